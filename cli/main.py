@@ -1,0 +1,56 @@
+"""The entry point. A command's module is imported only when that command runs."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+from typing import Any
+
+import click
+
+from cli import commands
+from cve_agent import telemetry
+from cve_agent.errors import AgentError, InputError
+from cve_agent.logs import ScopedFormatter, printable
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"cli.commands.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except AgentError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+class _StderrHandler(logging.Handler):
+    """Looks sys.stderr up for each line, because a progress bar replaces it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hummingbird-cve-agent")
+def main() -> None:
+    """Settle CVE tickets and prepare verified RPM backports.
+
+    Data goes to stdout, logs to stderr. Exit status: 0 a verdict was reached, 1 a ticket or a write
+    failed, 2 bad usage or configuration.
+    """
+    telemetry.turn_off()
+    handler = _StderrHandler()
+    handler.setFormatter(ScopedFormatter())
+    logger = logging.getLogger("cve_agent")
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

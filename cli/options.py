@@ -1,0 +1,45 @@
+"""Options and output that several commands share."""
+
+import os
+from pathlib import Path
+
+import click
+
+from cve_agent.errors import AgentError
+
+config_option = click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="Settings file (YAML). Default: the workspace's config.yaml.",
+)
+workspace_option = click.option(
+    "--workspace",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A folder that stands in for Jira, Pulp, the packaging repository and the workqueue.",
+)
+output_option = click.option(
+    "--output",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Write the JSON to this file instead of stdout.",
+)
+
+
+def emit(document: str, output: Path | None = None) -> None:
+    """Print the document, or put it in place of `output` whole. If that fails it is printed, not lost."""
+    if output is None:
+        click.echo(document)
+        return
+    try:
+        if output.exists() and not output.is_file():
+            output.write_text(document + "\n", encoding="utf-8")
+            return
+        target = output.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{target.name}.{os.getpid()}")
+        partial.write_text(document + "\n", encoding="utf-8")
+        partial.replace(target)
+    except OSError as error:
+        click.echo(document)
+        raise AgentError(
+            f"{output} cannot be written ({error.strerror}), so the JSON went to stdout"
+        ) from None

@@ -1,0 +1,1 @@
+"""Fits an upstream fix to a package and proves the result."""

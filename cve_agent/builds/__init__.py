@@ -1,0 +1,1 @@
+"""Published builds and their SBOMs."""

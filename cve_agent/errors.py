@@ -1,0 +1,30 @@
+"""The foreseeable failures. Their messages name the cause and never hold a secret."""
+
+
+class AgentError(Exception):
+    """Shown to the user as one message, without a traceback."""
+
+
+class InputError(AgentError):
+    """Bad usage or configuration; the command exits with 2."""
+
+
+class Unsupported(AgentError):
+    """The evidence is there but cannot be judged safely, so a person decides."""
+
+
+class CollectionError(AgentError):
+    """An outside service or file did not deliver. The ticket fails and stays eligible."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        retryable: bool = False,
+        retry_after: float | None = None,
+        status: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+        self.retry_after = retry_after
+        self.status = status

@@ -1,0 +1,1 @@
+"""Public vulnerability data: NVD, KEV, EPSS, OSV and CVE records."""

@@ -1,0 +1,1 @@
+"""Turns links to upstream commits and pull requests into patches."""

@@ -1,0 +1,16 @@
+"""An upstream fix, ready to be fitted to a package."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Fix:
+    """One commit, or one pull request's net diff."""
+
+    patch: bytes = field(repr=False)
+    origin: str
+    """Its web URL, or the name of the local file."""
+    commit: str | None = None
+    read_file: Callable[[str], bytes | None] | None = field(default=None, compare=False, repr=False)
+    """Reads an upstream file as this commit left it; None where the forge cannot deliver it."""

@@ -1,0 +1,1 @@
+"""A bounded model investigation whose claims are checked by code."""

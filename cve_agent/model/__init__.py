@@ -1,0 +1,1 @@
+"""The one client through which every model call goes."""

@@ -1,0 +1,7 @@
+"""The `model` section."""
+
+from cve_agent.schema import Section
+
+
+class ModelSettings(Section):
+    pass

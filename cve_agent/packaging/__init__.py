@@ -1,0 +1,1 @@
+"""The packaging repository and its lookaside caches."""

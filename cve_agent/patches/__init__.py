@@ -1,0 +1,1 @@
+"""Reads, writes and applies patches, as bytes."""

@@ -1,0 +1,1 @@
+"""What leaves the agent: comments, work items, reports and VEX."""

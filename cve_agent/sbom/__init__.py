@@ -1,0 +1,1 @@
+"""Searches an SPDX document and tells shipped components from source-only ones."""

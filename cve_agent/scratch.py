@@ -1,0 +1,51 @@
+"""Where the agent keeps its own files: a cache, and private folders that do not outlive their process."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+APPLICATION = "hummingbird-cve-agent"
+_PREFIX = "cve-agent-sandbox-"
+
+
+def cache_dir(name: str) -> Path:
+    """A folder of data that can be deleted at any time."""
+    folder = user_cache_path(APPLICATION) / name
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return folder
+
+
+@contextmanager
+def scratch_dir() -> Iterator[Path]:
+    """A private folder, removed on exit. Its lock tells `remove_abandoned` that its owner lives."""
+    # It gets its final name only once locked, so that no other process takes it for abandoned.
+    fresh = Path(tempfile.mkdtemp(prefix=f".{_PREFIX}"))
+    with _locked(fresh):
+        folder = fresh.rename(fresh.with_name(fresh.name.lstrip(".")))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_abandoned() -> None:
+    """Remove the scratch folders of processes that were killed."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError), _locked(folder):
+            shutil.rmtree(folder)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,65 @@
+"""The configuration file. Each section is defined beside the code that reads it."""
+
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from cve_agent.backport.settings import BackportSettings
+from cve_agent.builds.settings import PulpSettings
+from cve_agent.errors import InputError
+from cve_agent.feeds.settings import FeedSettings
+from cve_agent.forges.settings import ForgeSettings
+from cve_agent.investigation.settings import InvestigationSettings
+from cve_agent.model.settings import ModelSettings
+from cve_agent.packaging.settings import PackagingSettings
+from cve_agent.reporting.settings import WorkqueueSettings
+from cve_agent.retry import RetrySettings
+from cve_agent.schema import Section, describe
+from cve_agent.source.settings import SourceSettings
+from cve_agent.spec.settings import BuildSettings
+from cve_agent.tickets.settings import JiraSettings
+from cve_agent.triage.settings import TriageSettings
+from cve_agent.upstream.settings import DiscoverySettings
+
+
+class LimitSettings(Section):
+    """First values of the Prefect concurrency limits. Once they exist, they are edited in Prefect."""
+
+    tickets: int = Field(default=4, ge=1)
+    model_calls: int = Field(default=2, ge=1)
+
+
+class Settings(Section):
+    jira: JiraSettings = Field(default_factory=JiraSettings)
+    pulp: PulpSettings = Field(default_factory=PulpSettings)
+    packaging: PackagingSettings = Field(default_factory=PackagingSettings)
+    forges: ForgeSettings = Field(default_factory=ForgeSettings)
+    discovery: DiscoverySettings = Field(default_factory=DiscoverySettings)
+    build: BuildSettings = Field(default_factory=BuildSettings)
+    source: SourceSettings = Field(default_factory=SourceSettings)
+    backport: BackportSettings = Field(default_factory=BackportSettings)
+    model: ModelSettings | None = None
+    investigation: InvestigationSettings = Field(default_factory=InvestigationSettings)
+    workqueue: WorkqueueSettings = Field(default_factory=WorkqueueSettings)
+    feeds: FeedSettings = Field(default_factory=FeedSettings)
+    triage: TriageSettings = Field(default_factory=TriageSettings)
+    retry: RetrySettings = Field(default_factory=RetrySettings)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
+
+
+def load_settings(config: Path | None, workspace: Path | None = None) -> Settings:
+    """Settings from `config`, else from the workspace's config.yaml, else the defaults."""
+    if config is None and workspace is not None and (workspace / "config.yaml").exists():
+        config = workspace / "config.yaml"
+    if config is None:
+        return Settings()
+    # Imported here because `backport` without a file is judged by its start-up time.
+    from cve_agent.yaml_file import read_yaml
+
+    data = read_yaml(config) or {}
+    if not isinstance(data, dict):
+        raise InputError(f"{config} must hold sections such as `jira:`, one per line")
+    try:
+        return Settings.model_validate(data)
+    except ValidationError as error:
+        raise InputError(f"{config}: {describe(error)}") from None

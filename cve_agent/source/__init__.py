@@ -1,0 +1,1 @@
+"""The packaged source: pinned archives with %prep replayed on them."""

@@ -1,0 +1,1 @@
+"""Evaluates and edits RPM spec files without running anything in them."""

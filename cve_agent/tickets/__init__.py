@@ -1,0 +1,1 @@
+"""CVE tickets and the trackers that hold them."""

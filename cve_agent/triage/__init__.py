@@ -1,0 +1,1 @@
+"""The vulnerability knowledge base and the priority formula."""

@@ -1,0 +1,7 @@
+"""The `triage` section: the knowledge base."""
+
+from cve_agent.schema import Section
+
+
+class TriageSettings(Section):
+    pass

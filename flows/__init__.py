@@ -1,0 +1,5 @@
+"""The Prefect flows."""
+
+from cve_agent import telemetry
+
+telemetry.turn_off()

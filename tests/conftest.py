@@ -1,0 +1,67 @@
+"""Keeps every test on this machine, away from the user's settings, caches and credentials."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from cve_agent import telemetry
+from cve_agent.credentials import SECRET_VARIABLES
+from cve_agent.identifiers import is_loopback
+from tests.support.server import Server, authority
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=50
+)
+hypothesis.settings.load_profile("seeded")
+
+_AMBIENT = re.compile(r"^(PREFECT|GOOGLE|JIRA|WORKQUEUE|NPM_CONFIG)_|_PROXY$", re.IGNORECASE)
+
+
+def _refuse_other_hosts(event, arguments):
+    if event == "socket.getaddrinfo":
+        host = arguments[0].decode() if isinstance(arguments[0], bytes) else arguments[0]
+    elif event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    else:
+        return
+    if host and not is_loopback(host):
+        pytest.fail(f"a test tried to reach {host}")
+
+
+def pytest_configure(config):
+    home = Path(tempfile.mkdtemp(prefix="cve-agent-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    for name in list(os.environ):
+        if (
+            name in SECRET_VARIABLES
+            or name.upper().endswith("_PROXY")
+            or name.upper().startswith(("PREFECT_", "GOOGLE_", "JIRA_", "WORKQUEUE_", "NPM_CONFIG_"))
+        ):
+            del os.environ[name]
+    authority().cert_pem.write_to_path(home / "ca.pem")
+    for name in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO"):
+        os.environ[name] = str(home / "ca.pem")
+    for name in ("HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "PREFECT_HOME"):
+        (home / name).mkdir()
+        os.environ[name] = str(home / name)
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    telemetry.turn_off()
+    sys.addaudithook(_refuse_other_hosts)
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def tls_server():
+    with Server(tls=True) as running:
+        yield running
