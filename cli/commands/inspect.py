@@ -1,0 +1,69 @@
+"""`inspect`: what the evaluator makes of specs."""
+
+import json
+import os
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from cli.options import config_option
+from cve_agent.errors import Unsupported
+from cve_agent.settings import load_settings
+from cve_agent.spec.evaluate import evaluate
+from cve_agent.spec.locate import find_spec, read_spec
+from cve_agent.spec.plan import Build, Step
+from cve_agent.spec.settings import BuildSettings, ProfileName
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="SPEC_OR_DIR...")
+@config_option
+@click.option(
+    "--profile",
+    type=click.Choice(get_args(ProfileName)),
+    help="The distribution to evaluate for. Default: build.profile of the settings, else hummingbird.",
+)
+def command(paths: tuple[str, ...], config: Path | None, profile: ProfileName | None) -> None:
+    """Show each spec's patches and %prep plan as a JSON line. No archive is needed and nothing is run."""
+    settings = load_settings(config).build
+    if profile:
+        settings = settings.model_copy(update={"profile": profile})
+    for path in paths:
+        click.echo(json.dumps({"path": path, **_inspect(Path(path), settings)}))
+    if missing := [path for path in paths if not Path(path).exists()]:
+        raise click.BadParameter(f"no such file or directory: {', '.join(missing)}", param_hint="SPEC_OR_DIR")
+
+
+def _inspect(path: Path, settings: BuildSettings) -> dict[str, Any]:
+    try:
+        # A link that the user names is followed; one found in a package directory may not leave it.
+        file = find_spec(path) if os.path.isdir(path) else Path(os.path.realpath(path))
+        first, *others = evaluate(read_spec(file), file.parent, settings).builds
+    except Unsupported as error:
+        return {"supported": False, "reason": str(error), "patches": [], "prep": []}
+    return {
+        "supported": True,
+        "reason": None,
+        **_describe(first),
+        "other_builds": list(map(_describe, others)),
+    }
+
+
+def _describe(build: Build) -> dict[str, Any]:
+    return {
+        "patches": [patch.file for patch in build.patches],
+        "sources": [source.file for source in build.sources],
+        "name": build.name,
+        "version": build.version,
+        "release": build.release,
+        "architectures": build.architectures,
+        "notes": build.notes,
+        "prep": [{"step": _kind(step), **asdict(step)} for step in build.steps],
+    }
+
+
+def _kind(step: Step) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", "_", type(step).__name__).lower()
