@@ -9,11 +9,11 @@ from urllib.parse import quote
 from cve_agent.credentials import Credentials
 from cve_agent.errors import CollectionError, Unsupported
 from cve_agent.forges import patch_text
+from cve_agent.forges.branches import closeness, numbers_in
 from cve_agent.forges.fix import Fix
 from cve_agent.forges.github import GitHub
 from cve_agent.forges.interface import Forge, Pull, Taken
 from cve_agent.forges.links import Link, parse_link
-from cve_agent.forges.release_line import closeness, numbers_in
 from cve_agent.forges.repository import FORGES
 from cve_agent.forges.series import Part, joined
 from cve_agent.forges.settings import ForgeSettings

@@ -4,6 +4,7 @@ import re
 from urllib.parse import quote, urlencode
 
 from cve_agent.errors import CollectionError, Unsupported
+from cve_agent.forges.branches import numbers_in
 from cve_agent.forges.interface import MAX_PULL_COMMITS, NUMBER, SHA, TAIL, Forge, Pull, Taken
 from cve_agent.forges.transport import MAX_FILE_BYTES, MAX_PATCH_BYTES
 from cve_agent.schema import Record
@@ -154,7 +155,7 @@ class GitHub(Forge):
                 return Taken(answer="yes", detail=f"it is part of the merged pull request #{listed.number}")
         branches = self._transport.read(f"{self._api}/branches?per_page={_PAGE}", list[_Ref])
         tags = self._transport.read(f"{self._api}/tags?per_page={_MAX_TAGS}", list[_Ref])
-        releases_first = sorted(branches[::-1], key=lambda ref: not re.search(r"[0-9][._][0-9x]", ref.name))
+        releases_first = sorted(branches, key=lambda ref: numbers_in(ref.name)[:2], reverse=True)
         for ref in releases_first[:_MAX_BRANCHES] + tags:
             if self._reaches(ref.commit.sha, commit):
                 return Taken(answer="yes", detail=f"it is reachable from {ref.name}")

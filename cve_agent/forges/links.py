@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from cve_agent.errors import Unsupported
+from cve_agent.forges.branches import DEVELOPMENT_BRANCHES
 from cve_agent.forges.interface import Target
 from cve_agent.forges.repository import (
     FORGES,
@@ -17,8 +18,6 @@ from cve_agent.forges.repository import (
 from cve_agent.forges.settings import ForgeKind, ForgeSettings
 from cve_agent.http import safe_url
 from cve_agent.schema import Record
-
-DEVELOPMENT_BRANCHES = ("main", "master", "trunk", "develop", "devel", "dev")
 
 # A comma ends a URL only before another one; brackets and `|` belong to Jira and Markdown markup.
 _URL = re.compile(

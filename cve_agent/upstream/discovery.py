@@ -1,0 +1,197 @@
+"""Finds a CVE's upstream fix without a model. It says nothing about whether a package is affected."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from threading import Lock
+from typing import TypeVar
+
+from cve_agent.credentials import Credentials
+from cve_agent.errors import CollectionError, Unsupported
+from cve_agent.feeds.advisory import Advisory
+from cve_agent.feeds.cve_records import fetch_cve_record
+from cve_agent.feeds.nvd import Nvd
+from cve_agent.feeds.osv import Osv
+from cve_agent.forges.client import Forges
+from cve_agent.forges.interface import Taken
+from cve_agent.forges.links import Link
+from cve_agent.forges.repository import Repository
+from cve_agent.forges.transport import Transport
+from cve_agent.forges.trust import Upstream
+from cve_agent.http import Http
+from cve_agent.result import CollectionRecord, Evidence
+from cve_agent.settings import Settings
+from cve_agent.upstream import fedora
+from cve_agent.upstream.address import checked_remote
+from cve_agent.upstream.aftermath import Aftermath, aftermath_of
+from cve_agent.upstream.cache import kept_history
+from cve_agent.upstream.candidates import Candidates
+from cve_agent.upstream.history import History
+from cve_agent.upstream.leads import leads_in
+from cve_agent.upstream.outcome import Discovered, concluded
+from cve_agent.upstream.records import failure, record
+from cve_agent.upstream.settings import SourceName
+
+T = TypeVar("T")
+_MAX_ALIASES = 4
+_MAX_REPOSITORIES = 3
+
+
+class Discovery:
+    """Safe to share between threads, and meant to be: it keeps to NVD's rate limit. It retries by itself."""
+
+    def __init__(self, settings: Settings, credentials: Credentials | None = None) -> None:
+        key = credentials.nvd_api_key if credentials else None
+        self._settings = settings
+        self._forges = Forges(settings.forges, credentials, settings.retry)
+        self._nvd = Nvd(settings.feeds, key.get_secret_value() if key else None)
+        self._nvd_turn = Lock()
+
+    def find(
+        self, cve: str, upstream: Upstream, version: str, metadata: Mapping[str, object] | None = None
+    ) -> Discovered:
+        """A source that fails leaves a record; nothing is raised."""
+        records: list[CollectionRecord] = []
+        advisories = self.advisories(cve, records)
+        leads = leads_in(advisories, cve, self._settings.forges)
+        name = fedora.fedora_name(upstream.package, metadata)
+        transport = Transport(Http(), self._settings.retry, {})
+        url = self._settings.discovery.fedora_url
+        patches = self._ask("fedora", lambda: fedora.fedora_patches(transport, url, name, cve), records)
+        leads += [
+            lead for patch in patches for lead in fedora.leads_of(patch, cve, upstream, self._settings.forges)
+        ]
+        with self._history(upstream.repositories, records) as history:
+            try:
+                candidates = Candidates(cve, history, self._forges)
+                records += candidates.collect(leads, upstream)
+                found = concluded(candidates, version, self._settings.forges)
+            except (CollectionError, Unsupported) as error:
+                records.append(failure("candidates", error))
+                found = Discovered(
+                    outcome="ambiguous", reason=f"the candidates could not be checked: {error}"
+                )
+        carried = [
+            Evidence(kind="upstream", detail=f"Fedora carries a patch for {cve}", url=p.url) for p in patches
+        ]
+        if found.outcome == "nothing" and carried:
+            found = Discovered(
+                outcome="ambiguous",
+                reason="Fedora's patch names no commit that upstream took",
+                evidence=found.evidence,
+            )
+        return found.model_copy(
+            update={"evidence": found.evidence + carried, "records": records, "advisories": advisories}
+        )
+
+    def advisories(self, cve: str, records: list[CollectionRecord]) -> list[Advisory]:
+        """What the feeds hold on the CVE. A record for each feed is added to `records`."""
+        retried = self._settings.retry.call
+        feeds: dict[SourceName, Callable[[], Sequence[Advisory | None]]] = {
+            "cve": lambda: [retried(lambda: fetch_cve_record(self._settings.feeds, cve))],
+            "osv": lambda: retried(lambda: self._osv(cve)),
+            "nvd": lambda: retried(lambda: self._nvd_lookup(cve)),
+        }
+        return [advisory for source, ask in feeds.items() for advisory in self._ask(source, ask, records)]
+
+    def aftermath(self, links: Sequence[Link], cve: str) -> Aftermath:
+        """Follow-ups and reverts of a fix that a ticket names, once its links are known as upstream's."""
+        records: list[CollectionRecord] = []
+        found = Aftermath()
+        with self._history([_repository(link) for link in links[:1]], records) as history:
+            try:
+                if history:
+                    found = self._aftermath(history, links, cve, records)
+            except (CollectionError, Unsupported) as error:
+                records.append(failure("aftermath", error))
+        return found.model_copy(update={"records": records})
+
+    def taken(self, link: Link) -> Taken:
+        """The forge's answer, or where it has none, that of the repository's branches."""
+        taken = self._forges.taken(link)
+        if taken.answer != "unknown" or link.kind != "commit" or not link.forge:
+            return taken
+        with self._history([_repository(link)], []) as history:
+            try:
+                commit = history.commit(link.ref) if history else None
+                if (
+                    history
+                    and commit
+                    and (history.branches(commit.sha) or commit.sha in history.tags().values())
+                ):
+                    return Taken(answer="yes", detail="it is on one of upstream's branches")
+                if history and not history.truncated:
+                    return Taken(answer="no", detail="it is on none of upstream's branches")
+            except (CollectionError, Unsupported) as error:
+                return Taken(answer="unknown", detail=str(error))
+        return taken
+
+    def _aftermath(
+        self, history: History, links: Sequence[Link], cve: str, records: list[CollectionRecord]
+    ) -> Aftermath:
+        ids = [link.ref for link in links if link.kind == "commit"]
+        for pull in (self._forges.pull(link) for link in links if link.kind == "pull"):
+            ids += [*pull.commits, *pull.landed_as]
+        if commits := list(filter(None, map(history.commit, ids))):
+            return aftermath_of(history, commits, cve)
+        records.append(record("aftermath", "limitation", "the fix is not in the history that was fetched"))
+        return Aftermath()
+
+    def _osv(self, cve: str) -> list[Advisory | None]:
+        osv = Osv(self._settings.feeds)
+        main = osv.get(cve)
+        # The records of a language's own database hold the package names and versions.
+        aliases = [
+            name for name in (main.aliases if main else ()) if name.startswith(("GHSA-", "GO-", "RUSTSEC-"))
+        ]
+        return [main, *map(osv.get, aliases[:_MAX_ALIASES])]
+
+    def _nvd_lookup(self, cve: str) -> list[Advisory]:
+        with self._nvd_turn:
+            return self._nvd.lookup([cve])
+
+    def _ask(
+        self, source: SourceName, ask: Callable[[], Sequence[T | None]], records: list[CollectionRecord]
+    ) -> list[T]:
+        if source not in self._settings.discovery.sources:
+            return []
+        try:
+            found = [item for item in ask() if item is not None]
+        except CollectionError as error:
+            records.append(failure(source, error))
+            return []
+        records.append(record(source, "success" if found else "empty"))
+        return found
+
+    @contextmanager
+    def _history(
+        self, repositories: Sequence[Repository], records: list[CollectionRecord]
+    ) -> Iterator[History | None]:
+        """The first of the repositories that can be read, those on an allowed forge first."""
+        wanted = "history" in self._settings.discovery.sources
+        if wanted and not repositories:
+            records.append(
+                record("history", "limitation", "no upstream repository is known; see forges.upstreams")
+            )
+        with ExitStack() as stack:
+
+            def opened(url: str) -> History:
+                remote = checked_remote(url, self._settings.forges)
+                return stack.enter_context(kept_history(remote, self._settings.discovery))
+
+            history = None
+            for repository in sorted(repositories, key=lambda r: not r.forge)[
+                : _MAX_REPOSITORIES if wanted else 0
+            ]:
+                try:
+                    history = self._settings.retry.call(partial(opened, repository.url))
+                except (CollectionError, Unsupported) as error:
+                    records.append(failure("history", error))
+                    continue
+                records.append(record("history", "success", url=repository.clone_url))
+                break
+            yield history
+
+
+def _repository(link: Link) -> Repository:
+    return Repository(url=link.repository, forge=link.forge)
