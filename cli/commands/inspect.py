@@ -33,16 +33,16 @@ def command(paths: tuple[str, ...], config: Path | None, profile: ProfileName | 
         settings = settings.model_copy(update={"profile": profile})
     for path in paths:
         click.echo(json.dumps({"path": path, **_inspect(Path(path), settings)}))
-    if missing := [path for path in paths if not Path(path).exists()]:
+    if missing := [path for path in paths if not os.path.lexists(path)]:
         raise click.BadParameter(f"no such file or directory: {', '.join(missing)}", param_hint="SPEC_OR_DIR")
 
 
 def _inspect(path: Path, settings: BuildSettings) -> dict[str, Any]:
     try:
         # A link that the user names is followed; one found in a package directory may not leave it.
-        file = find_spec(path) if os.path.isdir(path) else Path(os.path.realpath(path))
+        file = find_spec(path) if path.is_dir() else Path(os.path.realpath(path))
         first, *others = evaluate(read_spec(file), file.parent, settings).builds
-    except Unsupported as error:
+    except (Unsupported, OSError) as error:
         return {"supported": False, "reason": str(error), "patches": [], "prep": []}
     return {
         "supported": True,

@@ -8,49 +8,10 @@ from cve_agent.spec import files, sed
 from cve_agent.spec.options import number, parse_options
 from cve_agent.spec.place import Place
 from cve_agent.spec.plan import ApplyPatch, Step
+from cve_agent.spec.shell import READER
 from cve_agent.spec.unknown import shown
 from cve_agent.spec.words import UNSET, literal
 
-DECOMPRESSORS = ("cat", "zcat", "bzcat", "xzcat", "zstdcat")
-# They change no file's name or content.
-_READERS = frozenset(
-    [
-        ":",
-        "true",
-        "echo",
-        "printf",
-        "ls",
-        "pwd",
-        "grep",
-        "egrep",
-        "fgrep",
-        "test",
-        "[",
-        "head",
-        "tail",
-        "wc",
-        "cut",
-        "tr",
-        "diff",
-        "cmp",
-        "file",
-        "stat",
-        "date",
-        "du",
-        "basename",
-        "dirname",
-        "chmod",
-        "chown",
-        "chgrp",
-        "umask",
-        "md5sum",
-        "sha1sum",
-        "sha256sum",
-        "sha512sum",
-        "gpgv",
-        "gpgv2",
-    ]
-).union(DECOMPRESSORS)
 _SED_LONG = {
     "in-place": "i",
     "expression": "e",
@@ -77,7 +38,7 @@ def program(word: str) -> str:
 
 def command_steps(place: Place, words: list[str]) -> list[Step]:
     name = program(place.known(words[0]))
-    if name in _READERS:
+    if READER.fullmatch(name) or (name == "signify" and "-V" in words and "-e" not in words):
         return []
     if name not in _COMMANDS:
         raise Unsupported(f"'{shown(name)}' is not a modelled command")
@@ -109,6 +70,13 @@ def _perl(place: Place, words: list[str]) -> list[Step]:
 def _writes(short: str, long: dict[str, str] | None = None) -> Callable[[Place, list[str]], list[Step]]:
     """A command that may change its operands and nothing else."""
     return lambda place, words: place.taint(parse_options(words, short, long).operands)
+
+
+def _line_ends(place: Place, words: list[str]) -> list[Step]:
+    options = parse_options(words, "kqfovn", {"keepdate": "k", "quiet": "q"})
+    return place.taint(
+        options.operands[1::2] if options.has("n") and not options.has("o") else options.operands
+    )
 
 
 def _touch(place: Place, words: list[str]) -> list[Step]:
@@ -179,7 +147,7 @@ def git(place: Place, words: list[str], piped: str | None = None) -> list[Step]:
             number(options.last("p") or "1", "the -p level"),
             reverse=options.has("R"),
         )
-        for word in options.operands or [piped]
+        for word in options.operands or [piped or ""]
     ]
 
 
@@ -199,6 +167,7 @@ _COMMANDS: dict[str, Callable[[Place, list[str]], list[Step]]] = {
     "ln": files.link,
     "tar": files.tar,
     "unzip": files.unzip,
+    "/usr/lib/rpm/rpmuncompress": files.uncompress,
     "patch": patch,
     "git": git,
     "sed": _sed,
@@ -210,5 +179,5 @@ _COMMANDS: dict[str, Callable[[Place, list[str]], list[Step]]] = {
     "__changes_xml": _changes_xml,
     **dict.fromkeys(("gpg", "gpg2"), _gpg),
     **dict.fromkeys(("gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz"), _compressor),
-    **dict.fromkeys(("dos2unix", "unix2dos", "mac2unix"), _writes("kqfov", {"keepdate": "k", "quiet": "q"})),
+    **dict.fromkeys(("dos2unix", "unix2dos", "mac2unix"), _line_ends),
 }

@@ -127,16 +127,16 @@ class _Editor:
         sources = self._matching(
             _SOURCE_TAG, 0, max((b.after for b in self._boundaries if b.section == "preamble"), default=0)
         )
-        model = (self._tags or sources or [(0, None)])[-1]
-        last = max([model[0], *(patch.line for patch in patches)])
+        line, model = (self._tags or sources)[-1] if self._tags or sources else (0, None)
+        last = max([line, *(patch.line for patch in patches)])
         places = [after for after in preamble if after >= last][:1] if last else []
         earlier = [after for after in preamble if after < last or not last]
         for after in places + earlier[-1:]:
-            bare = not numbered and model[1] is not None and not model[1][2]
+            bare = not numbered and model is not None and not model[2]
             first = self._number if bare or not self._unpatched else 1
             labels = ["" if bare else str(first + index) for index in range(len(files))]
             yield (
-                tuple((after, _tag(model[1], n) + file) for n, file in zip(labels, files, strict=True)),
+                tuple((after, _tag(model, n) + file) for n, file in zip(labels, files, strict=True)),
                 first,
             )
 
@@ -166,9 +166,9 @@ class _Editor:
         written = [line for line, _ in self._matching(_ANY_APPLY, anchor, prep[-1])]
         moves = [s.line for s in self._spec.builds[0].steps if isinstance(s, Enter) and s.line > anchor]
         lines = [max([anchor, *written]), anchor, *moves][:_MAX_APPLY_PLACES]
-        return list(
-            dict.fromkeys(next((after for after in prep if after >= line), prep[-1]) for line in lines)
-        )
+        outside = [next((after for after in prep if after >= line), prep[-1]) for line in lines]
+        # Last comes the anchor's own branch, for one that goes on to run opaque code.
+        return list(dict.fromkeys([*outside, anchor]))
 
     def _apply_lines(self, after: int, first: int, count: int) -> tuple[tuple[int, str], ...]:
         # `%patch3` is an error from rpm 4.20 on, so that spelling is not copied.
@@ -208,7 +208,7 @@ class _Editor:
             )
             for b in (old, new)
         ]
-        if _effects(kept) != _effects(old.steps) or identities[0] != identities[1]:
+        if _effects(kept, position) != _effects(old.steps, position) or identities[0] != identities[1]:
             raise Unsupported("it would change more than the patch stack")
         if self._after:
             unpacked = [s.file for s in old.steps[position:] if isinstance(s, Unpack)]
@@ -218,9 +218,12 @@ class _Editor:
         return position
 
 
-def _effects(steps: Sequence[Step]) -> list[object]:
-    """The steps without their place in the spec, which an edit moves."""
-    return [Opaque if isinstance(step, Opaque) else replace(step, line=0, text="") for step in steps]
+def _effects(steps: Sequence[Step], position: int) -> list[object]:
+    """The steps without their place in the spec. Paths that follow the new patches may hold the Release."""
+    return [
+        replace(step, line=0, text="") if index < position or isinstance(step, Unpack) else type(step)
+        for index, step in enumerate(steps)
+    ]
 
 
 def _tag(model: re.Match[str] | None, number: str) -> str:

@@ -1,4 +1,4 @@
-"""The expressions of %if and %[...]. An operand that cannot be known matters only if it decides the result."""
+"""The expressions of %if and %[...]. An unknown operand matters only if it decides the result."""
 
 import operator
 import re
@@ -170,9 +170,9 @@ class _Parser:
             return Undecided(text)
         if quoted:
             return _Version(text) if token[0] == "v" else text
-        if not _INTEGER.fullmatch(text):
+        if text and not _INTEGER.fullmatch(text):
             raise Unsupported("an operand of the expression is neither a number nor a quoted string")
-        return int(text)
+        return int(text or 0)
 
 
 def _logical(left: Value, right: Value, *, settled_by: bool) -> Value:

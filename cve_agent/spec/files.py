@@ -101,8 +101,10 @@ def install(place: Place, words: list[str]) -> list[Step]:
 
 
 def move(place: Place, words: list[str]) -> list[Step]:
-    sources, destination = _ends(parse_options(words, "fvt:", _LONG))
-    return [Move(*place.at, tuple(map(place.path, sources)), place.path(destination))]
+    options = parse_options(words, "fvTt:", _LONG)
+    sources, destination = _ends(options)
+    replaced = [Remove(*place.at, (place.path(destination),))] if options.has("T") else []
+    return [*replaced, Move(*place.at, tuple(map(place.path, sources)), place.path(destination))]
 
 
 def link(place: Place, words: list[str]) -> list[Step]:
@@ -110,24 +112,39 @@ def link(place: Place, words: list[str]) -> list[Step]:
     if len(options.operands) == 1 and not options.has("t"):
         options.operands.append(".")
     sources, destination = _ends(options)
-    if not options.has("s"):
-        # Whatever is written under one name of a hard link shows under the other.
-        return place.taint([s for s in sources if not place.is_outside(s)]) + _written(
-            place, sources, destination
-        )
     target, path = literal(sources[0]), place.path(destination)
+    home = destination if destination.endswith("/") else posixpath.dirname(destination)
+    reach = posixpath.normpath(posixpath.join(place.path(home or "."), target))
     plain = is_known(target) and UNSET not in target and not has_wildcard(sources[0]) and target.isprintable()
-    reach = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
-    if len(sources) > 1 or options.has("nrT") or not plain or reach.startswith(("/", "..")):
-        return _written(place, sources, destination)
-    return [Link(*place.at, target, path)]
+    simple = len(sources) == 1 and options.has("s") and not options.has("nrT")
+    if plain and simple and not reach.startswith(("/", "..")):
+        return [Link(*place.at, target, path)]
+    return _aliased(place, options)
 
 
-def _archive(place: Place, word: str | None) -> str:
-    file = word and place.source_file(place.known(word))
-    if not file:
-        raise Unsupported("it unpacks something other than a declared source")
-    return file
+def _aliased(place: Place, options: Options) -> list[Step]:
+    """Taint both ends of a link that is not modelled, since a write to one shows in the other."""
+    sources, destination = _ends(options)
+    targets = [source for source in sources if not place.is_outside(source) and not source.startswith("%")]
+    if options.has("s") and not options.has("r"):
+        homes = [destination] if destination.endswith("/") else [posixpath.dirname(destination), destination]
+        targets = [posixpath.normpath(posixpath.join(home, target)) for home in homes for target in targets]
+    return place.taint(targets) + _written(place, sources, destination)
+
+
+def _unpack(place: Place, archive: str | None, directory: str, strip: int = 0) -> list[Step]:
+    if not archive:
+        raise Unsupported("the archive that it unpacks is not known")
+    file = place.source_file(place.known(archive))
+    # An archive from inside the tree is not opened.
+    return [Unpack(*place.at, file, place.path(directory), strip)] if file else place.taint([directory])
+
+
+def uncompress(place: Place, words: list[str]) -> list[Step]:
+    options = parse_options(words, "xv")
+    if not options.has("x") or len(options.operands) != 1:
+        raise Unsupported("it does more than extract an archive")
+    return _unpack(place, options.operands[0], ".")
 
 
 def tar(place: Place, words: list[str], piped: str | None = None) -> list[Step]:
@@ -142,18 +159,18 @@ def tar(place: Place, words: list[str], piped: str | None = None) -> list[Step]:
     options = parse_options(words, _TAR_SHORT, _TAR_LONG)
     if not options.has("x") or len(options.all("C")) > 1:
         raise Unsupported("it does more than extract an archive")
-    file = _archive(place, piped if options.last("f") in (None, "-") else options.last("f"))
+    archive = piped if options.last("f") in (None, "-") else options.last("f")
     directory, strip = options.last("C") or ".", number(options.last("S") or "0", "--strip-components")
     if options.operands and not strip and not options.has("C"):
         return place.taint(options.operands)
     if options.operands or options.has("X"):
         return place.taint([directory])
-    return [Unpack(*place.at, file, place.path(directory), strip)]
+    return _unpack(place, archive, directory, strip)
 
 
 def unzip(place: Place, words: list[str]) -> list[Step]:
     options = parse_options(words, "qod:")
-    file, directory = _archive(place, next(iter(options.operands), None)), options.last("d") or "."
+    archive, directory = next(iter(options.operands), None), options.last("d") or "."
     if options.operands[1:]:
-        return place.taint([f"{directory}/{member}" for member in options.operands[1:]])
-    return [MakeDirectory(*place.at, place.path(directory)), Unpack(*place.at, file, place.path(directory))]
+        return place.taint([directory])
+    return [MakeDirectory(*place.at, place.path(directory)), *_unpack(place, archive, directory)]

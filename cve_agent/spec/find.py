@@ -1,11 +1,11 @@
 """`find` with an action, its own or that of a following `xargs`."""
 
 import re
+from dataclasses import dataclass
 from typing import Literal
 
 from cve_agent.errors import Unsupported
 from cve_agent.spec.commands import command_steps, program
-from cve_agent.spec.options import parse_options
 from cve_agent.spec.place import Place
 from cve_agent.spec.plan import Remove, RemoveFound, Step, Taint
 from cve_agent.spec.unknown import shown
@@ -25,29 +25,43 @@ _FIND_VALUED = (
 _FIND_DEPTHS = ("-maxdepth", "-mindepth")
 _FIND_BRANCHING = ("!", "-not", "-o", "-or", "(", ")", "-prune")
 _FOUND = "found"
-_KINDS: tuple[Literal["f", "d", "l"] | None, ...] = ("f", "d", "l", None)
+_KINDS: tuple[Literal["f", "l", "d"], ...] = ("f", "l", "d")
+
+
+@dataclass(frozen=True)
+class _Selection:
+    names: tuple[str, ...]
+    """If any, all that is found fits one of them."""
+    kind: Literal["f", "d", "l"] | None
+    """If given, all that is found is of this type."""
+    exact: bool
+    """All that fits the two is found."""
 
 
 def find(place: Place, words: list[str], then: list[str] | None = None) -> list[Step]:
     """`then` is the command that xargs runs on what is found."""
     first = next((i for i, word in enumerate(words) if word.startswith("-") or word in "(!"), len(words))
     tests, actions = _split_actions(words[first:])
-    effects = [(action, _effect(place, action)) for action in actions + ([[*then, "{}"]] if then else [])]
-    if not any(effect for _, effect in effects):
+    # With no action, find prints all that the whole expression selects.
+    bracketed = "-o" in tests and not actions and not {"-print", "-print0", "("} & set(words)
+    found = _selection(place, ["(", *tests, ")"] if bracketed else tests)
+    piped = [[*then, "{}"]] if then else []
+    suffixes = dict.fromkeys(suffix for action in actions + piped for suffix in _effect(place, action))
+    if not suffixes:
         return []
     roots = words[:first] or ["."]
-    names, kind, exact, narrowing = _selection(place, tests)
-    action = program(effects[0][0][0])
-    removes = any(program(command[0]) in ("rm", "rmdir", "-delete") for command, _ in effects)
-    if exact and len(effects) == 1 and action in ("rm", "-delete"):
-        whole = action == "-delete" or parse_options(effects[0][0][1:], "rRfv").has("rR")
-        kinds = [each for each in _KINDS if (each == kind if whole or kind else each in ("f", "l"))]
-        if whole or kind != "d":
-            return [RemoveFound(*place.at, place.paths(roots), names, each) for each in kinds]
-    if not narrowing or (removes and kind != "f"):
+    removals = [action for action in actions + piped if program(action[0]) in ("rm", "rmdir", "-delete")]
+    recursive = any(re.fullmatch("-[fv]*[rR].*|--recursive", word) for each in removals for word in each)
+    only_removes = len(actions + piped) == len(removals) == 1
+    if only_removes and not recursive and (found.kind == "d" or program(removals[0][0]) == "rmdir"):
+        # Only empty directories can go, and they hold no source.
+        return []
+    if only_removes and found.exact:
+        kinds = (found.kind,) if recursive or found.kind else _KINDS[:2]
+        return [RemoveFound(*place.at, place.paths(roots), found.names, kind) for kind in kinds]
+    if recursive and found.kind != "f":
         return place.taint(roots)
-    suffixes = dict.fromkeys(suffix for _, effect in effects for suffix in effect)
-    return place.taint(roots, tuple(name + suffix for name in names for suffix in suffixes))
+    return place.taint(roots, tuple(name + suffix for name in found.names for suffix in suffixes))
 
 
 def _split_actions(words: list[str]) -> tuple[list[str], list[list[str]]]:
@@ -85,8 +99,7 @@ def _effect(place: Place, action: list[str]) -> list[str]:
     return suffixes
 
 
-def _selection(place: Place, tests: list[str]) -> tuple[tuple[str, ...], str | None, bool, bool]:
-    """The names, the type, whether those say exactly what is found, and whether they at least bound it."""
+def _selection(place: Place, tests: list[str]) -> _Selection:
     names, kind, shape = [], None, ""
     rest = iter(tests)
     for test in rest:
@@ -94,19 +107,23 @@ def _selection(place: Place, tests: list[str]) -> tuple[tuple[str, ...], str | N
             names.append(literal(place.known(next(rest, ""))))
             shape += "n"
         elif test == "-type":
-            kind = next(rest, "")
-            shape += "t" if kind in ("f", "d", "l") else "x"
+            letter = next(rest, "")
+            kind = next((each for each in _KINDS if each == letter), None)
+            shape += "t" if kind else "x"
         elif test in _FIND_VALUED + _FIND_DEPTHS:
             next(rest, "")
             shape += "x"
         elif test in _FIND_BRANCHING:
             shape += {"-o": "|", "-or": "|", "(": "(", ")": ")"}.get(test, "!")
-        elif test in ("-empty", "-executable"):
+        elif test in ("-empty", "-executable", "-ls"):
             shape += "x"
         else:
             raise Unsupported(f"the find test {shown(test)} is not modelled")
     if not all(name.isprintable() and not re.search(r"\\|\[[\^\[]", name) for name in names):
         shape = "!"
     core = re.sub(r"\(n(?:\|n)*\)", "n", shape)
-    narrowing = not set(core) & set("|!()")
-    return tuple(names), kind, core in ("", "n", "t", "nt", "tn"), narrowing
+    joined = not set(core) & set("|!()")
+    named = joined or re.fullmatch(r"\(?[tx]*n[tx]*(?:\|[tx]*n[tx]*)*\)?", shape)
+    return _Selection(
+        tuple(names) if named else (), kind if joined else None, core in ("", "n", "t", "nt", "tn")
+    )

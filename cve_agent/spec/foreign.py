@@ -6,7 +6,8 @@ from cve_agent.errors import Unsupported
 from cve_agent.spec.unknown import is_known
 
 _PATCHING = re.compile(
-    r"(?<![a-z_])(?:auto)?patch(?![a-z_])|patchlist|%\{?\w{0,20}(?:setup|prep)\b|\bsource[^\n:]{0,40}:|\x01|%include",
+    r"(?<![a-z_])(?:auto)?patch(?![a-z_])|patchlist|%\{?\w{0,20}(?:setup|prep)\b"
+    r"|\bsource[^\n:]{0,40}:|\x01|%include",
     re.IGNORECASE,
 )
 _NAME = r"([A-Za-z_]\w*)"
@@ -18,7 +19,8 @@ _DEFINES = re.compile(
     re.ASCII,
 )
 _RENDERED_RELEASE = re.compile(
-    r'release_number = ([0-9]{1,9}); base_release_number = tonumber\(rpm\.expand\("(%\{\?-b\*\}%\{!\?-b:1\})"\)\);'
+    r"release_number = ([0-9]{1,9}); "
+    r'base_release_number = tonumber\(rpm\.expand\("(%\{\?-b\*\}%\{!\?-b:1\})"\)\);'
     r" print\(release_number \+ base_release_number - 1\);"
 )
 _MAX_IDIOM = 2000

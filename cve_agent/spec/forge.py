@@ -1,4 +1,4 @@
-"""Fedora's %forgemeta and %gometa families: archive names and directories computed from a repository's URL."""
+"""Fedora's %forgemeta and %gometa families: archive names and directories computed from a URL."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,8 @@ from cve_agent.spec.unknown import is_known
 # Block 0 and the block without a number are the same one under two names.
 _SHARED = (
     "forgeurl forgesource forgesetupargs archivename archiveext archiveurl topdir extractdir repo owner "
-    "scm tag commit shortcommit branch version date distprefix _forgeversionsuffix goipath goname gourl gosource"
+    "scm tag commit shortcommit branch version date distprefix _forgeversionsuffix "
+    "goipath goname gourl gosource"
 )
 _MAX_URL = 500
 _TWO_LEVELS = r"https://[^/]+/(?P<owner>[^/]+)/(?P<repo>[^/#?]+)"
@@ -90,7 +91,7 @@ class _Block:
 def _blocks(macros: Macros, options: Options, pivot: str) -> list[_Block]:
     if options.has("a") and not options.has("z"):
         _Block(macros, "").share()
-        return [_Block(macros, suffix) for suffix in macros.numbered(pivot)]
+        return [_Block(macros, suffix) for suffix in sorted(macros.numbered(pivot), key=int)]
     return [_Block(macros, macros.unknowns.require(options.last("z") or "", "the -z option"))]
 
 

@@ -23,6 +23,7 @@ _BARE = re.compile(r"([!?]*)(-?\w*(?:\*\*?|#)?)", re.ASCII)
 _BRACED = re.compile(r"([!?]*)([^ :}]*)")
 _ARGUMENT = re.compile(f"(?:{QUOTE}[^{QUOTE}]*{QUOTE}|[^ \t{QUOTE}])+")
 _REST_OF_LINE = re.compile(r"[^\n]*")
+_PLAIN_USE = re.compile(r"(?<![%:])%\{?(\w+)")
 _DEFINING = ("define", "global")
 # Build roots define many of these, so `%{?name}` cannot be taken for empty.
 _MAYBE_PROVIDED = re.compile(
@@ -70,10 +71,10 @@ class Macros:
         return self._provided.get(name)
 
     def numbered(self, stem: str) -> list[str]:
-        """The suffixes with which `stem` is defined, in numeric order."""
+        """The numbers with which `stem` has been defined, earliest first."""
         self.spend(len(self._defined) // 10)
         suffixes = (name[len(stem) :] for name in self._defined if name.startswith(stem))
-        return sorted((s for s in suffixes if s.isdecimal() and len(s) < 5 and self.find(stem + s)), key=int)
+        return [suffix for suffix in suffixes if suffix.isdecimal() and len(suffix) < 11]
 
     def define(self, name: str, body: str, options: str | None = None) -> None:
         if self.doubt:
@@ -212,7 +213,7 @@ class Macros:
             unknown = self.unknowns.within(macro.body)[0]
             with self.doubting(unknown.reason):
                 outcome = self.expand(then or macro.body)
-            return outcome and self.unknowns.add(unknown.reason, may_patch=self._may_patch(outcome))
+            return outcome.strip() and self.unknowns.add(unknown.reason, may_patch=self._may_patch(outcome))
         if (macro is None) != bool(marks.count("!") % 2):
             return ""
         if then:
@@ -257,6 +258,10 @@ class Macros:
         found = syntax.definition(text, start)
         self.spend((found.end - start) // 64)
         if kind == "global":
+            if not self.find(found.name) and found.name in _PLAIN_USE.findall(found.body):
+                # It extends a macro that only the build system has.
+                self.cloud(found.name, f"the undefined macro %{found.name}")
+
             self.define(found.name, self.expand(found.body), found.options)
         else:
             self.define(found.name, found.body, found.options)

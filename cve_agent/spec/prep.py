@@ -4,6 +4,8 @@ import bisect
 import itertools
 import posixpath
 import re
+from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from cve_agent.errors import Unsupported
@@ -46,25 +48,13 @@ _POWERFUL_VARIABLE = re.compile(
     r"|GIT_(?!AUTHOR|COMMITTER)\w+"
 )
 # After one of these in opaque code, the working directory and the meaning of later commands are lost.
-_STEERING = frozenset(
-    [
-        "cd",
-        "pushd",
-        "popd",
-        ".",
-        "source",
-        "eval",
-        "exit",
-        "return",
-        "exec",
-        "set",
-        "shopt",
-        "alias",
-        "trap",
-        "function",
-    ]
-)
+_STEERING = re.compile(r"cd|pushd|popd|\.|source|eval|exit|return|exec|set|shopt|alias|trap|.*\$.*")
 _TESTS = frozenset(["test", "[", "grep", "egrep", "fgrep", "diff", "cmp", "ls"])
+_DECOMPRESSING = {
+    **dict.fromkeys(("cat", "zcat", "bzcat", "xzcat", "zstdcat"), ""),
+    **dict.fromkeys(("gunzip", "bunzip2", "unxz"), "c"),
+    **dict.fromkeys(("gzip", "bzip2", "xz"), "dc"),
+}
 _PATCH_FILE = re.compile(rf"{SOURCE_DIRECTORY}/([^\s'\"/;|)]+)")
 _UNEXPANDED_DIRECTIVE = re.compile(r"%\{?\w*(?:patch|setup)", re.IGNORECASE)
 
@@ -79,30 +69,30 @@ class _Shell:
 
 def compile_prep(lines: list[PrepLine], macros: Macros, patches: set[str]) -> tuple[tuple[Step, ...], str]:
     """The steps, and the directory in which %build starts."""
-    compiler = _Compiler(macros, patches)
-    script = [DIRECTIVE if line.steps is not None else line.shell for line in lines]
-    starts = list(itertools.accumulate((len(text) + 1 for text in script), initial=0))
-    if starts[-1] > _MAX_SCRIPT:
-        raise Unsupported(f"%prep expands to more than {_MAX_SCRIPT // 1024} KiB")
-    text, done = "\n".join(script) + "\n", 0
-    remaining = statements(text)
-    while True:
-        covered = lines[bisect.bisect_left(starts, done) :][:1] or lines[-1:]
-        try:
-            statement = next(remaining, None)
-            if statement is None:
-                return tuple(compiler.steps), compiler.source_directory
-            first, done = bisect.bisect_right(starts, statement.start) - 1, statement.end
-            covered = lines[first : bisect.bisect_left(starts, done)]
-            compiler.add(statement, covered, text[statement.start : done])
-        except Unsupported as error:
-            raise refusal(covered[0].line, covered[0].text, error) from None
+    compiler = _Compiler(lines, macros, patches)
+    remaining = statements(compiler.script)
+    position = 0
+    try:
+        for statement in remaining:
+            position = statement.start
+            compiler.add(statement)
+            position = statement.end
+    except Unsupported as error:
+        line = compiler.line_at(position)
+        raise refusal(line.line, line.text, error) from None
+    return tuple(compiler.steps), compiler.source_directory
 
 
 class _Compiler:
-    def __init__(self, macros: Macros, patches: set[str]) -> None:
+    def __init__(self, lines: list[PrepLine], macros: Macros, patches: set[str]) -> None:
+        texts = [DIRECTIVE if line.steps is not None else line.shell for line in lines]
+        self._starts = list(itertools.accumulate((len(text) + 1 for text in texts), initial=0))[:-1]
+        self.script = "\n".join(texts) + "\n"
+        if len(self.script) > _MAX_SCRIPT:
+            raise Unsupported(f"%prep expands to more than {_MAX_SCRIPT // 1024} KiB")
         self.steps: list[Step] = []
         self.source_directory = "."
+        self._lines = lines
         self._macros = macros
         self._patches = patches
         self._shell = _Shell()
@@ -110,39 +100,51 @@ class _Compiler:
         self._repository: str | None = None
         self._lost = False
 
-    def add(self, statement: Statement, lines: list[PrepLine], text: str) -> None:
-        if len(self.steps) > _MAX_STEPS:
-            raise Unsupported(f"%prep has more than {_MAX_STEPS:,} steps")
-        if DIRECTIVE in text:
-            if [command.words for command in statement.commands] != [[DIRECTIVE]] or statement.compound:
-                raise Unsupported("shell code decides whether sources are unpacked or patched")
-            self._directive(lines[0])
-            return
-        before = replace(self._shell, variables=dict(self._shell.variables))
-        self._macros.spend(1 + len(before.variables) // 50)
+    def _index(self, position: int) -> int:
+        return bisect.bisect_right(self._starts, position) - 1
+
+    def line_at(self, position: int) -> PrepLine:
+        return self._lines[self._index(position)]
+
+    def _saved(self) -> _Shell:
+        self._macros.spend(1 + (len(self._shell.variables) + len(self._shell.pushed)) // 20)
+        return replace(self._shell, variables=dict(self._shell.variables))
+
+    def add(self, statement: Statement) -> None:
+        text = self.script[statement.start : statement.end]
+        if text.count(DIRECTIVE) != sum(command.words == [DIRECTIVE] for command in statement.commands):
+            raise Unsupported("%setup or %patch stands inside a shell command")
+        before = self._saved()
         try:
-            self.steps += self._modelled(statement, lines)
+            self.steps += self._modelled(statement, alone=text.strip() == DIRECTIVE)
         except Unsupported as error:
+            if DIRECTIVE in text:
+                raise Unsupported(f"unpacking or patching cannot be replayed, as {error}") from None
             self._shell, self._outer = replace(before, variables={}), []
             self._opaque(statement, text)
-            self.steps.append(Opaque(lines[0].line, lines[0].text, str(error)))
+            line = self.line_at(statement.start)
+            self.steps.append(Opaque(line.line, line.text, str(error)))
+        if len(self.steps) > _MAX_STEPS:
+            raise Unsupported(f"%prep has more than {_MAX_STEPS:,} steps")
 
-    def _directive(self, line: PrepLine) -> None:
+    def _directive(self, line: PrepLine) -> list[Step]:
+        steps = []
         for step in line.steps or ():
             if isinstance(step, ApplyPatch):
-                step = self._checked(replace(step, directory=self._place(line).path(step.directory)))
+                step = replace(step, directory=self._place(line).path(step.directory))
             elif isinstance(step, Enter):
                 self._shell.directory = self.source_directory = step.directory
                 self._shell.previous = None
-            self.steps.append(step)
+            steps.append(step)
         if line.starts_repository:
             self._repository = self._shell.directory
+        return steps
 
     def _checked(self, step: Step) -> Step:
         # Below its top, git passes over the files of a patch in silence.
-        if isinstance(step, ApplyPatch) and step.engine != "patch":
-            if self._repository not in (None, step.directory):
-                raise Unsupported("git applies a patch outside the top of its repository")
+        by_git = isinstance(step, ApplyPatch) and step.engine != "patch"
+        if by_git and self._repository not in (None, self._shell.directory):
+            raise Unsupported("git applies a patch outside the top of its repository")
         return step
 
     def _opaque(self, statement: Statement, text: str) -> None:
@@ -157,34 +159,32 @@ class _Compiler:
             if doubtful.may_patch:
                 raise Unsupported(f"sources may be unpacked or patched by {doubtful.reason}")
         defines = "(" in names and "}" in names
-        self._lost |= bool(unknown or defines or names & _STEERING or any("$" in name for name in names))
+        self._lost |= bool(unknown or defines or any(map(_STEERING.fullmatch, names)))
 
     def _place(self, line: PrepLine) -> Place:
         return Place(line.line, line.text, self._shell.directory, self._macros.unknowns)
 
-    def _modelled(self, statement: Statement, lines: list[PrepLine]) -> list[Step]:
-        if self._lost:
+    def _modelled(self, statement: Statement, *, alone: bool) -> list[Step]:
+        if self._lost and not alone:
             raise Unsupported("earlier code may have changed the working directory")
         if statement.compound:
             raise Unsupported("shell control flow is not followed")
-        pipelines: list[list[Command]] = []
-        for command in statement.commands:
-            if command.joiner == "|" and pipelines:
-                pipelines[-1].append(command)
-            else:
-                pipelines.append([command])
+        pipelines = _pipelines(statement)
+        lines = self._lines[self._index(statement.start) : self._index(statement.end - 1) + 1]
         doubt = next((line.doubt for line in lines if line.doubt), None)
         steps: list[Step] = []
         for index, pipeline in enumerate(pipelines):
             # A command may be skipped after a test, and may fail unnoticed before `||`.
-            following = [each[0].joiner for each in pipelines[index + 1 : index + 2]]
-            if pipeline[0].joiner == "||" or following == ["||"]:
+            if any(each[0].joiner == "||" for each in pipelines[index : index + 2]):
                 doubt = doubt or "whether a command fails"
-            before = replace(self._shell, variables=dict(self._shell.variables))
-            found = [self._checked(step) for step in self._pipeline(self._place(lines[0]), pipeline)]
+            before, line = self._saved(), self.line_at(pipeline[0].start)
+            if pipeline[0].words == [DIRECTIVE] and not pipeline[0].joiner:
+                found = self._directive(line)
+            else:
+                found = self._pipeline(self._place(line), pipeline)
             if doubt and self._shell != before:
                 raise Unsupported(f"the shell's state depends on {doubt}")
-            steps += [_doubted(step, doubt) for step in found] if doubt else found
+            steps += [_doubted(step, doubt) if doubt else self._checked(step) for step in found]
             if _name(pipeline[-1]) in _TESTS:
                 doubt = doubt or "the result of a test"
         return steps
@@ -194,10 +194,10 @@ class _Compiler:
         self._macros.spend(len(words) + sum(map(len, words)) // 32)
         return words
 
-    def _variables(self) -> dict[str, str]:
+    def _variables(self) -> Mapping[str, str]:
         here = self._shell.directory
         known = {} if has_wildcard(here) else {"PWD": posixpath.normpath(f"{BUILD_DIRECTORY}/{here}")}
-        return _FIXED_VARIABLES | known | self._shell.variables
+        return ChainMap(self._shell.variables, known, _FIXED_VARIABLES)
 
     def _pipeline(self, place: Place, pipeline: list[Command]) -> list[Step]:
         steps: list[Step] = []
@@ -208,6 +208,8 @@ class _Compiler:
             name = commands.program(words[0]) if words else ""
             if name == "xargs" and index == 1 and expanded[0][:1] == ["find"]:
                 steps += find(place, expanded[0][1:], _xargs_command(words[1:]))
+            elif words[:2] in (["git", "init"], ["/usr/bin/git", "init"]) and set(words[2:]) <= {"-q", "."}:
+                self._repository = place.directory
             elif name in _FED:
                 steps += _FED[name](place, words[1:], read or piped)
             elif name in ("cd", "pushd", "popd", "(", ")", "export", "set", "") and len(pipeline) == 1:
@@ -222,7 +224,9 @@ class _Compiler:
         found = ASSIGNMENT.match(word)
         if found and _POWERFUL_VARIABLE.fullmatch(found[1]):
             raise Unsupported(f"it sets {found[1]}")
-        return bool(found and [expand_value(found[2], self._variables())])
+        if found:
+            self._macros.spend(1, len(expand_value(found[2], self._variables())))
+        return bool(found)
 
     def _redirects(self, command: Command) -> tuple[list[str], str | None]:
         """The files written, and the one read."""
@@ -240,9 +244,12 @@ class _Compiler:
     def _builtin(self, place: Place, name: str, command: Command, words: list[str]) -> list[Step]:
         shell = self._shell
         if name == "(":
-            self._outer.append(replace(shell, variables=dict(shell.variables)))
+            self._outer.append(self._saved())
         elif name == ")" and self._outer:
             self._shell = self._outer.pop()
+            return (
+                [Enter(*place.at, self._shell.directory)] if self._shell.directory != shell.directory else []
+            )
         elif name == "set":
             if not all(re.fullmatch(r"[-+][xv]+|-[euxo]+|pipefail", word) for word in words):
                 raise Unsupported("it changes how the shell works")
@@ -272,6 +279,17 @@ class _Compiler:
 _FED = {"tar": files.tar, "patch": commands.patch, "git": commands.git}
 
 
+def _pipelines(statement: Statement) -> list[list[Command]]:
+    pipelines: list[list[Command]] = []
+    for command in statement.commands:
+        if command.joiner == "|" and pipelines:
+            pipelines[-1].append(command)
+        elif command.joiner != "||" or not re.fullmatch("exit [1-9]", " ".join(command.words)):
+            # `|| exit 1` adds nothing, since any failure ends the build.
+            pipelines.append([command])
+    return pipelines
+
+
 def _name(command: Command) -> str:
     words = [word for word in command.words if not ASSIGNMENT.match(word)]
     return commands.program(words[0]).strip("\\\"'") if words else ""
@@ -279,14 +297,10 @@ def _name(command: Command) -> str:
 
 def _piped_file(name: str, words: list[str], read: str | None) -> str | None:
     """The file whose content, decompressed, the command prints."""
-    operands = [word for word in words if not word.startswith("-")] or [read]
-    flags = "".join(word for word in words if re.fullmatch("-[a-z]+", word))
-    decompresses = name in ("gzip", "bzip2", "xz") and "d" in flags and "c" in flags
-    return (
-        operands[0]
-        if len(operands) == 1 and (decompresses or (name in commands.DECOMPRESSORS and not flags))
-        else None
-    )
+    operands = [word for word in words if not word.startswith("-")] or [read or ""]
+    flags = {letter for word in words if word.startswith("-") for letter in word[1:]}
+    needed = _DECOMPRESSING.get(name)
+    return operands[0] if len(operands) == 1 and needed is not None and flags == set(needed) else None
 
 
 def _xargs_command(words: list[str]) -> list[str]:

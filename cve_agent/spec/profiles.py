@@ -39,6 +39,7 @@ _TOOLS = "awk cat chmod cp git grep gzip bzip2 xz install ln make mkdir mv patch
 _COMMON = {
     "nil": "",
     "_builddir": BUILD_DIRECTORY,
+    "builddir": BUILD_DIRECTORY,
     "_sourcedir": SOURCE_DIRECTORY,
     "_specdir": SOURCE_DIRECTORY,
     "buildroot": BUILD_ROOT,
@@ -68,6 +69,8 @@ _COMMON = {
     "_default_patch_flags": "--no-backup-if-mismatch -f",
     "__scm": "patch",
     "_fixperms": "chmod -Rf a+rX,u+w,g-w,o-w",
+    "__rpmuncompress": "%{_rpmconfigdir}/rpmuncompress",
+    "gnome_tarball_version": "%{version_no_tilde .}",
     "__mkdir_p": "mkdir -p",
     "__ln_s": "ln -s",
     "__python3": "/usr/bin/python3",
@@ -89,6 +92,8 @@ _COMMON = {
     "riscv64": "riscv64",
     "loongarch64": "loongarch64",
     "java_arches": _WIDE,
+    "nodejs_arches": f"{_WIDE} {_X86}",
+    "mono_arches": f"x86_64 aarch64 ppc64le s390x {_X86}",
     "golang_arches_future": _WIDE,
     "golang_arches": f"{_WIDE} {_X86}",
     "go_arches": "%{golang_arches}",
@@ -154,6 +159,21 @@ def _autorelease(macros: Macros, options: Options) -> str:
     return ".".join(parts) + ("" if options.has("n") else macros.value("dist"))
 
 
+def _all_of(stem: str) -> Macro:
+    return Macro(native=lambda macros, _: " ".join(macros.value(stem + n) for n in macros.numbered(stem)))
+
+
+def _r_version(macros: Macros, options: Options) -> str:
+    upstream = "".join(options.operands[:1])
+    macros.define("__R_upstream_version", upstream)
+    return upstream.replace("-", ".")
+
+
+def _r_source(macros: Macros, _: Options) -> str:
+    name = macros.expand("%{name}").removeprefix("R-")
+    return f"{name}_{_first_defined(macros, '__R_upstream_version', 'version')}.tar.gz"
+
+
 def _unknown(reason: str, options: str | None = None) -> Macro:
     return Macro(options=options, native=lambda macros, _: macros.unknowns.add(reason))
 
@@ -168,6 +188,11 @@ _FIXED = {
     **FORGE,
     **_PREP,
     **{name: Macro(body) for name, body in _COMMON.items()},
+    "sources": _all_of("SOURCE"),
+    "patches": _all_of("PATCH"),
+    "R_rpm_version": _computed(_r_version),
+    "cran_source": _computed(_r_source),
+    "bioc_source": _computed(_r_source),
     "pypi_source": _computed(_pypi_source),
     "crates_source": _computed(_crates_source),
     "version_no_tilde": _computed(_version_no_tilde),

@@ -23,7 +23,11 @@ _SECTION = re.compile(
     re.IGNORECASE,
 )
 _INCLUDE = re.compile(r"\s*%include\s+(\S.*)")
-_CONFLICT = re.compile(r"(?:<{7}|>{7}) ")
+_CONFLICT = re.compile(r"\n<{7} .*")
+_STILL_MATTERS = re.compile(
+    r"%(?:package|prep|patchlist|sourcelist|include|\{?(?:auto)?(?:patch|setup)\b)", re.IGNORECASE
+)
+_AFTER_PREP = ("generate_buildrequires", "conf", "build", "install", "check", "files", "changelog")
 _DECLARING = ("preamble", "package", "patchlist", "sourcelist")
 # Distribution macros that add subpackages or dependencies, and neither sources nor patches.
 _HARMLESS = re.compile(
@@ -44,11 +48,23 @@ class _Restart(Exception):
     """rpm reads a spec again, keeping its macros, once BuildArch has named the architecture."""
 
 
+def _last_line_that_matters(text: str) -> int:
+    """Past this line and past %prep, only the steps of the build are left."""
+    if text.count("\n%prep") != text.count("%prep") - text.count("%%prep"):
+        return len(text)
+    found = [each.start() for each in _STILL_MATTERS.finditer(text.partition("\n%changelog")[0])]
+    return text.count("\n", 0, max(found, default=0)) + 1
+
+
 class Reader:
     def __init__(self, text: str, directory: Path | None, settings: BuildSettings, architecture: str) -> None:
         self._directory = directory
         self.macros = Macros(provided_macros(settings, architecture), self._read_file)
         self.build_architecture: str | None = None
+        if conflict := _CONFLICT.search(f"\n{text}"):
+            line = text.count("\n", 0, conflict.start()) + 1
+            raise refusal(line, conflict[0], "the spec holds a merge conflict")
+        self._last_line = _last_line_that_matters(text)
         try:
             self._read_all(text)
         except _Restart:
@@ -72,8 +88,11 @@ class Reader:
                 self._read(line)
             except Unsupported as error:
                 raise refusal(first, line, error) from None
-            if not self._conditions.depth and self._section != "changelog":
-                self.boundaries.append(Boundary(last, self._section))
+            if self._conditions.depth:
+                continue
+            self.boundaries.append(Boundary(last, self._section))
+            if "" in self._prep_parts and self._section in _AFTER_PREP and last >= self._last_line:
+                break
         if self._conditions.depth:
             raise Unsupported("the spec has an %if without an %endif")
         if "" not in self._prep_parts and (system := self.tags.main.get("buildsystem")):
@@ -100,8 +119,6 @@ class Reader:
 
     def _read(self, line: str) -> None:
         self.macros.spend(1)
-        if _CONFLICT.match(line):
-            raise Unsupported("the spec holds a merge conflict")
         if self._section == "changelog" and not line.lstrip().startswith("%"):
             return
         if self._conditions.expands(line):

@@ -16,9 +16,16 @@ _OPENS = {"if": "fi", "for": "done", "while": "done", "until": "done", "case": "
 _LEADS = {"then", "else", "elif", "do", "if", "while", "until", "{", "!", "time"}
 _MAX_NESTING = 16
 
+READER = re.compile(
+    r":|true|echo|printf|ls|pwd|[ef]?grep|test|\[|head|tail|wc|cut|tr|diff|cmp|stat|date|du|basename|dirname"
+    r"|chmod|chown|chgrp|umask|(?:md5|sha1|sha256|sha512)sum|gpgv2?|sqv|(?:z|bz|xz|zstd)?cat"
+)
+"""Commands that change no file's name or content."""
+
 
 @dataclass
 class Command:
+    start: int = 0
     words: list[str] = field(default_factory=list)
     """As written, with their quotes."""
     redirects: list[tuple[str, str]] = field(default_factory=list)
@@ -30,7 +37,7 @@ class Command:
 
 @dataclass
 class Statement:
-    start: int
+    start: int = 0
     end: int = 0
     commands: list[Command] = field(default_factory=list)
     """All that it holds, at any depth. The brackets of a subshell count as commands."""
@@ -109,10 +116,12 @@ class _Splitter:
         self._awaited.clear()
 
     def statement(self) -> Statement | None:
-        statement, command = Statement(self._position), Command()
+        statement, command = Statement(), Command()
         while True:
-            if not statement.commands and not command.words and not command.redirects and not self._closers:
-                statement.start = self._position
+            if not command.words and not command.redirects:
+                command.start = self._position
+                if not statement.commands and not self._closers:
+                    statement.start = self._position
             token, is_operator = self._token()
             if token and not is_operator:
                 self._word(statement, command, token)
@@ -156,10 +165,10 @@ class _Splitter:
         if token == "(":
             statement.compound |= filled
             self._closers.append(")")
-            statement.commands.append(Command(["("], joiner="" if filled else command.joiner))
+            statement.commands.append(Command(command.start, ["("], joiner="" if filled else command.joiner))
         elif token == ")" and self._closers[-1:] == [")"]:
             self._closers.pop()
-            statement.commands.append(Command([")"]))
+            statement.commands.append(Command(command.start, [")"]))
         elif token in (")", "&", ";;"):
             statement.compound = True
         return Command(joiner=token if token in ("|", "&&", "||") else "")

@@ -86,9 +86,6 @@ class Tags:
         files[index] = Declared(index, file, location, macros.line)
         macros.define(f"{kind.upper()}{index}", f"{SOURCE_DIRECTORY}/{file}")
         macros.define(f"{kind.upper()}URL{index}", location)
-        macros.spend(len(files) // 100)
-        listed = " ".join(f"%{{{kind.upper()}{each}}}" for each in files) if len(files) < 200 else None
-        macros.define("patches" if kind == "patch" else "sources", listed or _too_many(macros))
 
     def _depend(self, found: list[Dependency], value: str, written: str) -> None:
         package = self.subpackages[-1] if self.subpackages else self._macros.value("name")
@@ -104,10 +101,6 @@ class Tags:
                 found.append(
                     Dependency(shown(name), constraint, shown(package), self._macros.line, shown(written))
                 )
-
-
-def _too_many(macros: Macros) -> str:
-    return macros.unknowns.add("a list of very many files", may_patch=True)
 
 
 def _rich_end(value: str, start: int) -> int:

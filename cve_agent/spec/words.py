@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 
 from cve_agent.errors import Unsupported
-from cve_agent.spec.shell import piece_end
+from cve_agent.spec.shell import READER, piece_end, statements
 
 UNSET = "\udc00"
 """Stands for a variable or substitution whose value is not known."""
@@ -105,13 +105,28 @@ def _substitution(text: str, variables: Mapping[str, str]) -> str:
         return text
     if text in ("$(pwd)", "`pwd`"):
         return variables.get("PWD", UNSET)
+    if text.startswith(("$(", "`")) and _only_reads(text[1:-1].removeprefix("(")):
+        return UNSET
     if runs_code(text) or "=" in text:
-        raise Unsupported("it substitutes a command's output or assigns in a word")
+        raise Unsupported("it substitutes the output of a command that is not modelled")
     found = _PARAMETER.fullmatch(text[2:-1]) if text.startswith("${") else None
     value = variables.get(found[1], UNSET) if found else UNSET
     if not found or not found[2]:
         return value
     return _modified(value, found[2]) if value.isascii() and "%" not in value else UNSET
+
+
+def _only_reads(script: str) -> bool:
+    def harmless(words: list[str]) -> bool:
+        field = words[:1] == ["awk"] and re.fullmatch(r"'\{ *print \$[0-9] *\}'", " ".join(words[1:]))
+        temporary = words[:1] == ["mktemp"] and all(re.fullmatch("-[qd]+|--directory", w) for w in words[1:])
+        return bool(field or temporary or (words and READER.fullmatch(words[0])))
+
+    return not runs_code(script) and all(
+        not statement.compound and harmless(command.words) and all(op == "<" for op, _ in command.redirects)
+        for statement in statements(script)
+        for command in statement.commands
+    )
 
 
 def _modified(value: str, how: str) -> str:
