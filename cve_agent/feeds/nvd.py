@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -65,10 +65,6 @@ class Nvd:
         window = {"lastModStartDate": _stamp(start), "lastModEndDate": _stamp(end)}
         return self._page({**window, "resultsPerPage": PAGE_SIZE}, index)
 
-    def everything(self, index: int = 0) -> Page:
-        """One page of all records, oldest first."""
-        return self._page({"resultsPerPage": PAGE_SIZE}, index)
-
     def _page(self, query: Mapping[str, object], index: int = 0) -> Page:
         document = self._get({**query, "startIndex": index})
         with reading("NVD's answer"):
@@ -107,13 +103,6 @@ class Nvd:
         except CollectionError as error:
             # Under load NVD cuts its JSON off.
             raise CollectionError(str(error), retryable=True) from None
-
-
-def windows(start: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]:
-    """Spans of at most 120 days. Neighbours share their edge, so no instant falls between two."""
-    while start < end:
-        yield start, min(start + MAX_WINDOW, end)
-        start += MAX_WINDOW
 
 
 def parse_nvd(item: Mapping[str, Any]) -> Advisory:

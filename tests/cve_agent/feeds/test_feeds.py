@@ -1,6 +1,5 @@
 import gzip
-from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from datetime import UTC
 
 import pytest
 
@@ -10,13 +9,12 @@ from cve_agent.feeds.cve_records import fetch_cve_record
 from cve_agent.feeds.dependencies import Dependency
 from cve_agent.feeds.epss import fetch_all_epss, fetch_epss
 from cve_agent.feeds.kev import fetch_kev
-from cve_agent.feeds.nvd import Nvd, parse_nvd, windows
+from cve_agent.feeds.nvd import Nvd, parse_nvd
 from cve_agent.feeds.osv import Osv, parse_osv
 from tests.support.feeds import CRITICAL, Feeds, cve_record, kev_document, nvd_document, nvd_item, osv_record
 from tests.support.server import Reply
 
 CVE = "CVE-2099-0001"
-START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 @pytest.fixture
@@ -62,23 +60,6 @@ def test_nvd_record_keeps_references_and_ranges():
 def test_nvd_scores(metrics, expected):
     cvss = parse_nvd(nvd_item(CVE, metrics=metrics)).cvss
     assert (cvss and (cvss.score, cvss.attack_vector)) == expected
-
-
-@pytest.mark.parametrize(
-    ("length", "count"),
-    [
-        (timedelta(0), 0),
-        (timedelta(days=120), 1),
-        (timedelta(days=120, milliseconds=1), 2),
-        (timedelta(days=360), 3),
-    ],
-)
-def test_windows_cover_the_range_without_passing_120_days(length, count):
-    spans = list(windows(START, START + length))
-    assert len(spans) == count
-    assert all(end - start <= timedelta(days=120) for start, end in spans)
-    assert all(first[1] == second[0] for first, second in pairwise(spans))
-    assert sum((end - start for start, end in spans), timedelta()) == length
 
 
 def test_nvd_lookup_batches_and_skips_a_malformed_record(feeds):

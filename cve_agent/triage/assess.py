@@ -1,0 +1,80 @@
+"""What to gather: first from the query, then for the gaps in what came back."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from cve_agent.identifiers import CVE_ID
+from cve_agent.triage.case import Call, Case, Tool
+from cve_agent.triage.entry import mentions
+from cve_agent.triage.sync import has_all_of_nvd
+
+_OUTSIDE: frozenset[Tool] = frozenset(
+    {"kev_check", "nvd_lookup", "nvd_search", "record_lookup", "epss_lookup", "dependency_scan"}
+)
+_Wish = tuple[Tool, Sequence[str]]
+
+
+def first_calls(case: Case) -> list[Call]:
+    """Feeds come before the store's tools, which then see what the feeds brought."""
+    query = case.query
+    wishes: list[_Wish] = [
+        ("kev_check", ["catalogue"]),
+        ("nvd_lookup", case.may_send(query.cves)),
+        ("record_lookup", query.advisories),
+        ("stored_dependency_scan" if case.offline else "dependency_scan", query.files),
+        ("advisory_query", query.advisories),
+    ]
+    if query.topic:
+        names = query.products or query.vendors
+        if not has_all_of_nvd(case.context.store):
+            wishes.append(("nvd_search", names or [query.topic]))
+        if query.words:
+            wishes.append(("knowledge_base_search", [query.topic]))
+        else:
+            # The newest CVEs have no product data yet, and are found only by their text.
+            wishes += [("advisory_query", names), ("knowledge_base_search", names)]
+    return _new_calls(case, wishes)
+
+
+def gap_calls(case: Case, searches: Sequence[str] = ()) -> list[Call]:
+    """`searches` are further wordings of the query. An empty result ends the loop."""
+    return _new_calls(case, [*_gaps(case), ("knowledge_base_search", searches)])
+
+
+def epss_calls(case: Case) -> list[Call]:
+    return _new_calls(case, [("epss_lookup", case.may_send(filter(CVE_ID.fullmatch, case.shortlist())))])
+
+
+def _gaps(case: Case) -> Iterator[_Wish]:
+    listed = case.may_send(filter(CVE_ID.fullmatch, dict.fromkeys([*case.query.cves, *case.shortlist()])))
+    entries = case.context.store.entries(listed)
+    incomplete = [
+        cve
+        for cve in listed
+        if not (entry := entries.get(cve))
+        or (
+            not entry.withdrawn
+            and None in (entry.facts.cvss, entry.facts.attack_vector, entry.facts.published)
+        )
+    ]
+    yield "nvd_lookup", incomplete
+    nvd_is_down = not case.failed.isdisjoint({"nvd_lookup", "nvd_search"})
+    yield "record_lookup", [cve for cve in incomplete if nvd_is_down or ("nvd_lookup", cve) in case.asked]
+    if "dependency_scan" in case.failed:
+        yield "stored_dependency_scan", case.query.files
+    if case.query.products and not case.query.topic:
+        # "CVE-1 in curl" is about that CVE; "CVE-1 and curl" is also about a product that it does not affect.
+        required = case.context.store.entries(case.required).values()
+        texts = [entry.text(entry.names()) for entry in required]
+        yield "advisory_query", [name for name in case.query.products if not mentions(name, *texts)]
+
+
+def _new_calls(case: Case, wishes: Iterable[_Wish]) -> list[Call]:
+    """Nothing is asked twice, and a service that has failed is left alone."""
+    barred = set(case.failed) | (_OUTSIDE if case.offline else set())
+    if "nvd_search" in case.failed:
+        barred.add("nvd_lookup")
+    return [
+        Call(tool, new)
+        for tool, subjects in wishes
+        if tool not in barred and (new := tuple(item for item in subjects if (tool, item) not in case.asked))
+    ]

@@ -1,0 +1,39 @@
+"""What the triage half works with during one run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import SecretStr
+
+from cve_agent.feeds.nvd import Nvd
+from cve_agent.model.client import ModelClient
+from cve_agent.result import ModelUsage
+from cve_agent.settings import Settings
+from cve_agent.triage.store import Store
+
+
+@dataclass(repr=False)
+class Context:
+    settings: Settings
+    store: Store
+    connect_model: Callable[[], ModelClient | None] = lambda: None
+    nvd_api_key: SecretStr | None = None
+
+    @cached_property
+    def model(self) -> ModelClient | None:
+        """Connected when first needed: a feed file needs neither a model nor its credentials."""
+        return self.connect_model()
+
+    @property
+    def model_usage(self) -> ModelUsage:
+        model = self.model if "model" in vars(self) else None
+        return model.usage if model else ModelUsage()
+
+    @cached_property
+    def nvd(self) -> Nvd:
+        return Nvd(self.settings.feeds, self.nvd_api_key.get_secret_value() if self.nvd_api_key else None)
+
+    @property
+    def embargoed(self) -> set[str]:
+        return set(self.settings.triage.embargoed)

@@ -1,0 +1,1 @@
+"""Turning text into vectors, and finding the nearest. Needs the `triage` extra."""

@@ -1,0 +1,113 @@
+"""The knowledge base: what is known about each vulnerability, and how far each feed has been read."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Self
+
+import sqlalchemy as sa
+from pydantic import SecretStr
+
+from cve_agent.errors import InputError
+from cve_agent.feeds.advisory import Advisory
+from cve_agent.schema import Record
+from cve_agent.triage import tables
+from cve_agent.triage.database import Database
+from cve_agent.triage.entry import Entry, Facts, NameKind, plain_name
+from cve_agent.triage.priority import Priority
+from cve_agent.triage.progress import Counts
+from cve_agent.triage.settings import DATABASE_FILE
+from cve_agent.triage.writer import ADVISORIES, State, Writer, batches, read_state
+
+_entries = tables.entries.c
+_FACTS = sa.select(
+    _entries.cve, _entries.cvss, _entries.attack_vector, _entries.published, _entries.exploited_since
+)
+# CISA adds to the catalogue most weeks.
+_KEV_STALE_AFTER = timedelta(days=7)
+
+
+class KevState(Record):
+    as_of: datetime
+    """When the catalogue was fetched or, for one read from a file, the day of its last addition."""
+    fetched: bool = False
+
+
+class Store:
+    def __init__(self, folder: Path, url: SecretStr | None = None, *, create: bool = True) -> None:
+        if not (create or url or (folder / DATABASE_FILE).exists()):
+            raise InputError(f"{folder} has no knowledge base; run `sync` or `ingest`, or give --data-dir")
+        self.folder = folder
+        self.database = Database(folder, url)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        with self.database.write() as connection:
+            yield Writer(connection)
+
+    def put(self, advisories: Sequence[Advisory]) -> Counts:
+        with self.writing() as writer:
+            return writer.put(advisories)
+
+    def state(self, name: str, shape: type[State]) -> State | None:
+        with self.database.read() as connection:
+            return read_state(connection, name, shape)
+
+    def entries(self, cves: Iterable[str]) -> dict[str, Entry]:
+        query = sa.select(_entries.cve, _entries.advisories)
+        with self.database.read() as connection:
+            return {
+                cve: Entry(cve, ADVISORIES.validate_json(advisories))
+                for batch in batches(cves)
+                for cve, advisories in connection.execute(query.where(_entries.cve.in_(batch)))
+            }
+
+    def priorities(self, cves: Iterable[str]) -> dict[str, Priority]:
+        """As of today, for those that the store knows."""
+        kev_loaded, today = self.state("kev", KevState) is not None, datetime.now(UTC).date()
+        query = _FACTS.add_columns(tables.epss.c.epss).outerjoin(
+            tables.epss, tables.epss.c.cve == _entries.cve
+        )
+        with self.database.read() as connection:
+            return {
+                row.cve: Facts(*row[:-1]).priority(kev_loaded=kev_loaded, today=today, epss=row.epss)
+                for batch in batches(cves)
+                for row in connection.execute(query.where(_entries.cve.in_(batch)))
+            }
+
+    def kev_warning(self) -> str | None:
+        kev = self.state("kev", KevState)
+        if kev is None:
+            return "no KEV catalogue is loaded, so exploit status is unknown"
+        if datetime.now(UTC) - kev.as_of > _KEV_STALE_AFTER:
+            return f"the KEV catalogue is from {kev.as_of:%Y-%m-%d}; exploitation since then is not shown"
+        return None
+
+    def named(self, kind: NameKind, name: str) -> list[str]:
+        """The entries with this product, vendor or alias, spelled by `plain_name`. None is withdrawn."""
+        names = tables.names.c
+        query = sa.select(_entries.cve).join(tables.names, names.entry_id == _entries.id)
+        with self.database.read() as connection:
+            return list(
+                connection.scalars(query.where(names.name == name, names.kind == kind, ~_entries.withdrawn))
+            )
+
+    def aliased(self, advisory_id: str) -> list[str]:
+        return self.named("alias", plain_name(advisory_id))
+
+    def known_names(self, kind: NameKind, candidates: Collection[str]) -> set[str]:
+        names = tables.names.c
+        query = sa.select(names.name).where(names.kind == kind).distinct()
+        with self.database.read() as connection:
+            return {
+                name
+                for batch in batches(candidates)
+                for name in connection.scalars(query.where(names.name.in_(batch)))
+            }

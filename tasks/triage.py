@@ -1,0 +1,104 @@
+"""What the `triage`, `ingest` and `sync` flows share. It also works with no flow run to record it."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from prefect.context import FlowRunContext
+
+from blocks.services import current_services, open_services
+from cve_agent.errors import CollectionError
+from cve_agent.reporting.fences import fenced
+from cve_agent.triage.context import Context
+from cve_agent.triage.extras import MissingExtra
+from cve_agent.triage.progress import Counts, Progress
+from cve_agent.triage.store import Store
+from cve_agent.triage.update import SourceOutcome, UpdateReport, attempt, embed_new
+from tasks import markdown, progress
+from tasks.limits import model_slot
+from tasks.step import run_step
+
+T = TypeVar("T")
+_SECONDS_BETWEEN_LINES = 15
+log = logging.getLogger(f"cve_agent.{__name__}")
+
+
+@contextmanager
+def open_context(
+    config: str | None,
+    workspace: str | None,
+    blocks: str | None,
+    data_dir: str | None,
+    *,
+    create: bool = True,
+) -> Iterator[Context]:
+    with open_services(config, workspace, blocks) as services:
+        settings, secrets = services.settings, services.credentials
+        folder = settings.triage.folder(Path(data_dir) if data_dir else None)
+        with Store(folder, secrets.triage_database_url, create=create) as store:
+            yield Context(settings, store, lambda: services.model, secrets.nvd_api_key)
+
+
+def steps(name: str, work: Callable[[], T], /) -> T:
+    """Each step is a task run, and one that calls the model waits for a slot."""
+    if name.startswith("model ") and FlowRunContext.get():
+        work = partial(_in_model_slot, work)
+    return run_step(name, work)
+
+
+def _in_model_slot(work: Callable[[], T]) -> T:
+    with model_slot(current_services().settings.limits):
+        return work()
+
+
+def load(source: str, work: Callable[[Progress], Counts], *, label: str | None = None) -> SourceOutcome:
+    """Load one source with live counts. `label` stands in for a name that is not the agent's own text."""
+    live = _LiveCounts(label or source)
+    outcome = attempt(source, partial(work, live))
+    if outcome.error is None:
+        live.finish(str(outcome))
+    return outcome
+
+
+def embed(context: Context, report: UpdateReport) -> UpdateReport:
+    if context.settings.triage.embedding.provider == "none":
+        return report
+    live = _LiveCounts("Embedding")
+    try:
+        count = run_step("embed", partial(embed_new, context, live))
+    except (MissingExtra, CollectionError) as error:
+        note = f"embedding stopped, so new entries are found by keyword only: {error}"
+        log.warning("%s", note)
+        return report.model_copy(update={"notes": [note]})
+    live.finish(f"{count:,} embedded")
+    return report.model_copy(update={"embedded": count})
+
+
+def publish(flow: str, text: str) -> None:
+    if FlowRunContext.get():
+        markdown.publish(f"{flow}-report", f"The report of `{flow}`", [fenced(text)])
+
+
+class _LiveCounts:
+    """Shows counts in a progress artifact, on the terminal's bar and, now and then, in the log."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._logged = time.monotonic()
+        self._show = progress.Progress(label, 1).update if FlowRunContext.get() else progress.listener.get()
+
+    def __call__(self, line: str, share: float) -> None:
+        if self._show:
+            # Only `finish` says done: a file's last record may be read long before it is stored.
+            self._show(f"{self._label}: {line}", min(share, 0.99), 1)
+        if time.monotonic() - self._logged >= _SECONDS_BETWEEN_LINES:
+            self._logged = time.monotonic()
+            log.info("%s: %s so far", self._label, line)
+
+    def finish(self, line: str) -> None:
+        if self._show:
+            self._show(f"{self._label}: {line}", 1, 1)
