@@ -4,4 +4,5 @@ from cve_agent.schema import Section
 
 
 class BackportSettings(Section):
-    pass
+    adapt: bool = True
+    """Adapt a fix that does not apply as it is. If false, only a shared directory prefix is stripped."""

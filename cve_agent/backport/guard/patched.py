@@ -1,0 +1,86 @@
+"""The source with a fix applied, knowing which lines the fix added."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cve_agent.backport.series import CommitFit
+from cve_agent.backport.site import Site
+from cve_agent.backport.text import syntax_of, without_comments
+from cve_agent.patches.diff import split_lines
+
+_MAX_SEARCHED_BYTES = 16 << 20
+_WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
+
+
+@dataclass
+class Findings:
+    problems: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+class Patched:
+    def __init__(self, commits: Sequence[CommitFit]) -> None:
+        self.before: Site = commits[0].before
+        self.site: Site = commits[-1].after
+        origins = _origins(commits)
+        self.added = {
+            path: {row for row, old in enumerate(rows) if old is None} for path, rows in origins.items()
+        }
+        """By path, the numbers of the lines that the fix added, counted from 0."""
+        self.removed = {
+            path: set(range(len(self.before.text(path).lines))).difference(rows)
+            for path, rows in origins.items()
+        }
+        """Likewise those that it removed, as they were numbered before."""
+
+    def rows(self, path: str, name: bytes) -> list[int]:
+        """The lines on which the word stands outside comments."""
+        if not has_word(self.site.read(path) or b"", name):
+            return []
+        return [
+            row for row, line in enumerate(self.site.text(path).bare) if name in line and has_word(line, name)
+        ]
+
+    def old_rows(self, path: str, name: bytes) -> list[int]:
+        return [row for row in self.rows(path, name) if row not in self.added.get(path, ())]
+
+    def files_with(self, name: bytes, select: Callable[[str], object]) -> Iterator[str]:
+        """The selected files that have the word outside comments, on a line that the fix did not add."""
+        for path in filter(select, self.site.paths()):
+            if path in self.added:
+                if self.old_rows(path, name):
+                    yield path
+            elif (file := self.site.base.files.get(path)) is None or file.size <= _MAX_SEARCHED_BYTES:
+                data = self.site.read(path) or b""
+                if has_word(data, name) and has_word(without_comments(data, syntax_of(path)), name):
+                    yield path
+
+    def anywhere(self, name: bytes, select: Callable[[str], object]) -> bool:
+        return next(self.files_with(name, select), None) is not None
+
+
+def has_word(data: bytes, word: bytes) -> bool:
+    start = data.find(word)
+    while start >= 0:
+        end = start + len(word)
+        if (not start or data[start - 1] not in _WORD_BYTES) and (
+            end == len(data) or data[end] not in _WORD_BYTES
+        ):
+            return True
+        start = data.find(word, end)
+    return False
+
+
+def words(data: bytes) -> list[bytes]:
+    return re.findall(rb"(?<!\w)[A-Za-z_]\w*", data)
+
+
+def _origins(commits: Sequence[CommitFit]) -> dict[str, list[int | None]]:
+    """For each line of each changed file, its number before the fix."""
+    origins: dict[str, list[int | None]] = {}
+    for change in (change for commit in commits for change in commit.changes):
+        rows = origins.setdefault(change.path, list(range(len(split_lines(change.before or b"")))))
+        for edit in reversed(change.edits):
+            rows[edit.start : edit.end] = [None] * len(edit.lines)
+    return origins
