@@ -1,0 +1,98 @@
+"""Build options and removals that leave the flawed feature out of the package."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePosixPath
+
+from cve_agent.backport.roles import role_of
+from cve_agent.investigation.claims.flaw import Flaw, words
+from cve_agent.investigation.ledger import Claim, Support
+
+_NAME = r"([A-Za-z0-9][\w.+-]{0,99})"
+_END = r"""(?=[\s"'\\}]|$)"""
+_KCONFIG_OFF = re.compile(rf"# (CONFIG_\w{{1,99}}) is not set{_END}")
+_OFF = re.compile(
+    rf"--(?:disable|without)-{_NAME}{_END}"
+    rf"|--(?:enable|with)-{_NAME}=no{_END}"
+    rf"|-D ?{_NAME}(?::BOOL)?=(?i:off|false|disabled|no|0){_END}"
+    rf"|^(CONFIG_\w{{1,99}})=n{_END}"
+    rf"|^%bcond_with\s+{_NAME}{_END}"
+    rf"|^%bcond\s+{_NAME}\s+0{_END}"
+)
+_ON = re.compile(
+    rf"--(?:enable|with)-{_NAME}(?!=no\b)(?![\w.+-])"
+    rf"|-D ?{_NAME}(?::BOOL)?=(?!(?i:off|false|disabled|no|0){_END})"
+    rf"|\b(CONFIG_\w{{1,99}})=[ym]"
+    rf"|%bcond_without\s+{_NAME}"
+    rf"|%bcond\s+{_NAME}\s+(?!0{_END})\S"
+)
+_FILLER = words("config enable with use build have feature support module plugin c cc cpp h py js go rs")
+# Turning one of these off removes no flawed code, or switches something on (`-DNO_X=OFF`).
+_NO_FEATURE = words(
+    "static shared debug test tests testing check doc docs man example examples rpath silent werror "
+    "security system bundled internal external no not disable without src lib include bin vendor "
+    "buildroot usr share data file files memory heap stack buffer error errors"
+)
+_PROSE_SECTION = re.compile(r"%(changelog|description|check)\b")
+_OTHER_SECTION = re.compile(r"%(package|prep|conf|build|install|files|generate_buildrequires)\b")
+
+
+def exclusions(
+    text: str, *, is_spec: bool, flaw: Flaw, every_file: Iterable[str], source_paths: Callable[[], list[str]]
+) -> list[Support]:
+    """The settings in `text` that turn off something the flaw names, and that no file turns on."""
+    found = []
+    for line in _certain_lines(text) if is_spec else map(str.strip, text.splitlines()):
+        for passage, name in _settings(line):
+            feature = _feature(name, flaw)
+            if not feature or not feature <= flaw.words or feature & _NO_FEATURE:
+                continue
+            # Removing one copy is no help while the source holds another.
+            if line.split()[0] == "rm" and any(leaves_out([feature], path) for path in source_paths()):
+                continue
+            found.append(Support(Claim.BUILT_WITHOUT, passage, feature=feature))
+    if not found:
+        return []
+    # Some packages are built twice, once minimal and once in full.
+    enabled = {_feature(_name(match), flaw) for other in every_file for match in _ON.finditer(other)}
+    return [support for support in found if support.feature not in enabled]
+
+
+def leaves_out(features: Iterable[frozenset[str]], path: str) -> bool:
+    """Whether one of the features is named by the file's path, as `awk` is by editors/awk.c."""
+    return any(feature <= words(path) for feature in features)
+
+
+def _feature(name: str, flaw: Flaw) -> frozenset[str]:
+    return words(name) - _FILLER - flaw.package_words
+
+
+def _name(match: re.Match[str]) -> str:
+    return next(group for group in match.groups() if group)
+
+
+def _settings(line: str) -> Iterator[tuple[str, str]]:
+    if unset := _KCONFIG_OFF.match(line):
+        yield unset[0], unset[1]
+    line = line.partition("#")[0]
+    for match in _OFF.finditer(line):
+        yield match[0], _name(match)
+    command, *arguments = line.split() or [""]
+    if command == "rm":
+        for path in arguments:
+            if not path.startswith("-") and role_of(f"{path}/") == "source" and not re.search(r"[%$*]", path):
+                yield path, PurePosixPath(path).name
+
+
+def _certain_lines(spec: str) -> Iterator[str]:
+    """Leaves out what may not take effect: conditional lines, comments, prose and the test suite."""
+    depth, in_prose = 0, False
+    for line in map(str.strip, spec.splitlines()):
+        if re.match(r"(%if\w*|if|case)\s", line):
+            depth += not re.search(r"\b(fi|esac)$", line)
+        elif re.match(r"(%endif|fi|esac)\b", line):
+            depth = max(0, depth - 1)
+        elif _PROSE_SECTION.match(line) or _OTHER_SECTION.match(line):
+            in_prose = bool(_PROSE_SECTION.match(line))
+        elif not (depth or in_prose or re.search(r"^(#|%dnl)|%\{[!?]{1,2}\w+:|%\[|&&|\|\|", line)):
+            yield line

@@ -1,0 +1,1 @@
+"""The read-only tools that the model may call."""

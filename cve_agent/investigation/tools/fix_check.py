@@ -1,0 +1,123 @@
+"""Checks an upstream fix against the packaged source."""
+
+from collections.abc import Sequence
+
+from cve_agent.backport.check import FixCheck, check_fix
+from cve_agent.errors import CollectionError, Unsupported
+from cve_agent.forges.fix import Fix
+from cve_agent.forges.links import Link
+from cve_agent.investigation.case import KnownFix
+from cve_agent.investigation.claims.patches import changed_code, cves_patched_by
+from cve_agent.investigation.commits import is_upstream, shown_link
+from cve_agent.investigation.inquiry import MAX_READ_CHARS, Inquiry
+from cve_agent.investigation.ledger import CODE_ABSENT, Claim, Observation, Support, refusal
+from cve_agent.investigation.tools import text
+from cve_agent.model.interface import Json
+from cve_agent.schema import Section
+
+_MAX_PATHS = 100
+_MEANINGS = {
+    "applies": "This diff is absent from the inspected source. That does not show the flaw is reachable.",
+    "present": "The inspected source already holds this diff.",
+    "both": "It both applies and reverses. Inconclusive.",
+    "partly_present": "Only a part of this diff is in the inspected source.",
+    "does_not_fit": "It neither applies nor reverses. Inconclusive: the code may differ and still be flawed.",
+}
+
+
+class Commit(Section):
+    url: text.Name
+    """A commit or pull request that appears in the facts or a tool result."""
+
+
+def check_upstream_fix(inquiry: Inquiry, arguments: Commit) -> Observation:
+    """Test whether a known upstream fix applies to the packaged source or is in it. Once only."""
+    inquiry.require_read_budget()
+    if inquiry.fix_check_used:
+        raise Unsupported("the one fix check of this ticket is used up")
+    if (link := shown_link(inquiry, arguments.url)) is None:
+        return refusal("fix_check", "that is no commit from the facts or a tool result", final=False)
+    if link.refusal:
+        raise Unsupported(link.refusal)
+    inquiry.prepared()
+    try:
+        observation = _check(inquiry, [link], inquiry.case.forges.fixes([link]), origin="model")
+    except Unsupported as reason:
+        observation = refusal("fix_check", str(reason))
+    except CollectionError as error:
+        # Otherwise a dead link in any comment would fail the ticket on every sweep.
+        if error.status != 404:
+            raise
+        observation = refusal("fix_check", str(error))
+    inquiry.fix_check_used = True
+    return observation
+
+
+def check_known_fix(inquiry: Inquiry, known: KnownFix) -> Observation:
+    fixes = known.fixes or inquiry.case.forges.fixes(known.links)
+    inquiry.known_origins = {fix.origin for fix in fixes}
+    return _check(inquiry, known.links, fixes, origin=known.origin)
+
+
+def _check(inquiry: Inquiry, links: Sequence[Link], fixes: Sequence[Fix], *, origin: str) -> Observation:
+    cves, is_known = inquiry.flaw.cves, origin != "model"
+    changes = [changed_code(fix.patch) for fix in fixes]
+    paths = {path for change in changes for path in change}
+    named = frozenset(cve for fix in fixes for cve in cves_patched_by(fix.patch, cves))
+    from_upstream = all(is_upstream(inquiry, link.repository) for link in links)
+    if is_known or from_upstream:
+        inquiry.fix_paths |= paths
+        inquiry.flawed_lines.update(*(lines for change in changes for lines in change.values()))
+    check = check_fix(inquiry.prepared(), fixes)
+    doubt = _doubt(inquiry, links, is_known=is_known, named=bool(named), from_upstream=from_upstream)
+    whole = text.decode(b"".join(fix.patch[: 4 * MAX_READ_CHARS + 1] for fix in fixes))
+    excerpt = inquiry.excerpt(whole)
+    result: Json = {
+        "commits": [fix.origin for fix in fixes][:_MAX_PATHS],
+        "named_by": origin,
+        "state": check.state,
+        "meaning": _MEANINGS[check.state],
+        "detail": check.detail[:1000],
+        "paths": check.paths[:_MAX_PATHS],
+        "taint": check.taint,
+        "not_shown_to_be_the_fix": doubt,
+        "patch_diff": excerpt,
+        "patch_truncated": len(excerpt) < len(whole),
+        "provenance": inquiry.provenance(),
+    }
+    supports = []
+    if paths and not (doubt or check.taint) and check.state == "present":
+        supports = [Support(Claim.FIXED, cves=named, conclusive=is_known)]
+    elif paths and not check.taint and (is_known or from_upstream) and check.state == "applies":
+        supports = [Support(Claim.AFFECTED)]
+    rules_out = _rules_out(check, proved=bool(supports) and is_known) if is_known or from_upstream else {}
+    if named and from_upstream:
+        rules_out[Claim.NO_FIX] = f"{fixes[0].origin} is an upstream commit for the CVE"
+    details = {**text.counts(result), "state": check.state, "commits": " ".join(result["commits"])}
+    return Observation("fix_check", result, "success", details, supports, rules_out)
+
+
+def _doubt(
+    inquiry: Inquiry, links: Sequence[Link], *, is_known: bool, named: bool, from_upstream: bool
+) -> str | None:
+    """Any old commit is present in the source, so presence counts only for the flaw's real fix."""
+    if not from_upstream:
+        return "it is not in the package's known upstream repository"
+    if not (is_known or named):
+        return "neither the trusted analysis nor its own message ties it to the CVE"
+    for link in links:
+        # A forge serves the commits of every fork under the upstream's address too.
+        taken = inquiry.case.forges.taken(link)
+        if taken.answer == "no" or (taken.answer == "unknown" and not is_known):
+            return f"upstream is not shown to have accepted it: {taken.detail}"
+    return None
+
+
+def _rules_out(check: FixCheck, *, proved: bool) -> dict[Claim, str]:
+    if check.state == "does_not_fit":
+        return {}
+    if check.state != "present":
+        reason = "a fix check found the code that an upstream fix changes, without the whole fix"
+        return dict.fromkeys([*CODE_ABSENT, Claim.FIXED], reason)
+    claims = [*CODE_ABSENT, Claim.AFFECTED] if proved else CODE_ABSENT
+    return dict.fromkeys(claims, "a fix check found an upstream fix in the packaged source")
