@@ -105,14 +105,12 @@ def repository_of(url: str, settings: ForgeSettings) -> Repository | None:
     return None if kinds else repository_at(host, location, None)
 
 
-def identity(repository_url: str) -> str:
-    """Equal for two spellings of one repository: letter case, `.git`, and web viewer or clone address."""
+def identity(repository_url: str, forge: ForgeKind | None = None) -> str:
+    """Equal for two spellings of one repository. With `forge`, also for its viewer and clone addresses."""
     host, _, path = repository_url.lower().removeprefix("https://").partition("/")
-    path = (
-        re.sub(r"^[^?]*\?p=", "", path)
-        if "?p=" in path
-        else re.sub(r"^c?git/(?=[^/]+\.git$)|^cgit/", "", path)
-    )
+    # Only here: on other forges, anyone could register a group called `cgit`.
+    if forge in ("cgit", "gitweb"):
+        path = re.sub(r"^(?:git(?:web)?/?)?(?:gitweb\.cgi)?\?p=|^c?git/", "", path)
     return f"{host}/{path.removesuffix('.git')}"
 
 

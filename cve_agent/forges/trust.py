@@ -45,7 +45,8 @@ class Upstream(Record):
     """Configured ones first, then the metadata's, the spec's, and their mirrors."""
 
     def owns(self, link: Link) -> bool:
-        return identity(link.repository) in {identity(known.url) for known in self.repositories}
+        name = identity(link.repository, link.forge)
+        return any(identity(known.url, known.forge) == name for known in self.repositories)
 
     def require(self, links: Iterable[Link]) -> None:
         """Raises Unsupported for the first link that may not be fetched or is a stranger's."""
@@ -75,7 +76,7 @@ def known_upstream(
     mirrors = [repository_of(url, settings) for repository in own for url in _mirrors(repository, settings)]
     unique: dict[str, Repository] = {}
     for repository in filter(None, (*own, *mirrors)):
-        unique.setdefault(identity(repository.url), repository)
+        unique.setdefault(identity(repository.url, repository.forge), repository)
     return Upstream(package=package, repositories=tuple(unique.values()))
 
 
@@ -93,7 +94,7 @@ def _mirrors(repository: Repository, settings: ForgeSettings) -> Iterator[str]:
     for group in (*settings.mirrors, *_PUBLIC_MIRRORS):
         for member in group:
             known = repository_of(member.replace("*", "_"), settings)
-            if known and identity(known.url) == name:
+            if known and identity(known.url, known.forge) == identity(repository.url, repository.forge):
                 yield from (url for url in group if not url.endswith("*"))
             elif member.endswith("/*") and name.startswith(prefix := identity(member)[:-1]):
                 yield from (url[:-1] + name.removeprefix(prefix) for url in group if url.endswith("*"))

@@ -30,16 +30,19 @@ class Aftermath(Record):
 
 
 def aftermath_of(history: History, fixes: Sequence[Commit], cve: str) -> Aftermath:
-    """`fixes` holds the fix's commits, with any known copies."""
-    first, last = min(fix.committed for fix in fixes), max(fix.committed for fix in fixes)
+    """`fixes` are the fix's commits and known copies. One without parents need not be in the history."""
+    dates = [fix.committed for fix in fixes if fix.committed]
+    first, last = min(dates, default=0), max(dates, default=0)
     subjects = {fix.subject for fix in fixes if fix.subject}
     quotes = {subject if len(subject) >= _QUOTABLE_SUBJECT else f'"{subject}"' for subject in subjects}
-    citing = history.search([cve, *quotes, *(fix.sha[:7] for fix in fixes)], since=first - _DAY)
+    citing = history.search([cve, *quotes, *(fix.sha[:7] for fix in fixes)])
     seen = {fix.signature for fix in fixes}
     ids = "|".join(fix.sha[:7] for fix in fixes)
     reverts, follow_ups = [], []
     for commit in reversed(citing):
-        if commit.is_merge or commit.signature in seen or commit.committed < first:
+        # An earlier commit counts only if it, too, claims to fix the CVE: a ticket may name half a series.
+        earlier = commit.committed < first and commit.mention(cve) != "claim"
+        if commit.is_merge or commit.signature in seen or earlier:
             continue
         cites = re.search(rf"\b(?:{ids})", commit.message) or any(quote in commit.message for quote in quotes)
         if not (cites or commit.mention(cve)) or _is_copy(commit, ids):

@@ -8,11 +8,12 @@ from email import message_from_bytes, policy
 
 from cve_agent.errors import CollectionError, Unsupported
 from cve_agent.forges import patch_text
-from cve_agent.forges.branches import DEVELOPMENT_BRANCHES
+from cve_agent.forges.branches import DEVELOPMENT_BRANCHES, numbers_in
 from cve_agent.forges.client import MAX_LINKS, Forges
 from cve_agent.forges.fix import Fix
 from cve_agent.forges.links import Link, commit_link
 from cve_agent.forges.trust import Upstream
+from cve_agent.identifiers import cve_ids
 from cve_agent.result import CollectionRecord
 from cve_agent.upstream.commit import Commit, is_source
 from cve_agent.upstream.history import DEFAULT_BRANCH, MAX_COMMITS, History
@@ -58,7 +59,8 @@ class Candidates:
         """Leads that could not be checked, so that the others may be half a fix."""
         self.notes: list[str] = []
         self._forges = forges
-        self._tagged = set(history.tags().values()) if history else set()
+        tags = history.tags() if history else {}
+        self._tagged = {sha for name, sha in tags.items() if numbers_in(name) and not cve_ids(name)}
 
     def collect(self, leads: Sequence[Lead], upstream: Upstream) -> list[CollectionRecord]:
         """Returns a record if the forge failed."""
@@ -162,7 +164,7 @@ class Candidates:
     def _add_fetched(self, link: Link, fixes: Sequence[Fix], reason: str, *, tied: bool) -> None:
         history = self.history
         for position, fix in enumerate(fixes):
-            commit = _mailed(fix)
+            commit = mailed_commit(fix)
             known = history.commit(commit.sha) if history else None
             if history and known and _upstream_branches(history, known):
                 self._add_known(history, known, reason, tied=tied)
@@ -203,7 +205,7 @@ def _upstream_branches(history: History, commit: Commit) -> frozenset[str]:
     )
 
 
-def _mailed(fix: Fix) -> Commit:
+def mailed_commit(fix: Fix) -> Commit:
     mail = message_from_bytes(fix.patch.partition(b"\n\n")[0], policy=policy.default)
     date = 0
     with suppress(AttributeError):  # A plain diff has no date.

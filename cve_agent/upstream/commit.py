@@ -4,19 +4,16 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from cve_agent.backport.roles import role_of
 from cve_agent.identifiers import CVE_ID, cve_ids
 
 Mention = Literal["claim", "remark"]
 
-_NOT_SOURCE = re.compile(
-    r"""(?:^|/)(?:tests?|testsuite|testing|testdata|t|regress|results?|fuzz\w*|examples?|docs?|documentation|man
-          |advisories|changelog\.d|news\.d|changes|news|po|\.\w+)/
-      |(?:^|/)(?:(?:news|changes|changelog|readme|security|thanks|authors|release.?notes|version)
-          (?:[._-][0-9][^/]*|\.in|\.old)?|\.[^/]+
-          |makefile(?:\.\w+)?|cmakelists\.txt|meson\.build|configure(?:\.ac|\.in)?
-          |go\.(?:mod|sum)|cargo\.toml|package(?:-lock)?\.json|test_[^/]+|[^/]+_test\.\w+)$
-      |\.(?:md|rst|txt|adoc|pod|texi|html|man|[1-9]|lock)$""",
-    re.IGNORECASE | re.VERBOSE,
+# A backport keeps these files, but a commit that changes nothing else is a test, update or release.
+_ANCILLARY = re.compile(
+    r"(?:^|/)(?:makefile(?:\.\w+)?|meson\.build|configure(?:\.ac|\.in)?|version|go\.(?:mod|sum)|cargo\.toml"
+    r"|package(?:-lock)?\.json|advisories/.*)$|\.(?:txt|lock|po)$",
+    re.IGNORECASE,
 )
 _RELEASE = re.compile(
     r"^(?:[\w.-]+[ -])?v?[0-9]+(?:\.[0-9]+)+\w*$"
@@ -35,13 +32,13 @@ SECOND_THOUGHTS = re.compile(
     re.IGNORECASE,
 )
 _DISTANCING = re.compile(
-    r"\b(?:similar|analogous|variant|unrelated|related to|same (?:as|class|kind|pattern)|introduced|prepar\w+"
+    r"\b(?:similar|analogous|variant|unrelated|same (?:as|class|kind|pattern)|introduced|prepar\w+"
     r"|not (?:\w+ )?(?:affected|vulnerable|a fix|fix\w*|address\w*)|n't (?:fix|address)|partial(?:ly)?)\b",
     re.IGNORECASE,
 )
 # These end right before the id: "after CVE-...", "the fix for CVE-...".
 _ABOUT_ANOTHER_COMMIT = re.compile(
-    r"\b(?:after|since|like|unlike|than|cf\.?|see(?: also)?:?"
+    r"\b(?:after|since|related to|like|unlike|than|cf\.?|see(?: also)?:?"
     r"|the (?:\w+ )?(?:fix|patch)(?:es)? (?:for|of|to)) $",
     re.IGNORECASE,
 )
@@ -111,7 +108,7 @@ class Commit:
 
 def is_source(path: str) -> bool:
     """False for tests, documentation, news, and build and lock files."""
-    return _NOT_SOURCE.search(path) is None
+    return role_of(path) == "source" and not _ANCILLARY.search(path)
 
 
 def _claims(lines: list[str], index: int, match: re.Match[str]) -> bool:

@@ -25,7 +25,8 @@ from cve_agent.upstream import fedora
 from cve_agent.upstream.address import checked_remote
 from cve_agent.upstream.aftermath import Aftermath, aftermath_of
 from cve_agent.upstream.cache import kept_history
-from cve_agent.upstream.candidates import Candidates
+from cve_agent.upstream.candidates import Candidates, mailed_commit
+from cve_agent.upstream.commit import Commit
 from cve_agent.upstream.history import History
 from cve_agent.upstream.leads import leads_in
 from cve_agent.upstream.outcome import Discovered, concluded
@@ -130,10 +131,19 @@ class Discovery:
         self, history: History, links: Sequence[Link], cve: str, records: list[CollectionRecord]
     ) -> Aftermath:
         ids = [link.ref for link in links if link.kind == "commit"]
-        for pull in (self._forges.pull(link) for link in links if link.kind == "pull"):
-            ids += [*pull.commits, *pull.landed_as]
-        if commits := list(filter(None, map(history.commit, ids))):
-            return aftermath_of(history, commits, cve)
+        proposed: list[Commit] = []
+        for link in (link for link in links if link.kind == "pull"):
+            pull = self._forges.pull(link)
+            ids += pull.landed_as
+            if pull.merged and len(pull.commits) > 1:
+                # Rebased copies have other ids, and must not be taken for follow-ups.
+                proposed += map(mailed_commit, self._forges.fixes([link]))
+        landed = list(filter(None, map(history.commit, ids)))
+        commits = landed + [
+            each for commit in landed if commit.is_merge for each in history.merged_by(commit)
+        ]
+        if commits:
+            return aftermath_of(history, commits + proposed, cve)
         records.append(record("aftermath", "limitation", "the fix is not in the history that was fetched"))
         return Aftermath()
 

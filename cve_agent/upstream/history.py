@@ -76,11 +76,10 @@ class History:
         found = self._run("rev-parse", "--verify", "--quiet", f"{sha}^{{commit}}").stdout.decode().strip()
         return self._log("-1", found)[0] if found.startswith(sha) else None
 
-    def search(self, texts: Iterable[str], since: int | None = None) -> list[Commit]:
+    def search(self, texts: Iterable[str]) -> list[Commit]:
         """Commits on any branch whose message holds one of the texts, newest first."""
-        bounds = [f"--max-age={since}"] if since else []
         patterns = [f"--grep={text}" for text in texts]
-        return self._log("--remotes", "--fixed-strings", "--regexp-ignore-case", *bounds, *patterns)
+        return self._log("--remotes", "--fixed-strings", "--regexp-ignore-case", *patterns)
 
     def touching(self, paths: Iterable[str], since: int, until: int) -> list[Commit]:
         return self._log("--remotes", "--no-merges", f"--max-age={since}", f"--min-age={until}", "--", *paths)

@@ -43,7 +43,7 @@ def test_a_spec_url_names_its_repository(spec_url, page):
         ("https://github.com/acme/quill", "https://codeberg.org/acme/quill/commit/"),
         ("https://github.com/acme", "https://github.com/acme/quill/commit/"),
         ("https://gitlab.com/acme/quill", "https://gitlab.com/acme/quill/sub/-/commit/"),
-        ("https://gitlab.com/acme/quill", "https://gitlab.com/git/acme/quill/-/commit/"),
+        ("https://gitlab.com/acme/quill", "https://gitlab.com/cgit/acme/quill/-/commit/"),
         ("https://pagure.io/quill", "https://pagure.io/fork/stranger/quill/c/"),
         ("https://example.test/github.com/acme/quill", "https://github.com/acme/quill/commit/"),
     ],

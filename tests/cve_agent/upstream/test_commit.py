@@ -13,6 +13,7 @@ def mention(message, parents=("a",)):
     "message",
     [
         "Fix @",
+        "[@] Fix a crash related to namespaces",
         "[cve-2026-1000] Fix use-after-free after realloc",
         "Check length\n\n@\n\nCloses #1",
         "Check length\n\nBug: https://example.test/docs/@.html",

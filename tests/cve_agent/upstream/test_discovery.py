@@ -236,3 +236,24 @@ def test_git_says_whether_upstream_took_a_commit_where_the_forge_cannot(forge, d
     links = find_links(f"{forge.start} {forge.fork_commit('Backdoor', {'a.c': 'evil'})}", forge.settings)
     assert [discovery().taken(link).answer for link in links] == ["yes", "no"]
     assert discovery(sources=[]).taken(links[0]).answer == "unknown"
+
+
+def test_a_late_label_that_the_feeds_do_not_share_is_ambiguous(forge, feeds, find):
+    patches(feeds, forge.commit("Check length", {"a.c": "two\n"}))
+    forge.commit(f"Fix {CVE}", {"b.c": "two\n"}, date="2026-06-01T00:00:00Z")
+    assert "months apart" in doubt(find())
+
+
+def test_the_unnamed_half_of_a_series_is_reported(forge, discovery):
+    def reported(url):
+        return [item.url for item in discovery().aftermath(find_links(url, forge.settings), CVE).evidence]
+
+    steps = [(f"Check length ({CVE})", {"a.c": "two\n"}), (f"Check width ({CVE})", {"b.c": "two\n"})]
+    landed = [forge.commit(*step, date=f"2026-01-0{day}T00:00:00Z") for day, step in enumerate(steps, 1)]
+    assert reported(landed[1]) == [landed[0]]
+    forge.switch("proposal", forge.start)
+    forge.commit("Unrelated", {"c.c": "\n"})
+    proposed = [forge.commit(*step, date=f"2026-01-0{day}T00:00:00Z") for day, step in enumerate(steps, 1)]
+    forge.switch("main")
+    git(forge.path, "branch", "-D", "proposal")
+    assert reported(forge.pull(7, proposed, landed=landed[1])) == []

@@ -1,4 +1,5 @@
 import random
+import threading
 
 import pytest
 
@@ -90,8 +91,11 @@ def test_time_and_disk_are_bounded(forge):
     forge.commit(random.Random(1).randbytes(50_000).hex())
     with pytest.raises(Unsupported, match="history_mib"):
         run(forge, {"history_mib": 0.05})
+    released = threading.Event()
+    forge.server.fail("upload-pack", lambda _: released.wait(30) and Reply(503))
     with pytest.raises(Unsupported, match="history_seconds"):
-        run(forge, {"history_seconds": 0.0001})
+        run(forge, {"history_seconds": 0.5})
+    released.set()
 
 
 def test_git_connects_to_the_pinned_address(forge, tmp_path):
