@@ -51,6 +51,6 @@ def main() -> None:
     handler = _StderrHandler()
     handler.setFormatter(ScopedFormatter())
     logger = logging.getLogger("cve_agent")
-    logger.handlers = [handler]
+    logger.handlers = [*(kept for kept in logger.handlers if not isinstance(kept, _StderrHandler)), handler]
     logger.setLevel(logging.INFO)
     logger.propagate = False

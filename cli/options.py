@@ -1,11 +1,11 @@
 """Options and output that several commands share."""
 
-import os
 from pathlib import Path
 
 import click
 
 from cve_agent.errors import AgentError
+from cve_agent.files import write_whole
 
 config_option = click.option(
     "--config",
@@ -22,6 +22,15 @@ output_option = click.option(
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write the JSON to this file instead of stdout.",
 )
+post_comment_option = click.option(
+    "--post-comment", is_flag=True, help="Post the recommendation on the ticket, and attach the result."
+)
+submit_mr_option = click.option(
+    "--submit-mr", is_flag=True, help="Submit each prepared backport as a draft merge request."
+)
+blocks_option = click.option(
+    "--blocks", metavar="NAME", help="Take service settings and secrets from the Prefect blocks of this name."
+)
 
 
 def emit(document: str, output: Path | None = None) -> None:
@@ -32,12 +41,8 @@ def emit(document: str, output: Path | None = None) -> None:
     try:
         if output.exists() and not output.is_file():
             output.write_text(document + "\n", encoding="utf-8")
-            return
-        target = output.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{os.getpid()}")
-        partial.write_text(document + "\n", encoding="utf-8")
-        partial.replace(target)
+        else:
+            write_whole(output.resolve(), f"{document}\n".encode())
     except OSError as error:
         click.echo(document)
         raise AgentError(

@@ -28,3 +28,8 @@ class CollectionError(AgentError):
         self.retryable = retryable
         self.retry_after = retry_after
         self.status = status
+        self.step: str | None = None
+
+
+class TooLarge(CollectionError):
+    """A body is past its size limit."""

@@ -12,7 +12,7 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 
-from cve_agent.errors import CollectionError
+from cve_agent.errors import CollectionError, TooLarge
 
 MIB = 1024 * 1024
 # Bot walls challenge agents that claim to be a browser.
@@ -149,7 +149,7 @@ def _refusal(url: str, reply: requests.Response) -> CollectionError:
 
 
 def _chunks(url: str, reply: requests.Response, max_bytes: int) -> Iterator[bytes]:
-    too_large = CollectionError(f"{safe_url(url)} is larger than the limit of {max_bytes / MIB:g} MiB")
+    too_large = TooLarge(f"{safe_url(url)} is larger than the limit of {max_bytes / MIB:g} MiB")
     declared = reply.headers.get("Content-Length", "")
     if declared.isdecimal() and int(declared) > max_bytes:
         raise too_large

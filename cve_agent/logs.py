@@ -17,6 +17,11 @@ def log_scope(ticket: str | None, package: str | None = None) -> Iterator[None]:
         _scope.reset(token)
 
 
+def name_package(package: str | None) -> None:
+    """Add the package to the current scope, once it is known."""
+    _scope.set((_scope.get()[0], package or "-"))
+
+
 def printable(text: str) -> str:
     """One line with no control characters, so that outside text cannot forge a line or steer a terminal."""
     return "".join(character if character.isprintable() else " " for character in text)

@@ -112,6 +112,7 @@ class InvestigationResult(Record):
     commit_message: str | None = None
     backport: BackportReport | None = None
     priority: Priority | None = None
+    evidence_digest: str | None = Field(default=None, description="Changes with the evidence; see --refresh.")
     collection_records: list[CollectionRecord] = []
     model_usage: ModelUsage = Field(default_factory=ModelUsage)
 
@@ -124,6 +125,10 @@ class InvestigationResult(Record):
         if (self.vex_justification is not None) != (self.status is Verdict.NOT_AFFECTED):
             raise ValueError("a not_affected result, and no other, carries a VEX justification")
         return self
+
+    @property
+    def label(self) -> str:
+        return f"{self.status}, backport prepared" if self.file_actions else str(self.status)
 
     def revised(self, **changes: object) -> Self:
         """A copy with these fields replaced, validated like a new result."""

@@ -18,7 +18,7 @@ class _Loader(yaml.BaseLoader):
     depth = 0
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
-        event: Any = self.peek_event()
+        event: Any = self.peek_event()  # type: ignore[no-untyped-call]
         if self.check_event(yaml.AliasEvent):
             raise yaml.MarkedYAMLError(
                 problem="aliases (*name) are not supported", problem_mark=event.start_mark
@@ -53,6 +53,7 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line} is not valid YAML: {error.problem}") from None
+        hint = "; put text that holds a colon in quotes" if "mapping values" in str(error.problem) else ""
+        raise InputError(f"{path}{line} is not valid YAML: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{path} holds bytes that are not text; save it as UTF-8") from None

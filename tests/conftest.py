@@ -9,11 +9,14 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from click.testing import CliRunner
 
+from cli.main import main
 from cve_agent import telemetry
 from cve_agent.credentials import SECRET_VARIABLES
 from cve_agent.identifiers import is_loopback
 from tests.support.server import Server, authority
+from tests.support.site import Site
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50
@@ -65,3 +68,40 @@ def server():
 def tls_server():
     with Server(tls=True) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """One real Prefect server, with its history, for all the tests of this process."""
+    from deployments.connection import connected
+    from deployments.local_server import lasting_server
+
+    with connected(lasting_server(Path(os.environ["PREFECT_HOME"]) / "server")):
+        yield os.environ["PREFECT_API_URL"]
+
+
+@pytest.fixture
+def cli():
+    """Runs a command in this process. The result has exit_code, stdout and stderr."""
+
+    def invoke(*arguments):
+        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.fixture
+def agent(cli, prefect_api, tmp_path):
+    """`cli`, connected to the Prefect server, with an empty ticket cache."""
+    from deployments.connection import prefect_environment
+
+    with prefect_environment({"PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(tmp_path / "prefect-results")}):
+        yield cli
+
+
+@pytest.fixture
+def site(tls_server, tmp_path, monkeypatch):
+    built = Site(tls_server, tmp_path)
+    for name, value in built.environment.items():
+        monkeypatch.setenv(name, value)
+    return built

@@ -31,6 +31,8 @@ def ticket_facts(inquiry: Inquiry) -> Json:
     if omitted := len(facts["discussion"]) - len(remarks):
         facts["older_comments_omitted"] = omitted
     facts["discussion"] = remarks
+    if inquiry.case.fix_obstacle:
+        facts["fix_obstacle"] = inquiry.case.fix_obstacle
     for key, value in facts.items():
         inquiry.observations[key] = Observation("build" if key in _BUILD_FIELDS else "ticket", {key: value})
     # A comment can prove nothing, but it can raise a doubt.

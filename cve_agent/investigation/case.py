@@ -20,12 +20,14 @@ from cve_agent.source.package import PackageSource
 
 @dataclass(frozen=True)
 class KnownFix:
-    """The whole fix as code knows it, in apply order. Never made from text that anyone can write."""
+    """The fix as code knows it, in apply order. Never made from text that anyone can write."""
 
     origin: Literal["analysis", "discovery"]
     links: Sequence[Link] = ()
     fixes: Sequence[Fix] = ()
     """The patches, if they are local files or already fetched."""
+    incomplete: str | None = None
+    """Why it may not be all of the fix."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -41,6 +43,8 @@ class Case:
     upstream: Callable[[], Upstream]
     sbom: SbomIndex | None = None
     known_fix: KnownFix | None = None
+    fix_obstacle: str | None = None
+    """Why code set aside the commits that were named or found: they are ambiguous, say, or reverted."""
 
 
 class Finding(Record):

@@ -153,6 +153,7 @@ def _already_fixed(inquiry: Inquiry, answer: Answer, cited: list[Support]) -> li
 
 def _no_upstream_fix(inquiry: Inquiry, answer: Answer, cited: list[Support]) -> list[Support]:
     _require(inquiry.case.known_fix is None, "a fix is known")
+    _require(not inquiry.case.fix_obstacle, "commits for the flaw were named or found")
     _uncontradicted(inquiry, Claim.NO_FIX)
     for observation in inquiry.observations.values():
         _require(not _of(Claim.FIXED, observation.supports), "the package itself speaks of a fix")

@@ -20,7 +20,9 @@ def checkout_of(directory: Path, settings: PackagingSettings) -> PackageCheckout
     directory = directory.resolve()
     if directory.parent.name == "rpms" and not (directory / ".git").exists():
         return _checkout_in(directory.parent.parent, directory.name, settings)
-    return PackageCheckout(directory.name, directory, "", lookaside=Lookasides(directory.name, None, settings))
+    return PackageCheckout(
+        directory.name, directory, "", lookaside=Lookasides(directory.name, None, settings)
+    )
 
 
 def _checkout_in(root: Path, package: str, settings: PackagingSettings) -> PackageCheckout:

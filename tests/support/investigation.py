@@ -50,6 +50,7 @@ class Bench:
         self.settings = {}
         self.sbom = None
         self.known = None
+        self.obstacle = None
         self.hook = Step.run
         self.opened = 0
 
@@ -57,8 +58,9 @@ class Bench:
         self.forge.commit("Start", {path: FLAWED})
         return self.forge.commit(message, {path: FIXED})
 
-    def know(self, *urls):
-        self.known = KnownFix("analysis", [parse_link(url, self.forge.settings) for url in urls])
+    def know(self, *urls, origin="analysis", incomplete=None):
+        links = [parse_link(url, self.forge.settings) for url in urls]
+        self.known = KnownFix(origin, links, incomplete=incomplete)
 
     def comment(self, *bodies):
         self.facts["discussion"] = [Remark(created=None, body=body) for body in bodies]
@@ -89,6 +91,7 @@ class Bench:
                 upstream=lambda: known_upstream("quill", None, [self.forge.url], settings.forges),
                 sbom=self.sbom and SbomIndex(self.sbom.bytes()),
                 known_fix=self.known,
+                fix_obstacle=self.obstacle,
             )
             return investigate(case, self.model.client(input_price=1, output_price=10), self.hook)
 

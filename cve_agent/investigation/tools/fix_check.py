@@ -1,6 +1,7 @@
 """Checks an upstream fix against the packaged source."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cve_agent.backport.check import FixCheck, check_fix
 from cve_agent.errors import CollectionError, Unsupported
@@ -56,7 +57,16 @@ def check_upstream_fix(inquiry: Inquiry, arguments: Commit) -> Observation:
 def check_known_fix(inquiry: Inquiry, known: KnownFix) -> Observation:
     fixes = known.fixes or inquiry.case.forges.fixes(known.links)
     inquiry.known_origins = {fix.origin for fix in fixes}
-    return _check(inquiry, known.links, fixes, origin=known.origin)
+    found = _check(inquiry, known.links, fixes, origin=known.origin)
+    if not known.incomplete:
+        return found
+    # Any search may miss a commit, whereas a named fix is called incomplete for a specific reason.
+    objection = {Claim.FIXED: known.incomplete} if known.origin == "analysis" else {}
+    return replace(
+        found,
+        result={**found.result, "may_be_incomplete": known.incomplete},
+        rules_out={**{c: why for c, why in found.rules_out.items() if c is not Claim.AFFECTED}, **objection},
+    )
 
 
 def _check(inquiry: Inquiry, links: Sequence[Link], fixes: Sequence[Fix], *, origin: str) -> Observation:
@@ -87,10 +97,12 @@ def _check(inquiry: Inquiry, links: Sequence[Link], fixes: Sequence[Fix], *, ori
     }
     supports = []
     if paths and not (doubt or check.taint) and check.state == "present":
-        supports = [Support(Claim.FIXED, cves=named, conclusive=is_known)]
+        supports = [Support(Claim.FIXED, cves=named, conclusive=origin == "analysis")]
     elif paths and not check.taint and (is_known or from_upstream) and check.state == "applies":
         supports = [Support(Claim.AFFECTED)]
-    rules_out = _rules_out(check, proved=bool(supports) and is_known) if is_known or from_upstream else {}
+    rules_out = (
+        _rules_out(check, proved=any(s.conclusive for s in supports)) if is_known or from_upstream else {}
+    )
     if named and from_upstream:
         rules_out[Claim.NO_FIX] = f"{fixes[0].origin} is an upstream commit for the CVE"
     details = {**text.counts(result), "state": check.state, "commits": " ".join(result["commits"])}
@@ -105,6 +117,10 @@ def _doubt(
         return "it is not in the package's known upstream repository"
     if not (is_known or named):
         return "neither the trusted analysis nor its own message ties it to the CVE"
+    if not is_known and (obstacle := inquiry.case.fix_obstacle):
+        return f"one commit cannot settle it: {obstacle}"
+    if not is_known and len(inquiry.known_origins) > 1:
+        return "the known fix has several commits, and one cannot stand for them all"
     for link in links:
         # A forge serves the commits of every fork under the upstream's address too.
         taken = inquiry.case.forges.taken(link)

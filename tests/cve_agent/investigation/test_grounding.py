@@ -231,6 +231,20 @@ class TestAlreadyFixed:
         assert_held(self.check(fixed, fixed.upstream_fix(message)), "it cites no")
         assert fixed.model.tool_results()[0]["state"] == "present"
 
+    def test_a_named_fix_that_upstream_followed_up(self, fixed):
+        url = fixed.upstream_fix(f"Fix {CVE}")
+        fixed.know(url, incomplete="upstream followed it up")
+        assert_held(self.check(fixed, url), "upstream followed it up")
+
+    def test_a_discovered_fix_is_not_proof(self, fixed):
+        fixed.know(fixed.upstream_fix(), origin="discovery", incomplete="a search may miss a part")
+        finding = fixed.run(answer("already_fixed", cite("C1")))
+        assert (finding.status, finding.confidence) == ("already_fixed", "medium")
+
+    def test_a_commit_that_code_set_aside(self, fixed):
+        fixed.obstacle = "upstream reverted the fix"
+        assert_held(self.check(fixed, fixed.upstream_fix(f"Fix {CVE}")), "it cites no")
+
     def test_a_strangers_repository(self, fixed, tls_server):
         stranger = Forge(tls_server, fixed.root / "stranger", name="stranger/quill")
         stranger.commit("Start", {GLYPH: FLAWED})
@@ -308,6 +322,13 @@ class TestNoUpstreamFix:
         bench.analysis(NO_FIX)
         getattr(bench, tell)(bench.upstream_fix())
         assert_held(bench.run(answer("no_upstream_fix", cite("cve_analysis_block", NO_FIX))), reason)
+
+    def test_ambiguous_candidates_contradict_it(self, bench):
+        bench.analysis(NO_FIX)
+        bench.obstacle = "the search for a fix is ambiguous"
+        assert_held(
+            bench.run(answer("no_upstream_fix", cite("cve_analysis_block", NO_FIX))), "named or found"
+        )
 
 
 class TestNeedsChange:

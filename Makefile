@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo demo-triage test acceptance check schemas constraints
+
+demo: .venv/.base
+	$(BIN)/hummingbird-cve-agent sweep --workspace examples/demo --output examples/demo/out/report.json
+	@echo "The report, with the prepared patch and spec, is in examples/demo/out/report.json."
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+acceptance: .venv/.dev
+	$(BIN)/pytest -m acceptance
+
+check: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+schemas: .venv/.base
+	$(BIN)/python -m cve_agent.reporting.schemas schemas
+
+# Pins what .venv holds now.
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv; the first time takes a minute or two."
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing the test tools into .venv."
+	@$(PIP) --editable '.[dev,triage]'
+	@touch $@ .venv/.base

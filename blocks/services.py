@@ -1,0 +1,142 @@
+"""The clients of one run. Each is made when first used, and shared by the tickets of a sweep."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+
+from blocks.forges import ForgesBlock
+from blocks.jira import JiraBlock
+from blocks.model import ModelBlock
+from blocks.packaging import PackagingBlock
+from blocks.pulp import PulpBlock
+from blocks.setup import load_setup
+from blocks.workqueue import WorkqueueBlock
+from cve_agent.builds.folder import FolderStore
+from cve_agent.builds.interface import BuildStore
+from cve_agent.builds.nvr import Nvr
+from cve_agent.errors import InputError, Unsupported
+from cve_agent.forges.client import Forges
+from cve_agent.model.client import ModelClient
+from cve_agent.packaging.interface import PackagingRepository
+from cve_agent.packaging.local import LocalPackaging
+from cve_agent.reporting.sink import FolderSink, MergeRequestSink
+from cve_agent.resolution.budget import Budget
+from cve_agent.scratch import remove_abandoned
+from cve_agent.source.package import PackageSource
+from cve_agent.tickets.folder import FolderReader, FolderWriter
+from cve_agent.tickets.interface import TicketReader, TicketWriter
+from cve_agent.tickets.jira import JiraReader, JiraWriter
+from cve_agent.tickets.jira_api import JiraApi
+from cve_agent.upstream.discovery import Discovery
+
+_current: ContextVar["Services | None"] = ContextVar("services", default=None)
+
+
+class Services:
+    def __init__(self, config: Path | None, workspace: Path | None, blocks: str | None) -> None:
+        if workspace and not workspace.is_dir():
+            raise InputError(f"the workspace {workspace} is not a folder")
+        remove_abandoned()
+        self.origin = (config, workspace, blocks)
+        self.workspace = workspace
+        self.settings, self.credentials = load_setup(config, workspace, blocks)
+        self.tracker_url = None if workspace else self.settings.jira.url
+        self.budget = Budget()
+        self.stopping = threading.Event()
+        """Set when the run is cancelled; no further step starts."""
+
+    @cached_property
+    def tickets(self) -> TicketReader:
+        if self.workspace:
+            return FolderReader(self.workspace, self.settings.jira)
+        return JiraReader(self._jira, self.settings.retry)
+
+    @cached_property
+    def ticket_writer(self) -> TicketWriter:
+        return FolderWriter(self.workspace) if self.workspace else JiraWriter(self._jira)
+
+    @cached_property
+    def builds(self) -> BuildStore:
+        if self.workspace:
+            return FolderStore(self.workspace, self.spec_nvr)
+        return PulpBlock.from_files(self.settings, self.credentials).client()
+
+    @cached_property
+    def packaging(self) -> PackagingRepository:
+        if self.workspace:
+            return LocalPackaging(self.workspace, self.settings.packaging)
+        return PackagingBlock.from_files(self.settings, self.credentials).client()
+
+    @cached_property
+    def forges(self) -> Forges:
+        return ForgesBlock.from_files(self.settings, self.credentials).client()
+
+    @cached_property
+    def discovery(self) -> Discovery:
+        # Its sources are optional, so an outage should not hold a ticket for long.
+        retry = self.settings.retry.model_copy(update={"attempts": min(2, self.settings.retry.attempts)})
+        return Discovery(self.settings.model_copy(update={"retry": retry}), self.credentials)
+
+    @cached_property
+    def model(self) -> ModelClient | None:
+        return ModelBlock.from_files(self.settings, self.credentials).client()
+
+    @cached_property
+    def merge_requests(self) -> MergeRequestSink:
+        if self.workspace:
+            return FolderSink(self.workspace)
+        return WorkqueueBlock.from_files(self.settings, self.credentials).client()
+
+    @cached_property
+    def _jira(self) -> JiraApi:
+        return JiraBlock.from_files(self.settings, self.credentials).client()
+
+    def require(self, *, submit_mr: bool = False) -> None:
+        """Raises InputError now for what a run would find missing later."""
+        _ = self.tickets, submit_mr and self.merge_requests
+
+    def parameters(self) -> dict[str, str | None]:
+        """The flow parameters that open these services."""
+        names = ("config", "workspace", "blocks")
+        return {name: str(value) if value else None for name, value in zip(names, self.origin, strict=True)}
+
+    def spec_nvr(self, package: str) -> Nvr | None:
+        try:
+            with (
+                self.packaging.checkout(package) as checkout,
+                PackageSource(checkout, self.settings) as source,
+            ):
+                return source.nvr
+        except Unsupported:
+            return None
+
+
+def open_services(
+    config: str | Path | None, workspace: str | Path | None, blocks: str | None
+) -> AbstractContextManager[Services]:
+    """The services for these flow parameters; a caller in this process that has them open shares them."""
+    origin = (_path(config), _path(workspace), blocks or None)
+    shared = _current.get()
+    return using(shared if shared and shared.origin == origin else Services(*origin))
+
+
+@contextmanager
+def using(services: Services) -> Iterator[Services]:
+    token = _current.set(services)
+    try:
+        yield services
+    finally:
+        _current.reset(token)
+
+
+def current_services() -> Services:
+    services = _current.get()
+    assert services, "steps run inside open_services()"
+    return services
+
+
+def _path(text: str | Path | None) -> Path | None:
+    return Path(text).expanduser().resolve() if text else None

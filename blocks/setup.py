@@ -1,0 +1,62 @@
+"""Finds a run's settings and secrets: in saved blocks if it names some, else in YAML and the environment."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from blocks.base import ServiceBlock
+from blocks.feeds import FeedsBlock
+from blocks.forges import ForgesBlock
+from blocks.jira import JiraBlock
+from blocks.model import ModelBlock
+from blocks.packaging import PackagingBlock
+from blocks.pulp import PulpBlock
+from blocks.workqueue import WorkqueueBlock
+from cve_agent.credentials import Credentials
+from cve_agent.errors import InputError
+from cve_agent.reporting.settings import WorkqueueSettings
+from cve_agent.schema import describe
+from cve_agent.settings import Settings, load_settings
+
+BLOCK_TYPES: tuple[type[ServiceBlock], ...] = (
+    JiraBlock,
+    PulpBlock,
+    PackagingBlock,
+    ForgesBlock,
+    ModelBlock,
+    WorkqueueBlock,
+    FeedsBlock,
+)
+
+
+def load_setup(
+    config: Path | None, workspace: Path | None, blocks: str | None
+) -> tuple[Settings, Credentials]:
+    settings, credentials = load_settings(config, workspace), Credentials()
+    values: dict[str, object] = {}
+    if credentials.workqueue_service_url:
+        try:
+            section = {**dict(settings.workqueue), "url": credentials.workqueue_service_url}
+            values["workqueue"] = WorkqueueSettings.model_validate(section)
+        except ValidationError as error:
+            raise InputError(f"WORKQUEUE_SERVICE_URL: {describe(error)}") from None
+    if blocks:
+        for block_type in BLOCK_TYPES:
+            values |= _load(block_type, blocks).values()
+    sections = {name: value for name, value in values.items() if name in Settings.model_fields}
+    # A secret that a block leaves empty may still come from the worker's environment.
+    secrets = {name: value for name, value in values.items() if name in Credentials.model_fields and value}
+    return settings.model_copy(update=sections), credentials.model_copy(update=secrets)
+
+
+def _load(block_type: type[ServiceBlock], name: str) -> ServiceBlock:
+    title = f"the {block_type.get_block_type_name()} block {name!r}"
+    try:
+        block = block_type.load(name)
+    except (RuntimeError, ValueError) as error:
+        # Prefect's own message would quote the block's values.
+        if isinstance(error.__cause__, ValidationError):
+            raise InputError(f"{title}: {describe(error.__cause__)}") from None
+        raise InputError(f"{title} does not exist; `hummingbird-cve-agent register` creates it") from None
+    assert isinstance(block, ServiceBlock)
+    return block

@@ -1,0 +1,37 @@
+import json
+from pathlib import Path
+
+import click
+
+from cli import options
+from cve_agent.errors import AgentError
+from cve_agent.logs import printable
+
+_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+@click.command()
+@options.config_option
+@options.workspace_option
+@options.blocks_option
+def command(config: Path | None, workspace: Path | None, blocks: str | None) -> None:
+    """Check the configuration, credentials and programs, and say how to mend each failure.
+
+    It writes nothing, and makes one tiny model call if a model is set. Exit status 2: a check failed.
+    """
+    from cli.checks import Missing, checks
+    from cli.running import named_services
+
+    findings = []
+    with named_services(config, workspace, blocks) as services:
+        for check in checks(services):
+            try:
+                status, detail = "ok", check.run()
+            except AgentError as error:
+                status, detail = "warning" if isinstance(error, Missing) else "failed", str(error)
+            remedy = None if status == "ok" else check.remedy
+            findings.append({"check": check.name, "status": status, "detail": detail, "remedy": remedy})
+            line = f"{click.style(f'{status:8}', fg=_COLOURS[status])}{check.name:11}{printable(detail)}"
+            click.echo(f"{line}\n{'':19}{remedy}" if remedy else line, err=True)
+    options.emit(json.dumps({"checks": findings}, indent=2))
+    raise SystemExit(2 if any(finding["status"] == "failed" for finding in findings) else 0)

@@ -1,0 +1,119 @@
+"""The RECOMMENDATION comment, and how to tell what a ticket already holds."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from cve_agent.files import digest_of
+from cve_agent.logs import printable
+from cve_agent.result import Evidence, InvestigationResult, Verdict
+from cve_agent.tickets.interface import Passage
+from cve_agent.tickets.ticket import Comment, Ticket, attachment_name
+
+_HEADING = "RECOMMENDATION:"
+_MARK = re.compile(r"cve-agent recommendation (?P<recommendation>\w+) evidence (?P<evidence>[\w.]+)")
+# Jira refuses a comment over 32,767 characters, counted in its own format. A passage may take this much
+# of it as JSON, each line costing its text and its markup; there are at most five such passages.
+_PASSAGE_BUDGET = 5400
+_LINE_MARKUP = 70
+_MAX_LINE = 1500
+
+
+@dataclass(frozen=True)
+class Posted:
+    """The agent's latest comment on a ticket."""
+
+    needs_change: bool
+    recommendation: str
+    evidence: str
+    attached: bool
+    """Whether the result that goes with it is attached too."""
+
+
+def recommendation_digest(result: InvestigationResult) -> str:
+    """What a reader would act on. A model's wording is left out, since it differs from run to run."""
+    is_open = result.status in (Verdict.NEEDS_HUMAN, Verdict.NEEDS_CHANGE) and not result.file_actions
+    return digest_of(
+        result.status,
+        result.vex_justification,
+        [dict(action) for action in result.file_actions],
+        result.backport.commits if result.backport else None,
+        result.next_step if is_open and result.decided_by == "code" else None,
+    )
+
+
+def render(result: InvestigationResult) -> list[Passage]:
+    """Headings are the agent's own text; whatever came from outside is in the lines."""
+    report = result.backport
+    misfits = [hunk for hunk in (report.head_start if report else []) if hunk.state == "does_not_fit"]
+    backport = [
+        *(f"{action.action} {action.file_path}" for action in result.file_actions),
+        *(report.differences + report.caveats if report else []),
+        *(f"Does not fit: {hunk.path} {hunk.hunk}: {hunk.reason}" for hunk in misfits),
+    ]
+    verdict = [f"Package: {result.built_nvr or result.package}", f"CVE: {', '.join(result.cves)}"]
+    if result.vex_justification:
+        verdict.append(f"VEX justification: {result.vex_justification}")
+    sections = {
+        f"{_HEADING} {result.status} ({result.confidence} confidence, by {result.decided_by})": verdict,
+        "Summary": [result.summary],
+        "Next step": [result.next_step] if result.next_step else [],
+        "Evidence": [evidence_line(item) for item in result.evidence],
+        "Backport": backport,
+    }
+    mark = f"cve-agent recommendation {recommendation_digest(result)} evidence {result.evidence_digest}"
+    return [
+        *(Passage(heading, _fitted(lines)) for heading, lines in sections.items() if lines),
+        Passage(f"The full result is in the attachment {attachment_name(result.ticket or '')}.", [mark]),
+    ]
+
+
+def evidence_line(item: Evidence) -> str:
+    quote = f' Quote: "{item.quote}"' if item.quote else ""
+    url = f" {item.url}" if item.url and item.url not in item.detail else ""
+    return f"[{item.kind}] {item.detail}{quote}{url}"
+
+
+def _fitted(lines: list[str]) -> list[str]:
+    kept, room = [], _PASSAGE_BUDGET
+    for number, whole in enumerate(lines):
+        line = printable(whole[:_MAX_LINE])
+        while len(json.dumps(line)) > _PASSAGE_BUDGET // 2:
+            line = line[: len(line) // 2]
+        room -= len(json.dumps(line)) + _LINE_MARKUP
+        if room < 0:
+            return [*kept, f"... and {len(lines) - number} more in the attachment"]
+        kept.append(line if len(line) == len(whole) else f"{line} ...")
+    return kept
+
+
+def is_recommendation(comment: Comment) -> bool:
+    """Such a comment is never evidence, whichever account posted it."""
+    return _HEADING in comment.body[:40] and _MARK.search(comment.body) is not None
+
+
+def last_posted(ticket: Ticket) -> Posted | None:
+    # Only our own account counts here, or anyone could silence the agent by forging its mark.
+    comments = [comment for comment in ticket.comments if comment.own and is_recommendation(comment)]
+    if not comments:
+        return None
+    # The last mark, because the text above it can quote one.
+    *_, mark = _MARK.finditer(comments[-1].body)
+    # The attachment follows its comment, so an older one belongs to an earlier recommendation.
+    since = comments[-1].created if len(comments) > 1 else None
+    attached = any(
+        item.filename == attachment_name(ticket.key) and not (since and item.created and item.created < since)
+        for item in ticket.attachments
+    )
+    needs_change = f"{_HEADING} {Verdict.NEEDS_CHANGE}" in comments[-1].body[:60]
+    return Posted(needs_change, mark["recommendation"], mark["evidence"], attached)
+
+
+def lacks_comment(ticket: Ticket, result: InvestigationResult) -> bool:
+    posted = last_posted(ticket)
+    return posted is None or posted.recommendation != recommendation_digest(result)
+
+
+def lacks_attachment(ticket: Ticket) -> bool:
+    posted = last_posted(ticket)
+    return posted is None or not posted.attached

@@ -1,0 +1,99 @@
+"""The sweep report's contract. `schemas/` holds its JSON Schema."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+
+from cve_agent.result import InvestigationResult, ModelUsage, Verdict
+from cve_agent.schema import Record
+from cve_agent.tickets.interface import QueueEntry
+
+Write = Literal["work_item", "comment", "attachment"]
+
+
+class TicketOutcome(Record):
+    """Has either `result` or `error`; keys without a value are left out."""
+
+    ticket: str
+    result: InvestigationResult | None = None
+    error: str | None = None
+    retryable: bool | None = Field(default=None, description="Whether the error may pass by itself.")
+    diagnostic: InvestigationResult | None = Field(
+        default=None, description="With `error`: what had been collected, or the verdict whose write failed."
+    )
+    cached: bool = False
+    writes: list[Write] = Field(default=[], description="What this run wrote.")
+    conflicts_with: list[str] = Field(default=[], description="Tickets whose MRs change the same package.")
+    flow_run: str | None = Field(default=None, description="The id of the ticket's Prefect flow run.")
+
+    @model_serializer(mode="wrap")
+    def _without_gaps(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # A return annotation would replace the model's JSON Schema.
+        fields: dict[str, Any] = serialize(self)
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+class Counts(Record):
+    scanned: int
+    skipped: int = Field(description="The sum of the three kinds that follow.")
+    skipped_embargoed: int
+    skipped_analyzed: int
+    skipped_out_of_scope: int
+    cached: int = Field(description="Reported from the cache, without a run.")
+    deferred: int = Field(description="Eligible, but beyond --limit.")
+    attempted: int
+    succeeded: int
+    failed: int
+    prepared: int = Field(description="Results that carry a backport, cached ones included.")
+    verdicts: dict[Verdict, int]
+
+
+class SweepReport(Record):
+    schema_version: Literal[1] = 1
+    counts: Counts
+    tickets: list[TicketOutcome]
+    model_usage: ModelUsage = Field(description="What this sweep spent; cached results cost nothing.")
+
+
+def sweep_report(
+    skipped: Sequence[QueueEntry], deferred: int, outcomes: Sequence[TicketOutcome], spent: ModelUsage
+) -> SweepReport:
+    standings = Counter(entry.standing for entry in skipped)
+    results = [outcome.result for outcome in outcomes if outcome.result]
+    cached = sum(outcome.cached and not outcome.flow_run and not outcome.error for outcome in outcomes)
+    counts = Counts(
+        scanned=len(skipped) + deferred + len(outcomes),
+        skipped=len(skipped),
+        skipped_embargoed=standings["embargoed"],
+        skipped_analyzed=standings["analyzed"],
+        skipped_out_of_scope=standings["out_of_scope"],
+        cached=cached,
+        deferred=deferred,
+        attempted=len(outcomes) - cached,
+        succeeded=len(results) - cached,
+        failed=len(outcomes) - len(results),
+        prepared=sum(bool(result.file_actions) for result in results),
+        verdicts=Counter(result.status for result in results),
+    )
+    return SweepReport(counts=counts, tickets=list(outcomes), model_usage=spent)
+
+
+def by_package(outcomes: Sequence[TicketOutcome]) -> dict[str, list[TicketOutcome]]:
+    """The outcomes that carry a backport, per package."""
+    packages: dict[str, list[TicketOutcome]] = {}
+    for outcome in outcomes:
+        if outcome.result and outcome.result.file_actions and outcome.result.package:
+            packages.setdefault(outcome.result.package, []).append(outcome)
+    return packages
+
+
+def with_conflicts(outcomes: Sequence[TicketOutcome]) -> list[TicketOutcome]:
+    """Separate backports to one package take the same Release and patch number."""
+    rivals = {
+        outcome.ticket: [other.ticket for other in siblings if other is not outcome]
+        for siblings in by_package(outcomes).values()
+        for outcome in siblings
+    }
+    return [item.model_copy(update={"conflicts_with": rivals.get(item.ticket, [])}) for item in outcomes]

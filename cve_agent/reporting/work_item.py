@@ -1,0 +1,122 @@
+"""The work item that asks workqueue-service for a draft merge request."""
+
+from collections.abc import Iterable, Sequence
+
+from cve_agent.files import digest_of
+from cve_agent.reporting.fences import code, fenced
+from cve_agent.reporting.settings import WorkqueueSettings
+from cve_agent.result import FileAction, InvestigationResult
+from cve_agent.schema import Record
+
+_MAX_TITLE = 250
+
+
+class WorkItem(Record):
+    package: str
+    project: str
+    target_branch: str
+    change_kind: str
+    source_branch: str
+    idempotency_key: str
+    commit_message: str
+    mr_title: str
+    mr_description: str
+    file_actions: list[FileAction]
+    auto_merge: bool = False
+    draft: bool = True
+    labels: list[str] = []
+    tickets: list[str]
+
+
+def work_item(
+    results: Sequence[InvestigationResult],
+    settings: WorkqueueSettings,
+    *,
+    grouped: bool = False,
+    siblings: Sequence[str] = (),
+    left_out: Sequence[str] = (),
+) -> WorkItem:
+    """The item for results that all carry the same prepared change to one package.
+
+    `siblings` are the package's other open tickets; `left_out` has a line for each that a group omits.
+    """
+    first = results[0]
+    assert first.package and first.commit_message
+    tickets = _once(result.ticket for result in results)
+    cves = _once(cve for result in results for cve in result.cves)
+    # The branch is stable and the key is not, so a changed patch updates the MR and a repeat adds nothing.
+    branch = "package-" + first.package.replace(".", "_") if grouped else tickets[0]
+    content = digest_of([dict(action) for action in first.file_actions], grouped)
+    return WorkItem(
+        package=first.package,
+        project=settings.project,
+        target_branch=settings.target_branch,
+        change_kind=settings.change_kind,
+        source_branch=f"agent/cve/{branch}",
+        idempotency_key=f"cve-agent/{'+'.join(tickets)}/{content}",
+        commit_message=first.commit_message,
+        mr_title=_title(tickets, first.package, cves),
+        mr_description=_description(results, siblings, left_out),
+        file_actions=first.file_actions,
+        tickets=tickets,
+    )
+
+
+def _title(tickets: list[str], package: str, cves: list[str]) -> str:
+    title = f"{', '.join(tickets)}: {package}: fix {', '.join(cves)}"
+    if len(title) <= _MAX_TITLE:
+        return title
+    return f"{tickets[0]} and {len(tickets) - 1} more: {package}: fix {len(cves)} CVEs"
+
+
+def _description(
+    results: Sequence[InvestigationResult], siblings: Sequence[str], left_out: Sequence[str]
+) -> str:
+    first = results[0]
+    cves = _once(cve for result in results for cve in result.cves)
+    built = f", last built as {code(first.built_nvr)}" if first.built_nvr else ""
+    parts = ["## Scope", f"Backports the upstream fix for {', '.join(cves)} to `{first.package}`{built}."]
+    if siblings:
+        parts.append(
+            f"**Also open for this package: {', '.join(siblings)}.** A merge request for any of them takes"
+            " the same Release and patch number, so it conflicts with this one. Merge one and prepare the"
+            " others again, or combine them with `sweep --group`."
+        )
+    if left_out:
+        parts += ["**Not in this merge request:**", fenced("\n".join(left_out))]
+    parts.append("## Fix")
+    for result in results:
+        # Outside text is fenced: GitLab would run a line such as /merge as a quick action.
+        parts += [f"### {result.ticket}: {', '.join(result.cves)}", fenced("\n".join(_reasoning(result)))]
+    parts += [
+        "## Verification",
+        "- [x] The patches apply at zero fuzz to the checksum-pinned source, after the existing patches\n"
+        "- [x] The edited spec applies them\n"
+        "- [ ] Konflux builds the package; nothing has been compiled yet\n"
+        "- [ ] A person has reviewed the backport",
+        "\n".join([*(f"Ref: {result.ticket}" for result in results), f"CVE: {', '.join(cves)}"]),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _reasoning(result: InvestigationResult) -> list[str]:
+    assert result.backport
+    report = result.backport
+    return [
+        result.summary,
+        f"Decided by {result.decided_by}, with {result.confidence} confidence.",
+        "",
+        "Upstream commits:",
+        *(f"- {commit}" for commit in report.commits),
+        "",
+        "Differences from upstream:",
+        *(f"- {line}" for line in report.differences or ["none"]),
+        "",
+        "Evidence:",
+        *(f"- {item.detail}" for item in result.evidence),
+        *(f"- Caveat: {caveat}" for caveat in report.caveats),
+    ]
+
+
+def _once(names: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, names)))

@@ -1,0 +1,52 @@
+"""What the trusted parts of a ticket claim: that the package is affected, and which commits fix it."""
+
+from dataclasses import dataclass
+
+from cve_agent.builds.nvr import Nvr
+from cve_agent.forges.links import Link, find_links
+from cve_agent.settings import Settings
+from cve_agent.tickets.analysis import Analysis
+from cve_agent.tickets.ticket import Ticket
+
+
+@dataclass(frozen=True)
+class Claim:
+    doubt: str | None
+    """Why code may not take the package for affected; None if it may."""
+    listed: tuple[str, ...] = ()
+    """A workspace ticket's `fixes`. They are the workspace owner's word, like --fix."""
+    links: tuple[Link, ...] = ()
+    """Fixes named by the trusted analysis. They must still prove to be upstream's."""
+
+    @property
+    def names_fix(self) -> bool:
+        return bool(self.listed or self.links)
+
+
+def claim_of(
+    ticket: Ticket, cves: list[str], analysis: Analysis | None, built: Nvr | None, settings: Settings
+) -> Claim:
+    if len(cves) != 1:
+        return Claim(f"the ticket covers {len(cves)} CVEs, and one fix may not settle them all")
+    distrust = _distrust(analysis, cves[0], settings)
+    links: list[Link] = []
+    doubt = distrust
+    if analysis and not distrust:
+        links = find_links(analysis.block, settings.forges)
+        if not analysis.asserts_affected(settings.jira.affected_pattern):
+            doubt = "the analysis does not say that the package is affected"
+        else:
+            doubt = analysis.staleness(built) if built else "no published build confirms the analysis"
+    listed = tuple(ticket.fixes)
+    return Claim(None if ticket.affected else doubt, listed, () if listed else tuple(links))
+
+
+def _distrust(analysis: Analysis | None, cve: str, settings: Settings) -> str | None:
+    if analysis is None:
+        return "nothing on the ticket says that the package is affected"
+    if not analysis.comment.trusted:
+        unset = "" if settings.jira.analysis_authors else ", which is not set"
+        return f"the analysis block was not written by one of jira.analysis_authors{unset}"
+    if not analysis.covers(cve):
+        return f"the analysis block is not about {cve}"
+    return None

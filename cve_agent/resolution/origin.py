@@ -1,0 +1,31 @@
+"""Where a package comes from, by its own metadata and spec."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from cve_agent.errors import CollectionError, Unsupported
+from cve_agent.forges.trust import Upstream, known_upstream
+from cve_agent.packaging.checkout import PackageCheckout
+from cve_agent.source.package import PackageSource
+
+
+def metadata_of(checkout: PackageCheckout) -> dict[str, Any] | None:
+    if checkout.metadata is None:
+        return None
+    try:
+        metadata = json.loads(checkout.metadata)
+    except (ValueError, RecursionError) as error:
+        raise CollectionError(f"{checkout.metadata_path} is not valid JSON: {error}") from None
+    if not isinstance(metadata, dict):
+        raise CollectionError(f"{checkout.metadata_path} is not a JSON object")
+    return metadata
+
+
+def upstream_of(source: PackageSource) -> Upstream:
+    urls: list[str | None] = []
+    with suppress(Unsupported):
+        build = source.spec.builds[0]
+        urls = [build.url, build.forge_url, build.go_import_path, *(item.location for item in build.sources)]
+    checkout = source.checkout
+    return known_upstream(checkout.name, metadata_of(checkout), filter(None, urls), source.settings.forges)

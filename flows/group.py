@@ -1,0 +1,110 @@
+"""`sweep --group`: one change, and one work item, for all the backports of a package."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from blocks.services import Services
+from cve_agent.errors import CollectionError
+from cve_agent.logs import log_scope
+from cve_agent.reporting.comment import last_posted
+from cve_agent.reporting.sweep_report import TicketOutcome, Write, by_package
+from cve_agent.reporting.work_item import work_item
+from cve_agent.resolution.options import Options
+from cve_agent.tickets.interface import QueueEntry
+from cve_agent.tickets.ticket import Embargoed
+from flows.dispatch import Dispatcher, broken
+from tasks.artifacts import publish_ticket
+from tasks.limits import ticket_slot
+from tasks.pool import each
+from tasks.stacking import Stack
+from tasks.step import run_step
+from tasks.writes import PREPARATIONS, PackageChanged, TicketClosed, write_all
+
+log = logging.getLogger(f"cve_agent.{__name__}")
+
+
+def group_all(
+    dispatcher: Dispatcher, outcomes: list[TicketOutcome], skipped: Sequence[QueueEntry], options: Options
+) -> list[TicketOutcome]:
+    services, prepared = dispatcher.services, by_package(outcomes)
+    # A package has one branch, so its new work item must keep the fixes that earlier sweeps put there.
+    analyzed = [entry for entry in skipped if entry.standing == "analyzed" and entry.package in prepared]
+    earlier = [entry for entry in analyzed if _may_be_in_open_mr(services, entry.key)]
+    outcomes = outcomes + dispatcher.run_all(earlier, replace(options, refresh=False))
+
+    packages: dict[str, list[TicketOutcome]] = {}
+    for outcome in outcomes:
+        if outcome.result and outcome.result.package and options.leaves_to_group(outcome.result):
+            packages.setdefault(outcome.result.package, []).append(outcome)
+    groups = each(
+        services, partial(_group, services, options=options), list(packages.items()), dispatcher.workers
+    )
+    revised = {outcome.ticket: outcome for group in groups for outcome in group}
+    return [revised.get(outcome.ticket, outcome) for outcome in outcomes]
+
+
+def _may_be_in_open_mr(services: Services, key: str) -> bool:
+    try:
+        posted = last_posted(run_step("read-ticket", lambda: services.tickets.ticket(key)))
+    except Embargoed:
+        return False
+    except CollectionError:
+        return True
+    return posted is not None and posted.needs_change
+
+
+def _group(
+    services: Services, group: tuple[str, list[TicketOutcome]], options: Options
+) -> list[TicketOutcome]:
+    package, members = group
+    written: dict[str, list[Write]] = {}
+    try:
+        with (
+            log_scope(None, package),
+            ticket_slot([item.ticket for item in members], services.settings.limits),
+        ):
+            outcomes = _stack_and_write(services, members, options, written)
+    except Exception as error:  # noqa: BLE001 - whatever ends one package must not stop the others
+        outcomes = [broken(member.ticket, error) for member in members]
+    outcomes = [
+        outcome.model_copy(
+            update={
+                "cached": member.cached,
+                "flow_run": member.flow_run,
+                "writes": written.get(member.ticket, []),
+            }
+        )
+        for member, outcome in zip(members, outcomes, strict=True)
+    ]
+    for outcome in outcomes:
+        if outcome.result and (outcome.flow_run or outcome.writes):
+            publish_ticket(outcome, services.tracker_url)
+    return outcomes
+
+
+def _stack_and_write(
+    services: Services, members: list[TicketOutcome], options: Options, written: dict[str, list[Write]]
+) -> list[TicketOutcome]:
+    for _ in range(PREPARATIONS):
+        with Stack(services, members) as stack:
+            stack.prepare()
+            item = None
+            if options.submit_mr and stack.included:
+                settings = services.settings.workqueue
+                item = work_item(stack.included, settings, grouped=True, left_out=stack.left_out)
+            try:
+                write_all(
+                    services,
+                    stack.open_results,
+                    written,
+                    post_comment=options.post_comment,
+                    item=item,
+                    package_state=stack.package_state,
+                )
+            except (PackageChanged, TicketClosed, Embargoed) as change:
+                log.warning("%s; preparing the group again", change)
+            else:
+                return stack.outcomes
+    raise CollectionError(f"the package or its tickets changed {PREPARATIONS} times in a row", retryable=True)

@@ -1,0 +1,22 @@
+"""The parameters that flows share, with the help and checks of their form fields."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+ConfigFile = Annotated[
+    str | None, Field(description="A YAML settings file on the worker. Empty: the workspace's config.yaml.")
+]
+Workspace = Annotated[
+    str | None, Field(description="A folder on the worker that stands in for Jira, Pulp and the workqueue.")
+]
+BlockName = Annotated[
+    str | None,
+    Field(
+        description="The name of the saved CVE Agent blocks. Empty: the settings file and the environment."
+    ),
+]
+PostComment = Annotated[
+    bool, Field(description="Post the recommendation on the ticket, and attach the result.")
+]
+SubmitMr = Annotated[bool, Field(description="Submit each prepared backport as a draft merge request.")]

@@ -1,0 +1,119 @@
+"""Fetches the fix that a ticket or the model names, and fits it to the package."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cve_agent.backport.check import check_fix
+from cve_agent.backport.outcome import Declined, Outcome, Request
+from cve_agent.backport.prepare import prepare
+from cve_agent.errors import Unsupported
+from cve_agent.forges.fix import Fix
+from cve_agent.forges.links import Link
+from cve_agent.forges.release_line import for_version
+from cve_agent.resolution.listed_fixes import read_listed
+from cve_agent.resolution.origin import upstream_of
+from cve_agent.result import Evidence
+from tasks.case import Case
+from tasks.step import run_step, step
+
+
+@dataclass
+class Fetched:
+    """A whole fix, in apply order."""
+
+    origin: Literal["analysis", "discovery"]
+    fixes: list[Fix]
+    links: Sequence[Link] = ()
+    caveats: list[str] = field(default_factory=list)
+    incomplete: str | None = None
+    """Why these commits may not be all of the fix, so that finding them present proves nothing."""
+
+
+def fetch_named(case: Case) -> Fetched:
+    """Raises Unsupported if the ticket's fix is for another release line, or is not upstream's."""
+    if case.claim.listed:
+        return Fetched("analysis", fetch_patches(case, case.claim.listed))
+    case.evidence += [
+        Evidence(kind="analysis", detail="The analysis names this fix.", url=link.url)
+        for link in case.claim.links
+    ]
+    return fetch_links(case, for_version(list(case.claim.links), case.source.spec.builds[0].version))
+
+
+def fetch_links(case: Case, links: Sequence[Link]) -> Fetched:
+    """For links that came from a ticket or the model."""
+    upstream_of(case.source).require(links)
+    fetched = Fetched("analysis", fetch_patches(case, [link.url for link in links]), links)
+    check_upstream_took(case, fetched)
+    return fetched
+
+
+@step("fetch-patches")
+def fetch_patches(case: Case, listed: Sequence[str]) -> list[Fix]:
+    fixes = read_listed(case.services.workspace, listed, case.services.forges)
+    origins = {f"patch {number}": fix.origin for number, fix in enumerate(fixes, start=1)}
+    case.record("fetch-patches", "success", f"{len(fixes)} in apply order", retryable=False, **origins)
+    return fixes
+
+
+@step("check-upstream")
+def check_upstream_took(case: Case, fetched: Fetched) -> None:
+    """A forge serves a fork's commit under the parent's URL too, and upstream may have thought again."""
+    discovery = case.services.discovery
+    for link in (link for link in fetched.links if link.kind == "commit"):
+        taken = discovery.taken(link)
+        if taken.answer == "no":
+            raise Unsupported(f"upstream has not taken {link.url}: {taken.detail}")
+        if taken.answer == "unknown":
+            fetched.caveats.append(
+                f"Check that upstream took {link.url}, and not only a fork: {taken.detail}"
+            )
+    later = discovery.aftermath(fetched.links, case.subject.cves[0])
+    case.records += later.records
+    case.evidence += later.evidence
+    if later.reverts:
+        raise Unsupported(f"upstream reverted the fix: {later.reverts[0].detail}")
+    if later.follow_ups:
+        fetched.incomplete = "upstream followed the fix up, and the ticket does not name the later commits"
+        fetched.caveats += [
+            f"Not included: {item.detail} {item.url or ''}".strip() for item in later.follow_ups
+        ]
+
+
+def backport(case: Case, fetched: Fetched) -> Outcome:
+    """If a pull request does not fit, upstream's own backport of it to the shipped line may."""
+    outcome = prepare_backport(case, fetched.fixes)
+    if not (isinstance(outcome, Declined) and outcome.report.head_start):
+        return outcome
+    if any(link.kind == "pull" for link in fetched.links):
+        version = case.source.spec.builds[0].version
+        lookup = run_step(
+            "find-backport-pr", lambda: case.services.forges.backport_pull(fetched.links, version)
+        )
+        case.records.append(lookup.record)
+        if lookup.fix and not isinstance(second := prepare_backport(case, [lookup.fix]), Declined):
+            return second
+    return outcome
+
+
+def request_for(case: Case, fixes: Sequence[Fix]) -> Request:
+    return Request(tuple(case.subject.cves), tuple(fixes), case.key, case.subject.title)
+
+
+@step("prepare-backport")
+def prepare_backport(case: Case, fixes: Sequence[Fix]) -> Outcome:
+    outcome = prepare(case.source, request_for(case, fixes))
+    verdict = "limitation" if isinstance(outcome, Declined) else "success"
+    case.record_source("prepare-backport", verdict, outcome.summary)
+    return outcome
+
+
+@step("check-fix")
+def is_present(case: Case, fetched: Fetched) -> bool:
+    """For a package that is not known to be affected, where the check is only evidence."""
+    check = check_fix(case.source, fetched.fixes)
+    case.record_source("check-fix", "success", check.detail)
+    if check.state != "present":
+        case.evidence.append(Evidence(kind="fix_check", detail=check.detail))
+    return check.state == "present"

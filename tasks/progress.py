@@ -1,0 +1,35 @@
+"""Live progress, in a Prefect artifact and for whoever listens in this process."""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from uuid import UUID
+
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+
+Listener = Callable[[str, float, float | None], None]
+"""Takes a description, the amount done and the total, if that is known."""
+
+listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
+_SECONDS_BETWEEN_UPDATES = 2
+
+
+class Progress:
+    """Made inside a flow run. The description must be the agent's own text."""
+
+    def __init__(self, description: str, total: float | None = None) -> None:
+        self._listener = listener.get()
+        artifact = create_progress_artifact(0, description=description)
+        assert isinstance(artifact, UUID)
+        self._artifact = artifact
+        self._updated = time.monotonic()
+        self.update(description, 0, total)
+
+    def update(self, description: str, done: float, total: float | None) -> None:
+        if self._listener:
+            self._listener(description, done, total)
+        finished = total is not None and done >= total
+        if finished or time.monotonic() - self._updated >= _SECONDS_BETWEEN_UPDATES:
+            self._updated = time.monotonic()
+            percent = 100 if finished else round(100 * done / total, 1) if total else 0
+            update_progress_artifact(self._artifact, percent, description)
