@@ -45,8 +45,9 @@ def records(count: int) -> Iterator[dict]:
     for number in range(count):
         product = PRODUCTS.draw(chance)
         text = (
-            f"A {chance.choice(_FLAWS)} vulnerability in {product} before {chance.randint(1, 9)}.3 allows remote"
-            f" attackers to {chance.choice(_IMPACTS)} via {PROSE.draw(chance, chance.randint(10, 50))}."
+            f"A {chance.choice(_FLAWS)} vulnerability in {product} before {chance.randint(1, 9)}.3"
+            f" allows remote attackers to {chance.choice(_IMPACTS)}"
+            f" via {PROSE.draw(chance, chance.randint(10, 50))}."
         )
         references = [
             {

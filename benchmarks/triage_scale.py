@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
@@ -35,19 +36,11 @@ def ingest(feed: Path, folder: Path) -> None:
     """The command itself, start-up included."""
     from cli.main import main
 
-    arguments = [
-        "ingest",
-        str(feed),
-        "--no-embed",
-        "--data-dir",
-        str(folder),
-        "--output",
-        str(folder / "report"),
-    ]
-    try:
-        main(arguments)
-    except SystemExit as end:
-        assert end.code == 0
+    report = folder / "report.json"
+    with suppress(SystemExit):
+        main(["ingest", str(feed), "--no-embed", "--data-dir", str(folder), "--output", str(report)])
+    [source] = json.loads(report.read_bytes())["sources"]
+    assert source["ingested"] and not source["error"], source
 
 
 def _measured(work: Callable[[Path, Path], None], feed: Path, folder: Path) -> tuple[float, float]:
