@@ -27,7 +27,7 @@ _MISSED_HEARTBEATS = 3
 
 def register(services: Services, name: str) -> None:
     variable = f"cve-agent-blocks-{name}"
-    before = Variable.get(variable, default={})
+    before: object = Variable.get(variable, default={})
     assert isinstance(before, dict)
     now: dict[str, str] = {}
     for block_type in BLOCK_TYPES:

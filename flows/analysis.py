@@ -40,13 +40,8 @@ def judge(case: Case) -> tuple[InvestigationResult, list[str]]:
         case.evidence.append(Evidence(kind="upstream", detail=sentence(obstacle)))
 
     if case.services.model is None:
-        reasons = "; ".join(filter(None, [doubt, obstacle])) or "no fix is named, and none was found"
-        summary = (
-            f"The ticket needs judgement, and no model is configured: {sentence(reasons, capital=False)}"
-        )
-        next_step = "Decide whether the package is affected." if doubt else "Find the upstream fix."
-        return advise(case, case.result(summary, next_step)), []
-    finding = ask_model(case, case.services.model, fetched)
+        return advise(case, _for_a_person(case, fetched, obstacle)), []
+    finding = ask_model(case, case.services.model, fetched, obstacle)
     conclusion = finding.model_dump(
         include={"status", "confidence", "summary", "next_step", "vex_justification"}
     )
@@ -69,6 +64,16 @@ def _by_code(case: Case, fetched: Fetched) -> InvestigationResult | None:
     unproven = fetched.incomplete or _unbuilt(case)
     result = from_outcome(case.result("", ""), outcome, caveats=fetched.caveats, unproven=unproven)
     return None if case.claim.doubt and result.file_actions else result
+
+
+def _for_a_person(case: Case, fetched: Fetched | None, obstacle: str | None) -> InvestigationResult:
+    doubt = case.claim.doubt
+    reasons = "; ".join(filter(None, [doubt, obstacle])) or "no fix is named, and none was found"
+    summary = f"The ticket needs judgement, and no model is configured: {sentence(reasons, capital=False)}"
+    next_step = "Decide whether the package is affected." if doubt else "Find the upstream fix."
+    if fetched:
+        next_step += f" If it is, backport {', then '.join(fix.origin for fix in fetched.fixes)} to it."
+    return case.result(summary, next_step)
 
 
 def _unbuilt(case: Case) -> str | None:

@@ -5,9 +5,9 @@ from contextlib import suppress
 from cve_agent.errors import CollectionError, Unsupported
 from cve_agent.resolution.origin import metadata_of, upstream_of
 from cve_agent.result import Evidence
-from cve_agent.upstream.discovery import Discovered
+from cve_agent.upstream.outcome import Discovered
 from tasks.case import Case
-from tasks.fixes import Fetched, fetch_patches
+from tasks.fixes import Fetched, fetch_patches, not_included
 from tasks.step import run_step
 
 
@@ -22,7 +22,10 @@ def fetch_discovered(case: Case) -> Fetched | None:
         "discovery",
         fetch_patches(case, case.discovered),
         found.links,
-        caveats=[f"The ticket names no fix. These commits were found because {found.reason}."],
+        caveats=[
+            f"The ticket names no fix. These commits were found because {found.reason}.",
+            *not_included(found.follow_ups),
+        ],
         incomplete="the commits were found by a search, which may have missed a part of the fix",
     )
 

@@ -76,9 +76,11 @@ def check_upstream_took(case: Case, fetched: Fetched) -> None:
         raise Unsupported(f"upstream reverted the fix: {later.reverts[0].detail}")
     if later.follow_ups:
         fetched.incomplete = "upstream followed the fix up, and the ticket does not name the later commits"
-        fetched.caveats += [
-            f"Not included: {item.detail} {item.url or ''}".strip() for item in later.follow_ups
-        ]
+        fetched.caveats += not_included(later.follow_ups)
+
+
+def not_included(follow_ups: Sequence[Evidence]) -> list[str]:
+    return [f"Not included: {item.detail} {item.url or ''}".strip() for item in follow_ups]
 
 
 def backport(case: Case, fetched: Fetched) -> Outcome:
@@ -104,8 +106,8 @@ def request_for(case: Case, fixes: Sequence[Fix]) -> Request:
 @step("prepare-backport")
 def prepare_backport(case: Case, fixes: Sequence[Fix]) -> Outcome:
     outcome = prepare(case.source, request_for(case, fixes))
-    verdict = "limitation" if isinstance(outcome, Declined) else "success"
-    case.record_source("prepare-backport", verdict, outcome.summary)
+    declined = isinstance(outcome, Declined)
+    case.record_source("prepare-backport", "limitation" if declined else "success", outcome.summary)
     return outcome
 
 

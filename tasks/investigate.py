@@ -17,8 +17,12 @@ from tasks.step import run_step
 log = logging.getLogger(f"cve_agent.{__name__}")
 
 
-def ask_model(case: Case, model: ModelClient, fetched: Fetched | None) -> inquiry.Finding:
+def ask_model(
+    case: Case, model: ModelClient, fetched: Fetched | None, obstacle: str | None
+) -> inquiry.Finding:
+    """`obstacle` is why code set aside the commits that were named or found."""
     services = case.services
+    known = fetched and inquiry.KnownFix(fetched.origin, fetched.links, fetched.fixes, fetched.incomplete)
     question = inquiry.Case(
         facts=case.facts(),
         settings=case.settings,
@@ -27,7 +31,8 @@ def ask_model(case: Case, model: ModelClient, fetched: Fetched | None) -> inquir
         source=lambda: case.source,
         upstream=lambda: upstream_of(case.source),
         sbom=case.sbom,
-        known_fix=inquiry.KnownFix(fetched.origin, fetched.links, fetched.fixes) if fetched else None,
+        known_fix=known,
+        fix_obstacle=obstacle,
     )
     try:
         finding = investigate(question, model, partial(_as_task, case))

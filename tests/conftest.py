@@ -15,6 +15,7 @@ from cli.main import main
 from cve_agent import telemetry
 from cve_agent.credentials import SECRET_VARIABLES
 from cve_agent.identifiers import is_loopback
+from tests.support.history import History
 from tests.support.server import Server, authority
 from tests.support.site import Site
 
@@ -41,11 +42,7 @@ def pytest_configure(config):
     home = Path(tempfile.mkdtemp(prefix="cve-agent-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     for name in list(os.environ):
-        if (
-            name in SECRET_VARIABLES
-            or name.upper().endswith("_PROXY")
-            or name.upper().startswith(("PREFECT_", "GOOGLE_", "JIRA_", "WORKQUEUE_", "NPM_CONFIG_"))
-        ):
+        if name in SECRET_VARIABLES or _AMBIENT.search(name):
             del os.environ[name]
     authority().cert_pem.write_to_path(home / "ca.pem")
     for name in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO"):
@@ -78,6 +75,11 @@ def prefect_api():
 
     with connected(lasting_server(Path(os.environ["PREFECT_HOME"]) / "server")):
         yield os.environ["PREFECT_API_URL"]
+
+
+@pytest.fixture
+def history(prefect_api):
+    return History(prefect_api)
 
 
 @pytest.fixture

@@ -75,7 +75,8 @@ def evidence_line(item: Evidence) -> str:
 
 
 def _fitted(lines: list[str]) -> list[str]:
-    kept, room = [], _PASSAGE_BUDGET
+    kept: list[str] = []
+    room = _PASSAGE_BUDGET
     for number, whole in enumerate(lines):
         line = printable(whole[:_MAX_LINE])
         while len(json.dumps(line)) > _PASSAGE_BUDGET // 2:
