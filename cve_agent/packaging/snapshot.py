@@ -25,6 +25,8 @@ class Snapshot:
     """Holds the commit and its trees."""
     fetch_blobs: Callable[[Sequence[ObjectID]], BaseObjectStore]
     settings: PackagingSettings
+    is_one_package: bool = False
+    """The repository is a dist-git, with the spec at its top."""
 
     def state(self, package: str) -> str | None:
         directory, metadata = self._locate(package)
@@ -53,23 +55,28 @@ class Snapshot:
                     (folder / path).write_bytes(blobs[blob].as_raw_string())
             except OSError as error:
                 raise CollectionError(f"{repo_path} cannot be written out: {error.strerror}") from None
+            except KeyError:
+                raise CollectionError(f"the clone lacks files of {repo_path}; it may be partial") from None
             del blobs
             lookaside = Lookasides(package, metadata, self.settings)
             yield PackageCheckout(package, folder, repo_path, metadata, self.commit.decode(), lookaside)
 
     def _locate(self, package: str) -> tuple[ObjectID | None, ObjectID | None]:
-        return self._find(f"rpms/{package}", stat.S_ISDIR), self._find(
-            f"metadata/{package}.json", stat.S_ISREG
-        )
+        if self.is_one_package:
+            return self._top(), None
+        return self.find(f"rpms/{package}", stat.S_ISDIR), self.find(f"metadata/{package}.json", stat.S_ISREG)
 
-    def _find(self, path: str, is_kind: Callable[[int], bool]) -> ObjectID | None:
-        commit = self.trees[self.commit]
-        assert isinstance(commit, Commit)
+    def find(self, path: str, is_kind: Callable[[int], bool]) -> ObjectID | None:
         try:
-            mode, found = tree_lookup_path(self.trees.__getitem__, commit.tree, path.encode())
+            mode, found = tree_lookup_path(self.trees.__getitem__, self._top(), path.encode())
         except (KeyError, NotTreeError):
             return None
         return found if is_kind(mode) else None
+
+    def _top(self) -> ObjectID:
+        commit = self.trees[self.commit]
+        assert isinstance(commit, Commit)
+        return ObjectID(commit.tree)
 
 
 def _inside(name: bytes) -> PurePosixPath:

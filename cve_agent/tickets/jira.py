@@ -82,8 +82,11 @@ class JiraReader:
         attributes = {
             self._custom.fixed_in_build: "fixed_in_build",
             self._custom.affected_component: "affected_components",
+            self._custom.embargo_status: "embargo_status",
             "fixed in build": "fixed_in_build",
             "upstream affected component": "affected_components",
+            "embargo status": "embargo_status",
+            "security": "security_level",
         }
         with expected_shape(f"the changelog of {key}"):
             if self._api.cloud:

@@ -32,7 +32,7 @@ class Attachment(Record):
 
 
 class Change(Record):
-    """One changelog item. `field` is the Ticket attribute where there is one; lists are joined by spaces."""
+    """One changelog item. `field` is a workspace ticket's key where there is one; a list is one text."""
 
     created: Moment
     field: str

@@ -36,8 +36,16 @@ def _list_of(separator: str) -> BeforeValidator:
     return BeforeValidator(split)
 
 
+def _field(typed: str) -> str:
+    """Jira's names for fields serve too."""
+    name = _name(typed)
+    return {"upstream_affected_component": "affected_components", "security": "security_level"}.get(
+        name, name
+    )
+
+
 def _joined(value: Any) -> Any:
-    return " ".join(map(str, value)) or None if isinstance(value, list) else value
+    return "\n".join(map(str, value)) or None if isinstance(value, list) else value
 
 
 class _Typed(Section):
@@ -55,7 +63,7 @@ class _Comment(_Typed):
 
 class _Change(_Typed):
     created: Moment
-    field: Annotated[str, AfterValidator(_name)]
+    field: Annotated[str, AfterValidator(_field)]
     before: Annotated[str | None, BeforeValidator(_joined)] = Field(default=None, alias="from")
     after: Annotated[str | None, BeforeValidator(_joined)] = Field(default=None, alias="to")
 

@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import click
+
+from cli import options
+from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+@click.option(
+    "--replay",
+    is_flag=True,
+    help="Also take the build, the SBOM and the packaging repository as they were at the cutoff.",
+)
+@click.option("--baseline", type=_FILE, help="An earlier JSON report; lists the tickets that changed.")
+@click.option(
+    "--workers",
+    type=click.IntRange(1, MAX_WORKERS),
+    default=DEFAULT_WORKERS,
+    show_default=True,
+    help="Tickets at once.",
+)
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Write the JSON report to this file.",
+)
+@options.config_option
+@options.workspace_option
+@options.blocks_option
+def command(
+    file: Path,
+    replay: bool,
+    baseline: Path | None,
+    workers: int,
+    output: Path | None,
+    config: Path | None,
+    workspace: Path | None,
+    blocks: str | None,
+) -> None:
+    """Score the agent against resolved tickets, and print the table.
+
+    FILE names one ticket per line. Each is rewound to just before people decided it. Nothing is written to
+    the tracker or the cache.
+    """
+    from cli.running import named_services, prefect_session
+    from cve_agent.evaluation.baseline import read_baseline
+    from cve_agent.evaluation.table import sections
+    from cve_agent.evaluation.ticket_list import read_ticket_list
+    from flows.boundary import run_to_end
+    from flows.evaluate import evaluate
+
+    with named_services(config, workspace, blocks) as services:
+        # Bad input is reported before a server is started.
+        services.require()
+        keys = read_ticket_list(file, services.settings.jira.project)
+        if baseline:
+            read_baseline(baseline)
+        with prefect_session():
+            report = run_to_end(
+                evaluate,
+                tickets=keys,
+                replay=replay,
+                baseline=baseline,
+                workers=workers,
+                **services.parameters(),
+            )
+    click.echo("\n\n".join(sections(report)))
+    if output:
+        options.emit(report.model_dump_json(indent=2), output)
+    raise SystemExit(1 if report.failed else 0)

@@ -1,0 +1,1 @@
+"""Scores the agent against tickets that people have resolved."""

@@ -1,0 +1,149 @@
+"""Resolved tickets: rewind each, investigate it afresh, and compare with what people decided."""
+
+import logging
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from pydantic import Field
+
+from blocks.services import Services, open_services
+from cve_agent.errors import CollectionError, InputError, Unsupported
+from cve_agent.evaluation.baseline import compared, read_baseline
+from cve_agent.evaluation.decision import disposition_of, is_end_of_life, route_of
+from cve_agent.evaluation.report import EvalReport, eval_report
+from cve_agent.evaluation.rewind import Rewound, rewind
+from cve_agent.evaluation.score import Exclusion, Score, looked_upstream
+from cve_agent.evaluation.ticket_list import distinct_keys, read_ticket_list
+from cve_agent.logs import log_scope, name_package
+from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS
+from cve_agent.tickets.ticket import Embargoed
+from flows.analysis import analyze
+from flows.boundary import failed, foreseeable
+from flows.dispatch import broken
+from flows.parameters import BlockName, ConfigFile, Workspace
+from tasks.case import Case
+from tasks.collect import collect_identities
+from tasks.evaluation import fix_builds, publish_evaluation, read_changelog, read_resolved
+from tasks.evaluation_past import Confined, History, history_of
+from tasks.limits import ticket_slot
+from tasks.pool import each
+from tasks.progress import Progress
+from tasks.step import Stopped, run_step
+
+log = logging.getLogger(f"cve_agent.{__name__}")
+
+
+@flow(name="eval", persist_result=False)
+@foreseeable
+def evaluate(
+    file: Annotated[
+        str | None, Field(description="A text file on the worker that names resolved tickets, one per line.")
+    ] = None,
+    tickets: Annotated[list[str] | None, Field(description="Tickets to score, besides the file's.")] = None,
+    replay: Annotated[
+        bool, Field(description="Also take the build, the SBOM and the packaging as they were at the cutoff.")
+    ] = False,
+    baseline: Annotated[
+        str | None, Field(description="An earlier JSON report on the worker, to compare with.")
+    ] = None,
+    workers: Annotated[
+        int, Field(ge=1, le=MAX_WORKERS, description="Tickets at once, within the cve-agent-tickets limit.")
+    ] = DEFAULT_WORKERS,
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+    blocks: BlockName = None,
+) -> EvalReport | State:
+    """Score the agent against resolved tickets, as of the day that each was decided. It writes nothing."""
+    with open_services(config, workspace, blocks) as services:
+        services.require()
+        project, model = services.settings.jira.project, services.model and services.settings.model
+        keys = distinct_keys(
+            [*(read_ticket_list(Path(file), project) if file else []), *(tickets or [])], project
+        )
+        if not keys:
+            raise InputError("no ticket is named; fill in `file` or `tickets`")
+        earlier = read_baseline(Path(baseline)) if baseline else None
+        progress = Progress(f"0 of {len(keys)} tickets", len(keys))
+
+        def count(done: int) -> None:
+            progress.update(f"{done} of {len(keys)} tickets", done, len(keys))
+
+        score = partial(_as_task, services, history_of(services) if replay else None)
+        outcomes = each(services, score, keys, workers, on_done=count)
+        report = eval_report(outcomes, replay=replay, model=model.name if model else None)
+        report = compared(report, earlier) if earlier else report
+        publish_evaluation(report)
+    if errors := [score.ticket for score in report.failed]:
+        return failed(report, f"{len(errors)} of {len(keys)} tickets failed: {', '.join(errors)}")
+    return report
+
+
+def _as_task(services: Services, history: History | None, key: str) -> Score | Exclusion:
+    trial = _Trial(services, history, key)
+    with log_scope(key):
+        try:
+            with ticket_slot([], services.settings.limits):
+                return run_step(key, trial.run, retries=False)
+        except Stopped:
+            raise
+        except Embargoed:
+            return Exclusion(ticket=key, reason="it is embargoed, or was at the cutoff")
+        except Exception as error:  # noqa: BLE001 - whatever ends one ticket must not stop the others
+            message = str(broken(key, error).error)
+            step = error.step if isinstance(error, CollectionError) and error.step != key else None
+            return trial.score.failed(f"{step} failed: {message}" if step else message)
+
+
+class _Trial:
+    """One ticket. `score` keeps what is known so far, for the report of a ticket that fails."""
+
+    def __init__(self, services: Services, history: History | None, key: str) -> None:
+        self._services, self._history, self._key = services, history, key
+        self.score = Score(ticket=key)
+
+    def run(self) -> Score | Exclusion:
+        services, key = self._services, self._key
+        today = read_resolved(services.tickets, key)
+        if is_end_of_life(today):
+            return Exclusion(ticket=key, reason="it was closed as Won't Do for a package at its end of life")
+        if (disposition := disposition_of(today)) is None:
+            raise Unsupported("the ticket is not resolved, so there is no decision to compare with")
+        self._note(expected_disposition=disposition)
+        past = rewind(today, read_changelog(services.tickets, key), services.settings.jira)
+        route = route_of(today, past.cutoff, fix_builds(services.builds))
+        self._note(cutoff=past.cutoff, expected_route=route.verdict, route_reason=route.reason)
+        self._investigate(past)
+        log.info("%s; people: %s", self.score.verdict, route.verdict or disposition)
+        return self.score
+
+    def _investigate(self, past: Rewound) -> None:
+        services = Confined(self._services)
+        with ExitStack() as resources, Case(services, self._key) as case:
+            case.take(past.ticket)
+            name_package(package := case.subject.package)
+            self._note(package=package, cves=case.subject.cves)
+            if self._history and package:
+                run_step("go-back", partial(services.go_back, self._history, past.cutoff, package, resources))
+            try:
+                collect_identities(case)
+                self.score = self.score.judged(analyze(case))
+            finally:
+                facts = dict(services.facts) if package else {}
+                if looked_upstream(case.records):
+                    facts["upstream"] = "current"
+                if past.has_undated_keys:
+                    facts["workspace_keys"] = "current"
+                revisions = (record.provenance.get("revision") for record in case.records)
+                self._note(
+                    facts=facts,
+                    notes=past.notes + services.notes,
+                    packaging_revision=next(filter(None, revisions), None),
+                    model_usage=case.usage,
+                )
+
+    def _note(self, **fields: object) -> None:
+        self.score = self.score.model_copy(update=fields)
