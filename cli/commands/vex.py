@@ -1,0 +1,100 @@
+import json
+import logging
+import re
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from cli.options import emit, output_option
+from cve_agent.errors import InputError
+from cve_agent.moments import parse_moment
+from cve_agent.scratch import APPLICATION
+from cve_agent.vex.csaf import csaf_document
+from cve_agent.vex.inputs import read_results
+from cve_agent.vex.issuance import Issuance
+from cve_agent.vex.openvex import openvex_document
+from cve_agent.vex.statements import statements_of
+
+_log = logging.getLogger("cve_agent.vex")
+_FORMATS = {"openvex": openvex_document, "csaf": csaf_document}
+# Reserved for names that belong to nobody, so that a document never speaks for someone by default.
+_NO_NAMESPACE = "https://publisher.invalid"
+
+
+def _author(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text.strip()
+
+
+def _namespace(text: str) -> str:
+    if not re.fullmatch(r"https?://[\w.-]+(:\d+)?(/[\w.~-]*)*", text, re.ASCII):
+        raise ValueError("must be a URL without credentials or a query, like https://example.org/security")
+    return text.rstrip("/")
+
+
+def _purl_namespace(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", text):
+        raise ValueError("must be a vendor's name as in its package URLs, like fedora")
+    return text.lower()
+
+
+@click.command()
+@click.argument(
+    "files",
+    metavar="RESULT_OR_REPORT...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(_FORMATS, case_sensitive=False),
+    default="openvex",
+    show_default=True,
+)
+@click.option(
+    "--author", type=_author, metavar="NAME", default=APPLICATION, show_default=True, help="Who issues it."
+)
+@click.option(
+    "--namespace",
+    type=_namespace,
+    metavar="URL",
+    default=_NO_NAMESPACE,
+    help="An address that the author controls. Set it for a document that you publish.",
+)
+@click.option(
+    "--purl-namespace",
+    type=_purl_namespace,
+    metavar="VENDOR",
+    default="hummingbird",
+    show_default=True,
+    help="The vendor in pkg:rpm/VENDOR/name, as your SBOMs have it.",
+)
+@click.option("--timestamp", type=parse_moment, metavar="TIME", help="The time of issue. Default: now.")
+@click.option("--with-summaries", is_flag=True, help="Add each result's summary, which may quote its ticket.")
+@output_option
+def command(
+    files: tuple[Path, ...],
+    form: str,
+    author: str,
+    namespace: str,
+    purl_namespace: str,
+    timestamp: datetime | None,
+    with_summaries: bool,
+    output: Path | None,
+) -> None:
+    """Print one VEX document for results and sweep reports."""
+    results = [result for path in files for result in read_results(path)]
+    statements = statements_of(results, with_summaries=with_summaries)
+    if not statements:
+        raise InputError("there is nothing to state: no result names both a package and a CVE")
+    if namespace == _NO_NAMESPACE:
+        _log.warning("the publisher is a placeholder; give --author and --namespace before you publish this")
+    issuance = Issuance(author, namespace, purl_namespace, timestamp or datetime.now(UTC))
+    emit(json.dumps(_FORMATS[form](statements, issuance), indent=2), output)
+    counts = Counter(statement.status for statement in statements)
+    _log.info("statements: %s", ", ".join(f"{count} {status}" for status, count in sorted(counts.items())))

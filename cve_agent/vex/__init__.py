@@ -1,0 +1,1 @@
+"""VEX documents: what the results mean for a vulnerability scanner."""
