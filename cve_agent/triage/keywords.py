@@ -53,10 +53,16 @@ class KeywordMatches:
     """The inverse document frequency of each word of the query that some entry has."""
     absent: list[str]
 
-    def scores(self, texts: Mapping[int, str]) -> dict[int, float]:
+    def scores(self, texts: Mapping[int, str], names: Mapping[int, str]) -> dict[int, float]:
+        """`names` has the products and vendors of the entries that list any."""
         stemmer = Stemmer.Stemmer("porter")
         weights = dict(zip(stemmer.stemWords(list(self.rarity)), self.rarity.values(), strict=True))
         documents = {key: stemmer.stemWords(WORD.findall(text.lower())) for key, text in texts.items()}
+        # The right product with another flaw is a better answer than the same flaw in another product.
+        named = {key: set(stemmer.stemWords(text.split())) for key, text in names.items()}
+        for stem in weights:
+            as_name = [stem in named[key] for key in named if stem in documents.get(key, ())]
+            weights[stem] *= 1 + sum(as_name) / max(1, len(as_name))
         usual_length = max(1, sum(map(len, documents.values()))) / max(1, len(documents))
         scores = {}
         for key, words in documents.items():

@@ -1,5 +1,6 @@
 """Hybrid search: keyword and semantic matches, re-ranked by severity, recency and exploit status."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Literal
 
@@ -101,7 +102,8 @@ class Searcher:
         if mode != "semantic":
             with self._store.database.read() as connection:
                 matches = keywords.match(connection, words, count)
-            lexical = _scaled(matches.scores(self._column(_entries.text, matches.ids)))
+            texts = self._column(_entries.text, matches.ids)
+            lexical = _scaled(matches.scores(texts, self._names(texts)))
             notes += (f"no entry has the word {word!r}" for word in matches.absent)
         chosen = set(sorted(lexical, key=lexical.__getitem__, reverse=True)[:count])
         if mode != "keyword":
@@ -157,6 +159,16 @@ class Searcher:
         query = sa.select(_entries.id, column).where(_entries.id.in_(list(ids)), ~_entries.withdrawn)
         with self._store.database.read() as connection:
             return {row[0]: row[1] for row in connection.execute(query)}
+
+    def _names(self, ids: Collection[int]) -> dict[int, str]:
+        names = tables.names.c
+        query = sa.select(names.entry_id, names.name, names.kind).where(names.entry_id.in_(list(ids)))
+        found: defaultdict[int, list[str]] = defaultdict(list)
+        with self._store.database.read() as connection:
+            for entry_id, name, kind in connection.execute(query):
+                if kind != "alias":
+                    found[entry_id].append(name)
+        return {entry_id: " ".join(listed) for entry_id, listed in found.items()}
 
 
 def _scaled(scores: Mapping[int, float]) -> dict[int, float]:
