@@ -1,11 +1,12 @@
 """The ticket's facts as the model sees them, and the checks that code runs before the first call."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from cve_agent.forges.links import find_links
 from cve_agent.investigation import components
-from cve_agent.investigation.claims.statements import no_fix_statements
+from cve_agent.investigation.claims.statements import no_fix_statements, speaks_of_a_fix
 from cve_agent.investigation.inquiry import Inquiry
 from cve_agent.investigation.ledger import Claim, Observation, Support
 from cve_agent.investigation.tools.fix_check import check_known_fix
@@ -17,6 +18,7 @@ MAX_TEXT_CHARS = 12_000
 MAX_DISCUSSION_CHARS = 24_000
 MAX_REMARKS = 50
 _BUILD_FIELDS = ("built_nvr", "sbom_nvr", "sbom_url")
+_PROSE_FIELDS = {"summary": "the summary", "description": "the description", "discussion": "a comment"}
 _CUT = " [cut]"
 
 Check = tuple[str, EvidenceKind, Callable[[], Observation]]
@@ -34,14 +36,20 @@ def ticket_facts(inquiry: Inquiry) -> Json:
     if inquiry.case.fix_obstacle:
         facts["fix_obstacle"] = inquiry.case.fix_obstacle
     for key, value in facts.items():
-        inquiry.observations[key] = Observation("build" if key in _BUILD_FIELDS else "ticket", {key: value})
-    # A comment can prove nothing, but it can raise a doubt.
-    if find_links("\n".join(remark["body"] for remark in remarks), inquiry.case.settings.forges):
-        doubt = {Claim.NO_FIX: "a comment links to a commit or pull request"}
-        inquiry.observations["discussion"] = Observation("ticket", {"discussion": remarks}, rules_out=doubt)
+        observation = Observation("build" if key in _BUILD_FIELDS else "ticket", {key: value})
+        # Text that anyone can write proves nothing, but it can raise a doubt.
+        if key in _PROSE_FIELDS and (sign := _sign_of_a_fix(inquiry, observation.text)):
+            observation = replace(observation, rules_out={Claim.NO_FIX: f"{_PROSE_FIELDS[key]} {sign}"})
+        inquiry.observations[key] = observation
     if analysis := inquiry.flaw.analysis:
         inquiry.observations["cve_analysis_block"] = _analysis(inquiry, analysis, facts["cve_analysis_block"])
     return facts
+
+
+def _sign_of_a_fix(inquiry: Inquiry, text: str) -> str | None:
+    if find_links(text, inquiry.case.settings.forges):
+        return "links to a commit or pull request"
+    return "speaks of a fix or a fixed version" if speaks_of_a_fix(text) else None
 
 
 def _clip(text: str, limit: int) -> str:
@@ -60,7 +68,7 @@ def _newest(remarks: list[Json]) -> list[Json]:
 
 def _analysis(inquiry: Inquiry, analysis: Analysis, shown: str) -> Observation:
     rules_out = {}
-    if analysis.fixed_in or find_links(analysis.block, inquiry.case.settings.forges):
+    if analysis.fixed_in or _sign_of_a_fix(inquiry, analysis.block):
         rules_out[Claim.NO_FIX] = "the analysis names a fix or a fixed version"
     supports = [Support(Claim.AFFECTED, shown), *no_fix_statements(analysis.block)]
     return Observation("analysis", {"cve_analysis_block": shown}, supports=supports, rules_out=rules_out)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from cve_agent.backport.roles import role_of
 from cve_agent.errors import Unsupported
 from cve_agent.investigation.claims.flaw import Component
 from cve_agent.investigation.claims.versions import predates
@@ -11,13 +12,16 @@ from cve_agent.investigation.ledger import Claim, Observation, Support
 from cve_agent.investigation.tools import package_files, source
 from cve_agent.investigation.tools.sboms import sbom_supports
 from cve_agent.model.interface import Json
-from cve_agent.sbom.index import MAX_MATCHES, Matches
+from cve_agent.sbom.index import BUILD_ENVIRONMENT, MAX_MATCHES, Matches
 from cve_agent.spec.plan import Dependency
 
 MAX_COMPONENTS = 5
 _MAX_PATHS = 10
 # A Release of this kind marks code from after the Version.
 _SNAPSHOT = re.compile(r"git|svn|hg|snap|[0-9]{8}")
+_COMPILED_IN = re.compile(r"-static\b|^\(?(?:golang|crate|npm|rust|nodejs)[(-]")
+_FEATURE_SWITCH = re.compile(r"^--(?:dis|en)able-|CONFIG_")
+_MINIFIED = re.compile(rb"(?m)^.{1000}")
 
 
 def _sbom_matches(inquiry: Inquiry, component: Component) -> Matches:
@@ -65,14 +69,39 @@ def spec_hits(inquiry: Inquiry, component: Component) -> Observation:
         for tag, items in found.items()
     }
     provenance, count = inquiry.provenance(), sum(map(len, found.values()))
+    rules_out = {Claim.COMPONENT_ABSENT: f"the spec bundles or requires {component.name}"} if count else {}
+    if len({item.constraint for item in found["bundled"]}) > 1:
+        rules_out[Claim.FIXED] = f"the spec bundles several versions of {component.name}"
     return Observation(
         "spec",
         {"component": component.name, **result, "provenance": provenance},
         "success" if count else "empty",
         {"matches_count": count, **provenance},
         [Support(Claim.AFFECTED)] if found["bundled"] else [],
-        {Claim.COMPONENT_ABSENT: f"the spec bundles or requires {component.name}"} if count else {},
+        rules_out,
     )
+
+
+def surviving_copy(inquiry: Inquiry, component: Component, settings: list[Support]) -> str | None:
+    """How a bundled component may still get into the build, although these settings name it."""
+    found, sbom = _dependencies(inquiry, component), inquiry.case.sbom
+    if sbom is not None and any(map(sbom.may_ship, component.sbom_queries)):
+        return f"the SBOM has a match for {component.name} that may ship"
+    if found["bundled"] or any(_COMPILED_IN.search(item.name) for item in found["build_requires"]):
+        return f"the spec bundles {component.name} or compiles it in"
+    files = [file for file in source.scan(inquiry).files if role_of(file.path) == "source"]
+    switched_off = any(_FEATURE_SWITCH.search(setting.passage or "") for setting in settings)
+    for file in files:
+        # `--without-zlib` often means "use the bundled zlib".
+        if component.named_in(file.path) and not switched_off:
+            return f"the source holds {file.path}, which the build may use instead of the system's copy"
+        if (
+            file.path.endswith("js")
+            and _MINIFIED.search(file.data)
+            and component.pattern.search(file.data.lower())
+        ):
+            return f"the generated file {file.path} names {component.name}"
+    return source.packed_archive(inquiry, inquiry.prepared().paths())
 
 
 @dataclass(frozen=True)
@@ -128,12 +157,15 @@ def version_check(inquiry: Inquiry, component: Component) -> Observation:
     versions = {item.constraint.removeprefix("= ") for item in bundled}
     if component.is_package:
         versions.add(inquiry.source.nvr.version)
-        complete = not _SNAPSHOT.search(inquiry.source.nvr.release)
+        about_a_part = inquiry.flaw.analysis and inquiry.flaw.analysis.is_about_bundled_code
+        complete = not (about_a_part or _SNAPSHOT.search(inquiry.source.nvr.release))
     else:
         matches = _sbom_matches(inquiry, component)
         versions |= {hit.version or "" for hit in matches.components}
         exact = [hit for hit in matches.components if hit.name.lower() == component.name.lower()]
-        complete = bool(exact) and inquiry.sbom_is_built and not matches.truncated
+        # The buildroot's copy says nothing of one that is bundled.
+        ours = any(hit.reason != BUILD_ENVIRONMENT for hit in exact)
+        complete = ours and inquiry.sbom_is_built and not matches.truncated
     older = complete and all(predates(version, affected) for version in versions for affected in ranges)
     result = {"versions": sorted(versions), "affected": ranges, "all_older_than_the_flaw": older}
     supports = [Support(Claim.BELOW_RANGE)] if older else []

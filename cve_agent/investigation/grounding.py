@@ -10,18 +10,27 @@
 from collections.abc import Callable
 
 from cve_agent.errors import Unsupported
+from cve_agent.forges.branches import closeness
 from cve_agent.forges.links import Link
 from cve_agent.investigation.answer import Answer, Citation
 from cve_agent.investigation.case import Finding
 from cve_agent.investigation.claims.exclusions import leaves_out
 from cve_agent.investigation.claims.flaw import Component, words
+from cve_agent.investigation.claims.patches import naming_patches
+from cve_agent.investigation.claims.versions import predates
 from cve_agent.investigation.commits import same_change, shown_link
-from cve_agent.investigation.components import MAX_COMPONENTS
+from cve_agent.investigation.components import MAX_COMPONENTS, surviving_copy
 from cve_agent.investigation.inquiry import Inquiry
 from cve_agent.investigation.ledger import Claim, Support
-from cve_agent.result import Evidence, Verdict
+from cve_agent.investigation.tools.package_files import text_files
+from cve_agent.result import Evidence, Verdict, VexJustification
 
+_FIX_LABEL = "upstream-fix-available"
 _REVIEW = "Settle the open question by hand, starting from the evidence listed."
+_OTHER_ABSENCE: dict[VexJustification | None, VexJustification] = {
+    "Component not Present": "Vulnerable Code not Present",
+    "Vulnerable Code not Present": "Component not Present",
+}
 _NEXT_STEPS = {
     Verdict.NEEDS_CHANGE: "Update the package to a fixed release, or backport the fix by hand.",
     Verdict.ALREADY_FIXED: "Check the evidence, then set Fixed in Build.",
@@ -42,6 +51,16 @@ def needs_human(reason: str, evidence: list[Evidence] | None = None) -> Finding:
 
 
 def ground(inquiry: Inquiry, answer: Answer) -> Finding:
+    """People and models mix up the two "not present" justifications, so the evidence chooses between them."""
+    finding = _grounded(inquiry, answer)
+    other = _OTHER_ABSENCE.get(answer.vex_justification) if answer.status == "not_affected" else None
+    if other and finding.status is Verdict.NEEDS_HUMAN:
+        second = _grounded(inquiry, answer.model_copy(update={"vex_justification": other}))
+        return second if second.status is Verdict.NOT_AFFECTED else finding
+    return finding
+
+
+def _grounded(inquiry: Inquiry, answer: Answer) -> Finding:
     faults = [_fault(inquiry, citation) for citation in answer.evidence]
     sound = [citation for citation, fault in zip(answer.evidence, faults, strict=True) if not fault]
     evidence = [_evidence(inquiry, citation) for citation in sound]
@@ -147,13 +166,29 @@ def _already_fixed(inquiry: Inquiry, answer: Answer, cited: list[Support]) -> li
     needed = "present upstream fix, applied patch for the CVE, or line of the source that calls it fixed"
     _require_closing(inquiry, answer, basis, needed)
     _require_built(inquiry)
+    if all(support.passage for support in basis):
+        _require_credible(inquiry)
     proofs = [support for support in basis if support.conclusive]
     return proofs if proofs and len(inquiry.flaw.cves) == 1 else basis
+
+
+def _require_credible(inquiry: Inquiry) -> None:
+    """A note or a patch's name only says that the flaw is fixed, so the rest of the package must agree."""
+    patches = list(naming_patches(inquiry.source.spec, text_files(inquiry)[0], inquiry.flaw.cves))
+    for patch in patches:
+        _require(not patch.objection, patch.objection or "")
+    analysis, version = inquiry.flaw.analysis, inquiry.source.spec.builds[0].version
+    if analysis and not analysis.is_about_bundled_code and not any(patch.fixes for patch in patches):
+        # The note may describe a first attempt, which a later release completed.
+        for fixed in analysis.fixed_in:
+            later = closeness(fixed, version) and predates(version, f">= {fixed}")
+            _require(not later, f"the analysis puts the fix in {fixed}, after the shipped {version}")
 
 
 def _no_upstream_fix(inquiry: Inquiry, answer: Answer, cited: list[Support]) -> list[Support]:
     _require(inquiry.case.known_fix is None, "a fix is known")
     _require(not inquiry.case.fix_obstacle, "commits for the flaw were named or found")
+    _require(_FIX_LABEL not in map(str.lower, inquiry.facts.labels), f"the ticket is labelled {_FIX_LABEL}")
     _uncontradicted(inquiry, Claim.NO_FIX)
     for observation in inquiry.observations.values():
         _require(not _of(Claim.FIXED, observation.supports), "the package itself speaks of a fix")
@@ -205,15 +240,15 @@ def _built_without(inquiry: Inquiry, cited: list[Support]) -> list[Support]:
     settings = _of(Claim.BUILT_WITHOUT, cited)
     if not settings:
         return []
-    sbom = inquiry.case.sbom
     for component in inquiry.flaw.components:
-        ships = sbom is not None and any(map(sbom.may_ship, component.sbom_queries))
-        named = component.is_foreign and any(_names(item, component) for item in settings)
-        _require(not (ships and named), f"the SBOM has a match for {component.name} that may ship")
-        _require(named or len(inquiry.flaw.components) == 1, f"no cited setting names {component.name}")
-    _require(
-        inquiry.fix_paths or not inquiry.case.known_fix, "the files that the known fix changes are unknown"
-    )
+        naming = [item for item in settings if component.is_foreign and _names(item, component)]
+        copy = naming and surviving_copy(inquiry, component, naming)
+        _require(not copy, copy or "")
+        _require(naming or len(inquiry.flaw.components) == 1, f"no cited setting names {component.name}")
+    if not inquiry.fix_paths:
+        _require(not inquiry.case.known_fix, "the files that the known fix changes are unknown")
+        located = any(item.feature <= inquiry.flaw.subject_words for item in settings)
+        _require(located, "no fix is known, and the ticket does not place the flaw in the disabled feature")
     for path in sorted(inquiry.fix_paths):
         covered = leaves_out((item.feature for item in settings), path)
         _require(covered, f"the fix changes {path}, which the cited setting does not name")

@@ -6,7 +6,7 @@ from cve_agent.investigation.answer import Answer
 from cve_agent.model.interface import Json
 from cve_agent.model.schemas import portable_schema
 
-PROMPT_VERSION = "1"
+PROMPT_VERSION = "2"
 """Raise it when the instruction, a tool or a grounding rule changes, so that cached verdicts expire."""
 
 ANSWER_SCHEMA = portable_schema(Answer)

@@ -13,6 +13,7 @@ from cve_agent.sbom.spdx import Entry, read_spdx
 from cve_agent.schema import Record
 
 MAX_MATCHES = 20
+BUILD_ENVIRONMENT = "it belongs to the build environment, not to this package"
 _MAX_FIELD_CHARS = 300
 Presence = Literal["present", "source_only", "unknown"]
 
@@ -100,7 +101,7 @@ class SbomIndex:
         if entry.is_rpm and entry.binary_rpm:
             return "present", f"it is the binary RPM {entry.binary_rpm}"
         if not _is_content(entry):
-            return "unknown", entry.doubt or "it belongs to the build environment, not to this package"
+            return "unknown", entry.doubt or BUILD_ENVIRONMENT
         namesakes = self._by_name[entry.name.lower()]
         if any(other.version != entry.version and _is_content(other) for other in namesakes):
             return "unknown", "the SBOM lists several versions of this name"

@@ -14,7 +14,7 @@ from cve_agent.sbom.index import SbomIndex
 from cve_agent.settings import Settings
 from cve_agent.source.package import PackageSource
 from tests.support.forge import Forge
-from tests.support.models import FakeOpenAi, answer
+from tests.support.models import FakeOpenAi, answer, call
 from tests.support.packages import make_package
 
 CVE = "CVE-2099-10001"
@@ -33,6 +33,22 @@ int read_table(char *table, const char *input, int length)
 """
 FIXED = FLAWED.replace(FLAWED_LINE, "copy_at_most(table, input, length, TABLE_SIZE);")
 GLYPH = "src/glyph.c"
+READ = call("read_package_source", path=GLYPH)
+READ_SPEC = call("read_package_file", path="quill.spec")
+TAINT = "%autosetup -p1\nsed -i s/a/b/ "
+
+
+def no_code(*evidence, **fields):
+    return answer("not_affected", *evidence, vex="Vulnerable Code not Present", **fields)
+
+
+def no_component(*evidence):
+    return answer("not_affected", *evidence, vex="Component not Present")
+
+
+def assert_held(finding, reason):
+    assert finding.status == "needs_human"
+    assert reason in finding.summary
 
 
 class Bench:

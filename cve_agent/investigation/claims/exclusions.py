@@ -25,6 +25,11 @@ _ON = re.compile(
     rf"|\b(CONFIG_\w{{1,99}})=[ym]"
     rf"|%bcond_without\s+{_NAME}"
     rf"|%bcond\s+{_NAME}\s+(?!0{_END})\S"
+    rf"|%(?:global|define)\s+_?with_{_NAME}"
+)
+_CONFIGURES = re.compile(
+    r"(?m)^[^#\n]{0,200}?(?:%\{?(?:\w+_)?(?:configure|cmake|meson)(?![\w-])"
+    r"|\./[Cc]onfigure\s|\bmeson setup\b)"
 )
 _FILLER = words("config enable with use build have feature support module plugin c cc cpp h py js go rs")
 # Turning one of these off removes no flawed code, or switches something on (`-DNO_X=OFF`).
@@ -33,29 +38,65 @@ _NO_FEATURE = words(
     "security system bundled internal external no not disable without src lib include bin vendor "
     "buildroot usr share data file files memory heap stack buffer error errors"
 )
-_PROSE_SECTION = re.compile(r"%(changelog|description|check)\b")
-_OTHER_SECTION = re.compile(r"%(package|prep|conf|build|install|files|generate_buildrequires)\b")
+_SECTION = re.compile(
+    r"%(package|prep|conf|build|install|check|clean|files|changelog|description|generate_buildrequires"
+    r"|(?:pre|post)(?:un)?(?:trans)?)\b"
+)
 
 
 def exclusions(
     text: str, *, is_spec: bool, flaw: Flaw, every_file: Iterable[str], source_paths: Callable[[], list[str]]
 ) -> list[Support]:
     """The settings in `text` that turn off something the flaw names, and that no file turns on."""
+    settled = _with_bconds_settled(text) if is_spec else text
+    lines = list(_certain_lines(settled) if is_spec else map(str.strip, text.splitlines()))
+    # Some packages are built twice, and the full build need not name what it leaves on.
+    builds = len(_CONFIGURES.findall(settled)) if is_spec else 1
     found = []
-    for line in _certain_lines(text) if is_spec else map(str.strip, text.splitlines()):
+    for line in lines:
         for passage, name in _settings(line):
             feature = _feature(name, flaw)
-            if not feature or not feature <= flaw.words or feature & _NO_FEATURE:
+            if not feature or not feature <= flaw.words or feature & (_NO_FEATURE | flaw.negated_words):
                 continue
-            # Removing one copy is no help while the source holds another.
-            if line.split()[0] == "rm" and any(leaves_out([feature], path) for path in source_paths()):
-                continue
-            found.append(Support(Claim.BUILT_WITHOUT, passage, feature=feature))
-    if not found:
-        return []
-    # Some packages are built twice, once minimal and once in full.
-    enabled = {_feature(_name(match), flaw) for other in every_file for match in _ON.finditer(other)}
+            if line.split()[0] == "rm":
+                # Removing one copy is no help while the source holds another.
+                holds = not any(leaves_out([feature], path) for path in source_paths())
+            elif passage.startswith("%bcond"):
+                holds = bool(re.search(rf"%\{{[!?]*with(?:out)?[ _]{re.escape(name)}\b", text))
+            else:
+                holds = sum(passage in each for each in lines) >= builds
+            found += [Support(Claim.BUILT_WITHOUT, passage, feature=feature)] if holds else []
+    others = (settled if other == text else other for other in every_file) if found else ()
+    enabled = {_feature(_name(match), flaw) for other in others for match in _ON.finditer(other)}
     return [support for support in found if support.feature not in enabled]
+
+
+def _with_bconds_settled(spec: str) -> str:
+    """The spec without what only a bcond that is certainly off would bring in."""
+    declared = (_OFF.match(line) for line in _certain_lines(spec) if line.startswith("%bcond"))
+    names = "|".join(re.escape(_name(match)) for match in declared if match)
+    if not names:
+        return spec
+    spec = re.sub(rf"%\{{\?with_(?:{names}):[^{{}}]*\}}", "", spec)
+    spec = re.sub(rf"%\{{!\?with_(?:{names}):([^{{}}]*)\}}", r"\1", spec)
+    kept = []
+    # For each open %if: whether its present branch is taken, or None if that is not known.
+    branches: list[bool | None] = []
+    for line in spec.splitlines(keepends=True):
+        if re.match(r"\s*%if", line):
+            test = re.fullmatch(rf"\s*%if\s+%\{{with(out)?\s+(?:{names})\}}\s*", line)
+            branches.append(bool(test[1]) if test else None)
+            if test:
+                continue
+        elif branches and branches[-1] is not None and (word := re.match(r"\s*%(elif|else|endif)", line)):
+            if word[1] == "elif":
+                return spec
+            branches[-1:] = [not branches[-1]] if word[1] == "else" else []
+            continue
+        elif re.match(r"\s*%endif", line):
+            branches[-1:] = []
+        kept += [] if False in branches else [line]
+    return "".join(kept)
 
 
 def leaves_out(features: Iterable[frozenset[str]], path: str) -> bool:
@@ -86,13 +127,15 @@ def _settings(line: str) -> Iterator[tuple[str, str]]:
 
 def _certain_lines(spec: str) -> Iterator[str]:
     """Leaves out what may not take effect: conditional lines, comments, prose and the test suite."""
-    depth, in_prose = 0, False
+    depth, section = 0, "package"
     for line in map(str.strip, spec.splitlines()):
         if re.match(r"(%if\w*|if|case)\s", line):
             depth += not re.search(r"\b(fi|esac)$", line)
         elif re.match(r"(%endif|fi|esac)\b", line):
             depth = max(0, depth - 1)
-        elif _PROSE_SECTION.match(line) or _OTHER_SECTION.match(line):
-            in_prose = bool(_PROSE_SECTION.match(line))
-        elif not (depth or in_prose or re.search(r"^(#|%dnl)|%\{[!?]{1,2}\w+:|%\[|&&|\|\|", line)):
-            yield line
+        elif heading := _SECTION.match(line):
+            section = heading[1]
+        elif not (depth or re.search(r"^(#|%dnl)|%\{[!?]{1,2}\w+:|%\[|&&|\|\|", line)):
+            # A removal counts only before the build.
+            deciding = ("prep",) if line.startswith("rm ") else ("package", "prep", "conf", "build")
+            yield from [line] if section in deciding else []

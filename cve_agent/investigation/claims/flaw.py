@@ -9,6 +9,14 @@ from cve_agent.tickets.ticket import Comment
 _ECOSYSTEM = re.compile(r"^(python3?|nodejs|node|rust|perl|rubygem|php|ocaml|ghc)-|[.-]js$")
 _WORD = re.compile(r"[a-z0-9]+")
 _SYMBOL = re.compile(r"\b[A-Za-z_][A-Za-z0-9_]{5,99}\b(?=\(\)|`? function\b)")
+_CODE_NAME = re.compile(
+    r"\b[\w/-]{1,100}(?:\.(?:c|cc|cpp|h|py|go|rs|js)\b|\(\)"
+    r"|(?= (?:applet|module|plugin|backend|extension|parser|decoder|filter|driver|support|feature)\b))"
+)
+_NEGATED = re.compile(
+    r"\b(?:without|disabled?|no)[ -](?:the )?(\w+)|\b(\w+)(?: support)? (?:is )?(?:disabled|turned off)\b",
+    re.IGNORECASE,
+)
 _MIN_TERM_CHARS = 3
 _MAX_TERM_CHARS = 100
 
@@ -65,6 +73,12 @@ class Flaw:
         self.cves = frozenset(facts.cves)
         self.components = [Component(name, facts.package) for name in facts.affected_components]
         self.words = words(" ".join([text, *facts.affected_components]))
+        self.subject_words = words(
+            " ".join([facts.summary, *facts.affected_components, *_CODE_NAME.findall(facts.description)])
+        )
+        """Those that say where the flaw is. The description's prose also names attackers and conditions."""
+        self.negated_words = words(" ".join(word for found in _NEGATED.findall(text) for word in found))
+        """Features whose absence may be what exposes the flaw."""
         self.package_words = words(f"{facts.package} {base_name(facts.package)}")
         self.functions = frozenset(_SYMBOL.findall(text))
         """Names written as `name()` or "name function"."""

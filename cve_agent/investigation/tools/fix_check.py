@@ -7,6 +7,7 @@ from cve_agent.backport.check import FixCheck, check_fix
 from cve_agent.errors import CollectionError, Unsupported
 from cve_agent.forges.fix import Fix
 from cve_agent.forges.links import Link
+from cve_agent.forges.patch_text import message, picked_from
 from cve_agent.investigation.case import KnownFix
 from cve_agent.investigation.claims.patches import changed_code, cves_patched_by
 from cve_agent.investigation.commits import is_upstream, shown_link
@@ -15,6 +16,7 @@ from cve_agent.investigation.ledger import CODE_ABSENT, Claim, Observation, Supp
 from cve_agent.investigation.tools import text
 from cve_agent.model.interface import Json
 from cve_agent.schema import Section
+from cve_agent.upstream.discovery import Discovery
 
 _MAX_PATHS = 100
 _MEANINGS = {
@@ -79,7 +81,15 @@ def _check(inquiry: Inquiry, links: Sequence[Link], fixes: Sequence[Fix], *, ori
         inquiry.fix_paths |= paths
         inquiry.flawed_lines.update(*(lines for change in changes for lines in change.values()))
     check = check_fix(inquiry.prepared(), fixes)
-    doubt = _doubt(inquiry, links, is_known=is_known, named=bool(named), from_upstream=from_upstream)
+    # A record may list the commit that brought the flaw in, but no packager carries that as a patch.
+    tied = bool(origin == "analysis" or named or (is_known and check.carried_by))
+    doubt = _doubt(inquiry, links, fixes, is_known=is_known, tied=tied, from_upstream=from_upstream)
+    # The caller has looked at what became of the analysis's fix.
+    later = (
+        _afterthought(inquiry, links)
+        if not doubt and origin != "analysis" and check.state == "present"
+        else None
+    )
     whole = text.decode(b"".join(fix.patch[: 4 * MAX_READ_CHARS + 1] for fix in fixes))
     excerpt = inquiry.excerpt(whole)
     result: Json = {
@@ -90,19 +100,21 @@ def _check(inquiry: Inquiry, links: Sequence[Link], fixes: Sequence[Fix], *, ori
         "detail": check.detail[:1000],
         "paths": check.paths[:_MAX_PATHS],
         "taint": check.taint,
-        "not_shown_to_be_the_fix": doubt,
+        "not_shown_to_be_the_fix": doubt or later,
         "patch_diff": excerpt,
         "patch_truncated": len(excerpt) < len(whole),
         "provenance": inquiry.provenance(),
     }
     supports = []
-    if paths and not (doubt or check.taint) and check.state == "present":
+    if paths and not (doubt or later or check.taint) and check.state == "present":
         supports = [Support(Claim.FIXED, cves=named, conclusive=origin == "analysis")]
     elif paths and not check.taint and (is_known or from_upstream) and check.state == "applies":
         supports = [Support(Claim.AFFECTED)]
     rules_out = (
         _rules_out(check, proved=any(s.conclusive for s in supports)) if is_known or from_upstream else {}
     )
+    if later:
+        rules_out[Claim.FIXED] = later
     if named and from_upstream:
         rules_out[Claim.NO_FIX] = f"{fixes[0].origin} is an upstream commit for the CVE"
     details = {**text.counts(result), "state": check.state, "commits": " ".join(result["commits"])}
@@ -110,23 +122,43 @@ def _check(inquiry: Inquiry, links: Sequence[Link], fixes: Sequence[Fix], *, ori
 
 
 def _doubt(
-    inquiry: Inquiry, links: Sequence[Link], *, is_known: bool, named: bool, from_upstream: bool
+    inquiry: Inquiry,
+    links: Sequence[Link],
+    fixes: Sequence[Fix],
+    *,
+    is_known: bool,
+    tied: bool,
+    from_upstream: bool,
 ) -> str | None:
     """Any old commit is present in the source, so presence counts only for the flaw's real fix."""
     if not from_upstream:
         return "it is not in the package's known upstream repository"
-    if not (is_known or named):
+    if not tied:
         return "neither the trusted analysis nor its own message ties it to the CVE"
     if not is_known and (obstacle := inquiry.case.fix_obstacle):
         return f"one commit cannot settle it: {obstacle}"
     if not is_known and len(inquiry.known_origins) > 1:
         return "the known fix has several commits, and one cannot stand for them all"
+    if not is_known and inquiry.known_origins and not _is_copy(fixes, inquiry.known_origins):
+        return "it is not the known fix or a copy of it, so it may be an earlier attempt"
     for link in links:
         # A forge serves the commits of every fork under the upstream's address too.
         taken = inquiry.case.forges.taken(link)
         if taken.answer == "no" or (taken.answer == "unknown" and not is_known):
             return f"upstream is not shown to have accepted it: {taken.detail}"
     return None
+
+
+def _is_copy(fixes: Sequence[Fix], origins: set[str]) -> bool:
+    picked = [commit for fix in fixes for commit in picked_from(message(fix.patch))]
+    return any(fix.origin in origins for fix in fixes) or any(c in url for c in picked for url in origins)
+
+
+def _afterthought(inquiry: Inquiry, links: Sequence[Link]) -> str | None:
+    """A commit that upstream had to revert or complete is not the whole fix."""
+    discovery = Discovery(inquiry.case.settings)
+    later = [item for cve in inquiry.facts.cves for item in discovery.aftermath(links, cve).evidence]
+    return f"upstream came back to the fix. {later[0].detail}" if later else None
 
 
 def _rules_out(check: FixCheck, *, proved: bool) -> dict[Claim, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from cve_agent.errors import CollectionError, Unsupported
 from cve_agent.identifiers import cve_ids
 from cve_agent.investigation.claims.exclusions import exclusions
-from cve_agent.investigation.claims.patches import changed_code, cves_patched_by
+from cve_agent.investigation.claims.patches import naming_patches
 from cve_agent.investigation.inquiry import Inquiry
 from cve_agent.investigation.ledger import Claim, Observation, Support, refusal
 from cve_agent.investigation.tools import text
@@ -60,7 +60,7 @@ def list_package_files(inquiry: Inquiry, _: Section) -> Observation:
     """List the package's packaging files: spec, patches, build configuration."""
     paths = _paths(inquiry)
     result = {"paths": paths[:MAX_LISTED_PATHS], "truncated": len(paths) > MAX_LISTED_PATHS}
-    return _observed(inquiry, result, [], found=bool(paths))
+    return _observed(inquiry, result, _carried(inquiry, text_files(inquiry)[0], []), found=bool(paths))
 
 
 def read_package_file(inquiry: Inquiry, window: text.Window) -> Observation:
@@ -71,9 +71,10 @@ def read_package_file(inquiry: Inquiry, window: text.Window) -> Observation:
         return refusal("package_file", "the package directory has no such file", final=False)
     if (data := _read(inquiry, path)) is None:
         return refusal("package_file", "the file is binary or larger than 8 MiB")
-    supports = _settings(inquiry, path, data, text_files(inquiry)[0])
+    files = text_files(inquiry)[0]
+    supports = _settings(inquiry, path, data, files)
     result = {"path": path, **text.read_window(inquiry, data, window)}
-    supports += _carried(inquiry, path, data, result["content"])
+    supports += _carried(inquiry, files, [(path, result["content"])])
     return _observed(inquiry, result, supports, found=bool(result["content"]))
 
 
@@ -85,9 +86,8 @@ def search_package_files(inquiry: Inquiry, arguments: text.Query) -> Observation
     supports = []
     for path in dict.fromkeys(match["path"] for match in matches):
         supports += _settings(inquiry, path, files[path], files)
-    for match in matches:
-        if inquiry.flaw.cves.intersection(cve_ids(match["text"])):
-            supports += _carried(inquiry, match["path"], files[match["path"]], match["text"])
+    naming = [match for match in matches if inquiry.flaw.cves.intersection(cve_ids(match["text"]))]
+    supports += _carried(inquiry, files, [(match["path"], match["text"]) for match in naming])
     result = {"matches": matches, "truncated": len(found) > len(matches) or not complete}
     return _observed(inquiry, result, supports, found=bool(matches))
 
@@ -113,15 +113,11 @@ def _settings(inquiry: Inquiry, path: str, data: bytes, files: dict[str, bytes])
     return []
 
 
-def _carried(inquiry: Inquiry, path: str, data: bytes, shown: str) -> list[Support]:
-    cves = _patched_cves(inquiry, path, data)
-    return [Support(Claim.FIXED, shown, cves)] if cves else []
-
-
-def _patched_cves(inquiry: Inquiry, path: str, data: bytes) -> frozenset[str]:
-    """The ticket's CVEs that this file is a patch for, if %prep applies it on every architecture."""
+def _carried(inquiry: Inquiry, files: dict[str, bytes], shown: list[tuple[str, str]]) -> list[Support]:
+    """A patch for the CVE may be cited by its content, its name, or its tag or comment in the spec."""
+    supports = []
     with suppress(Unsupported):
-        uses = [[s.reverse for s in build.stack if s.file == path] for build in inquiry.source.spec.builds]
-        if all(use == [False] for use in uses) and changed_code(data):
-            return cves_patched_by(data, inquiry.flaw.cves, name=path)
-    return frozenset()
+        for patch in naming_patches(inquiry.source.spec, files, inquiry.flaw.cves):
+            passages = [*patch.labels, *(content for path, content in shown if path == patch.file)]
+            supports += [Support(Claim.FIXED, passage, patch.fixes) for passage in passages if patch.fixes]
+    return supports

@@ -8,7 +8,7 @@ from cve_agent.investigation.claims.statements import fix_notes
 from cve_agent.investigation.inquiry import Inquiry
 from cve_agent.investigation.ledger import MIN_QUOTE_CHARS, Claim, Observation, Support, refusal, squeeze
 from cve_agent.investigation.tools import text
-from cve_agent.source.package import Scan
+from cve_agent.source.package import Scan, SourceFile
 from cve_agent.spec.plan import Unpack
 
 _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|t[gbx]z2?|zip|crate|gem|jar|whl|7z)$")
@@ -37,10 +37,14 @@ def blind_spot(inquiry: Inquiry, scanned: Scan) -> str | None:
         return "%prep leaves no source files"
     if taint := inquiry.prepared().taint("") or next((f.taint for f in scanned.files if f.taint), None):
         return taint
+    return packed_archive(inquiry, [file.path for file in scanned.files])
+
+
+def packed_archive(inquiry: Inquiry, paths: list[str]) -> str | None:
     for build in inquiry.source.spec.builds:
         unpacked = {step.file for step in build.steps if isinstance(step, Unpack)}
         packed = [source.file for source in build.sources if source.file not in unpacked]
-        for name in [*packed, *(file.path for file in scanned.files if role_of(file.path) == "source")]:
+        for name in [*packed, *(path for path in paths if role_of(path) == "source")]:
             if _ARCHIVE.search(name):
                 return f"{name} is not unpacked in %prep"
     return None
@@ -57,7 +61,7 @@ def read_package_source(inquiry: Inquiry, window: text.Window) -> Observation:
         return refusal("source", "the file is binary")
     result = {"path": path, **text.read_window(inquiry, file.data, window)}
     result |= {"taint": file.taint, "provenance": inquiry.provenance()}
-    supports = [] if file.taint else _supports(inquiry, path, result["content"], clipped=result["truncated"])
+    supports = [] if file.taint else _supports(inquiry, file, result["content"])
     outcome = text.outcome(result, bool(result["content"]))
     return Observation("source", result, outcome, text.counts(result), supports)
 
@@ -74,8 +78,7 @@ def search_package_source(inquiry: Inquiry, arguments: SourceQuery) -> Observati
         if taint := files[match["path"]].taint:
             match["taint"] = taint
         else:
-            clipped = len(match["text"].encode()) >= text.MAX_LINE_CHARS
-            supports += _supports(inquiry, match["path"], match["text"], clipped=clipped)
+            supports += _supports(inquiry, files[match["path"]], match["text"])
     blind = "only a part was searched" if arguments.path_prefix else blind_spot(inquiry, scanned)
     if not (found or blind) and _is_absent_function(inquiry, arguments.query, scanned):
         supports.append(Support(Claim.SYMBOL_ABSENT))
@@ -109,10 +112,10 @@ def _is_fixed_file(inquiry: Inquiry, path: str) -> bool:
     return any(f"/{path}".endswith(f"/{changed}") for changed in inquiry.fix_paths)
 
 
-def _supports(inquiry: Inquiry, path: str, shown: str, *, clipped: bool) -> list[Support]:
-    # The rest of a clipped line could reverse its meaning.
-    whole_lines = shown.rpartition("\n")[0] if clipped else shown
-    supports = [] if _PLANS.search(path) else fix_notes(whole_lines, inquiry.flaw.cves)
+def _supports(inquiry: Inquiry, file: SourceFile, shown: str) -> list[Support]:
+    path, supports = file.path, []
+    if not (_PLANS.search(path) or role_of(path) == "test"):
+        supports += fix_notes(text.decode(file.data), shown, inquiry.flaw.cves)
     if role_of(path) == "source" and len(squeeze(shown)) >= MIN_QUOTE_CHARS:
         supports.append(Support(Claim.AFFECTED, shown))
         if _is_fixed_file(inquiry, path):

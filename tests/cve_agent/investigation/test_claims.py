@@ -2,9 +2,10 @@ import pytest
 
 from cve_agent.investigation.claims.exclusions import exclusions
 from cve_agent.investigation.claims.flaw import Component, Flaw
-from cve_agent.investigation.claims.statements import no_fix_statements
+from cve_agent.investigation.claims.statements import fix_notes, no_fix_statements
 from cve_agent.investigation.claims.versions import predates
 from cve_agent.resolution.facts import TicketFacts
+from tests.support.investigation import CVE
 
 FLAW = Flaw(
     TicketFacts(ticket="HUM-1", package="quill", cves=[], summary="quill: static LDAP buffer overrun")
@@ -22,9 +23,10 @@ def found(spec):
         "%configure --enable-ldap=no",
         "%cmake -DQUILL_WITH_LDAP:BOOL=OFF",
         "%meson -Dldap=disabled",
-        "%bcond_with ldap",
-        "%bcond ldap 0",
-        "%if 1\n%endif\nrm -rf plugins/ldap",
+        "%bcond_with ldap\n%configure %{?with_ldap:--enable-ldap}",
+        "%bcond ldap 0\n%if %{with ldap}\n%if 1\n%endif\n--enable-ldap\n%else\n--disable-ldap\n%endif",
+        "%prep\n%if 1\n%endif\nrm -rf plugins/ldap",
+        "%configure --disable-ldap\n%configure --disable-ldap --enable-small",
     ],
 )
 def test_settings_that_turn_the_feature_off(spec):
@@ -47,8 +49,13 @@ def test_settings_that_turn_the_feature_off(spec):
         "%configure --disable-static --disable-quill",
         "%configure --without-system-ldap",
         "%cmake -DNO_LDAP=OFF",
-        "rm -rf tests/ldap",
-        "rm %{buildroot}%{_docdir}/ldap",
+        "%prep\nrm -rf tests/ldap",
+        "%prep\nrm %{buildroot}%{_docdir}/ldap",
+        "%post\nrm -f /var/cache/ldap",
+        "%bcond_with ldap",
+        "%bcond_with ldap\n%global with_ldap 1\n%configure %{?with_ldap:--enable-ldap}",
+        "%bcond_with ldap\n%if %{without ldap}\n--enable-ldap\n%endif",
+        "cd minimal\n%configure --disable-ldap\ncd ../full\n%configure",
     ],
 )
 def test_settings_that_may_leave_it_on(spec):
@@ -71,6 +78,28 @@ def test_settings_that_may_leave_it_on(spec):
 )
 def test_statements_that_no_fix_exists(sentence, accepted):
     assert bool(no_fix_statements(sentence)) is accepted
+
+
+@pytest.mark.parametrize(
+    ("text", "accepted"),
+    [
+        (f"* Fix an overflow when the name is not terminated ({CVE})", True),
+        (f"* Do not crash\n* Fix an overflow in the table\n  reader ({CVE})\n* Will fix more soon", True),
+        (f"/*\n * Bounding the copy\n * prevents {CVE}.\n */", True),
+        (f"/*\n * This check does not\n * fix {CVE}.\n */", False),
+        (f"# TODO:\n# fix {CVE}", False),
+        (f"Fix {CVE} for short\ninput; long input is still a problem", False),
+        (f"Fixed CVE-2099-20000\n{CVE} in the table reader", False),
+        (f"* Fix a typo\n* {CVE}", False),
+        (f"To fix {CVE}, turn the cache off.", False),
+        (f"Requires inkpot 2.1, which fixes {CVE}", False),
+        (f"{CVE} is fixed in inkpot 2.1", False),
+        (f"Attempt to fix {CVE}", False),
+    ],
+)
+def test_a_note_is_judged_with_the_lines_that_it_wraps_onto(text, accepted):
+    shown = next(line for line in text.splitlines() if CVE in line)
+    assert bool(fix_notes(text, shown, frozenset({CVE}))) is accepted
 
 
 @pytest.mark.parametrize(

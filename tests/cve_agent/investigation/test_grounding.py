@@ -5,40 +5,22 @@ import pytest
 from cve_agent.forges.links import parse_link
 from cve_agent.investigation.case import KnownFix
 from tests.support.forge import Forge, sha
-from tests.support.investigation import CVE, FIXED, FLAWED, FLAWED_LINE, GLYPH, NVR
+from tests.support.investigation import (
+    CVE,
+    FIXED,
+    FLAWED,
+    FLAWED_LINE,
+    GLYPH,
+    READ,
+    READ_SPEC,
+    TAINT,
+    assert_held,
+    no_code,
+)
 from tests.support.models import answer, call, cite
-from tests.support.packages import add_source, make_fix, make_patch, tarball
-from tests.support.sbom import Sbom
+from tests.support.packages import make_fix, make_patch
 
-READ = call("read_package_source", path=GLYPH)
-READ_SPEC = call("read_package_file", path="quill.spec")
 NO_FIX = "No upstream fix is available."
-TAINT = "%autosetup -p1\nsed -i s/a/b/ "
-
-
-def no_code(*evidence, **fields):
-    return answer("not_affected", *evidence, vex="Vulnerable Code not Present", **fields)
-
-
-def no_component(*evidence):
-    return answer("not_affected", *evidence, vex="Component not Present")
-
-
-def assert_held(finding, reason):
-    assert finding.status == "needs_human"
-    assert reason in finding.summary
-
-
-@pytest.fixture
-def foreign(bench):
-    bench.facts["affected_components"], bench.sbom = ["tiny-uri"], Sbom(NVR)
-    return bench
-
-
-@pytest.fixture
-def disabled(bench):
-    bench.package["prep"] = "%autosetup -p1\n%build\n%configure --disable-glyph --disable-ldap"
-    return bench
 
 
 @pytest.fixture
@@ -70,153 +52,6 @@ class TestAnyVerdict:
         assert_held(bench.run(READ, verdict(cite("T1", "finish_table(table);"))), "it cites no")
 
 
-class TestComponentNotPresent:
-    def test_an_empty_search_alone(self, foreign):
-        assert_held(foreign.run(call("search_sbom", query="tiny-uri"), no_component(cite("T1"))), "cites no")
-
-    @pytest.mark.parametrize("where", ["source", "buildroot"])
-    def test_source_only_or_unknown(self, foreign, where):
-        foreign.sbom.add("tiny-uri", "1.0", where=where)
-        assert_held(foreign.run(no_component(cite("C1"), cite("C2"), cite("C3"))), "it cites no")
-
-    def test_a_present_hit_contradicts_it(self, foreign):
-        foreign.sbom.add("Tiny_URI", "1.0")
-        assert_held(foreign.run(no_component(cite("C2"))), "may ship")
-
-    @pytest.mark.parametrize("tag", ["Requires: tiny-uri", "Provides: bundled(npm(tiny-uri))"])
-    def test_a_dependency_contradicts_it(self, foreign, tag):
-        foreign.package["preamble"] = tag
-        assert_held(foreign.run(no_component(cite("C1"))), "bundles or requires")
-
-    @pytest.mark.parametrize(
-        "change",
-        [
-            lambda b: b.files.update({"dist/app.min.js": "var a=TinyURI.parse(b)"}),
-            lambda b: b.files.update({"third_party/tiny_uri/parse.c": "int parse;"}),
-            lambda b: b.files.update({"lib/deps.jar": "packed"}),
-            lambda b: b.package.update(prep=TAINT + GLYPH),
-            lambda b: b.facts["affected_components"].append("memcpy"),
-            lambda b: setattr(b, "sbom", None),
-            lambda b: setattr(b, "sbom", Sbom("quill-0.9-1.hum1")),
-            lambda b: setattr(b, "sbom", Sbom(NVR, scan_binaries=False)),
-        ],
-        ids=["minified", "path", "jar", "taint", "second-name", "no-sbom", "old-sbom", "unscanned"],
-    )
-    def test_a_trace_or_a_blind_spot(self, foreign, change):
-        change(foreign)
-        last = f"C{2 * len(foreign.facts['affected_components']) + 1}"
-        assert_held(foreign.run(no_component(cite(last))), "it cites no")
-
-    def test_an_archive_that_prep_leaves_packed(self, foreign):
-        (foreign.root / "quill").mkdir()
-        add_source(foreign.root / "quill", "vendor.tar.gz", tarball({"tiny-uri/a.js": "a"}))
-        foreign.package["preamble"] = "Source1: vendor.tar.gz"
-        assert_held(foreign.run(no_component(cite("C3"))), "it cites no")
-
-    def test_a_spec_that_is_not_the_built_one(self, foreign):
-        foreign.package["release"] = "4%{?dist}"
-        assert_held(foreign.run(no_component(cite("C3"))), "the inspected spec is quill-1.0-4.hum1")
-
-    @pytest.mark.parametrize(
-        ("names", "reason"), [([], "names no upstream"), (["libquill"], "package itself")]
-    )
-    def test_no_other_component_is_named(self, foreign, names, reason):
-        foreign.facts["affected_components"] = names
-        assert_held(foreign.run(no_component(cite("summary"))), reason)
-
-    @pytest.mark.parametrize(
-        ("copies", "status"), [(["vendor"], "not_affected"), (["vendor", "web/deps"], "needs_human")]
-    )
-    def test_removal_in_prep_must_leave_no_copy(self, foreign, copies, status):
-        foreign.files |= {f"{place}/tiny-uri/index.js": "parse()" for place in copies}
-        foreign.sbom.add("tiny-uri", "1.0", where="source")
-        foreign.package["prep"] = "%autosetup -p1\nrm -rf vendor/tiny-uri"
-        verdict = no_component(cite("C1", "source_only"), cite("T1", "rm -rf vendor/tiny-uri"))
-        assert foreign.run(READ_SPEC, verdict).status == status
-
-
-class TestVulnerableCodeNotPresent:
-    def test_a_disabled_feature_stands_though_the_fix_applies_to_it(self, disabled):
-        disabled.know(disabled.upstream_fix())
-        finding = disabled.run(READ_SPEC, no_code(cite("T1", "--disable-glyph")))
-        assert (finding.status, finding.confidence) == ("not_affected", "medium")
-
-    def test_but_not_if_the_fix_changes_other_code(self, disabled):
-        disabled.files["src/core.c"] = FLAWED
-        disabled.know(disabled.upstream_fix(path="src/core.c"))
-        assert_held(disabled.run(READ_SPEC, no_code(cite("T1", "--disable-glyph"))), "changes src/core.c")
-
-    def test_an_unrelated_setting(self, disabled):
-        assert_held(disabled.run(READ_SPEC, no_code(cite("T1", "--disable-ldap"))), "it cites no")
-
-    def test_a_comment_cannot_make_a_setting_relevant(self, disabled):
-        disabled.comment("This flaw is in the ldap code.")
-        assert_held(disabled.run(READ_SPEC, no_code(cite("T1", "--disable-ldap"))), "it cites no")
-
-    @pytest.mark.parametrize(
-        ("tags", "status"), [("Source1: my.config", "not_affected"), ("", "needs_human")]
-    )
-    def test_a_configuration_counts_if_the_spec_declares_it(self, bench, tags, status):
-        bench.package["preamble"], bench.package_files["my.config"] = tags, "# CONFIG_GLYPH is not set\n"
-        search = call("search_package_files", query="config_glyph")
-        assert bench.run(search, no_code(cite("T1", "# CONFIG_GLYPH is not set"))).status == status
-
-    def test_a_shipped_copy_contradicts_a_setting(self, disabled):
-        disabled.facts["affected_components"], disabled.sbom = ["glyph"], Sbom(NVR).add("glyph", "1.0")
-        assert_held(disabled.run(READ_SPEC, no_code(cite("T1", "--disable-glyph"))), "may ship")
-
-    def test_one_setting_does_not_clear_several_cves(self, disabled):
-        disabled.facts["cves"] = [CVE, "CVE-2099-10002"]
-        assert_held(disabled.run(READ_SPEC, no_code(cite("T1", "--disable-glyph"))), "specific to CVE-")
-
-    @pytest.mark.parametrize(
-        ("fields", "reason"),
-        [
-            ({"confidence": "low", "vex": "Vulnerable Code not Present"}, "low confidence"),
-            ({"vex": None}, "no VEX justification"),
-            ({"vex": "Vulnerable Code not in Execute Path"}, "code cannot check"),
-        ],
-    )
-    def test_a_doubtful_answer(self, disabled, fields, reason):
-        verdict = answer("not_affected", cite("T1", "--disable-glyph"), **fields)
-        assert_held(disabled.run(READ_SPEC, verdict), reason)
-
-    @pytest.mark.parametrize(
-        ("component", "version", "status"),
-        [("quill", None, "not_affected"), ("zip", "1.9", "not_affected"), ("zip", "2.1", "needs_human")],
-    )
-    def test_a_version_older_than_the_flaw(self, bench, component, version, status):
-        bench.facts["affected_components"], bench.sbom = [component], Sbom(NVR).add("zip", version or "2.1")
-        bench.analysis("  Affected: >= 2.0, < 2.4")
-        assert bench.run(no_code(cite("C3"))).status == status
-
-    def test_a_fix_that_applies_contradicts_the_range(self, bench):
-        bench.facts["affected_components"] = ["quill"]
-        bench.analysis("  Affected: >= 2.0, < 2.4")
-        bench.know(bench.upstream_fix())
-        assert_held(bench.run(no_code(cite("C4"))), "without the whole fix")
-
-    @pytest.mark.parametrize(
-        ("source", "refs", "status"),
-        [
-            ("int draw_outline(void);\n", ["T1", "T2"], "not_affected"),
-            ("int draw_outline(void);\n", ["C1", "T1"], "needs_human"),
-            (
-                f"int draw_outline(void);\nint older_name() {{\n{FLAWED_LINE}\n}}\n",
-                ["T1", "T2"],
-                "needs_human",
-            ),
-        ],
-        ids=["absent", "empty-search-and-misfit-alone", "only-renamed"],
-    )
-    def test_a_function_that_is_not_there(self, bench, source, refs, status):
-        bench.files[GLYPH], bench.facts["description"] = source, "An overflow in read_table()."
-        bench.know(bench.upstream_fix())
-        evidence = [cite(ref, "int draw_outline(void);" if ref == "T2" else "") for ref in refs]
-        search = call("search_package_source", query="read_table")
-        assert bench.run([search, READ], no_code(*evidence)).status == status
-
-
 class TestAlreadyFixed:
     def check(self, bench, url):
         bench.comment(f"See {url}")
@@ -237,9 +72,33 @@ class TestAlreadyFixed:
         assert_held(self.check(fixed, url), "upstream followed it up")
 
     def test_a_discovered_fix_is_not_proof(self, fixed):
-        fixed.know(fixed.upstream_fix(), origin="discovery", incomplete="a search may miss a part")
+        fixed.know(
+            fixed.upstream_fix(f"Fix {CVE}"), origin="discovery", incomplete="a search may miss a part"
+        )
         finding = fixed.run(answer("already_fixed", cite("C1")))
         assert (finding.status, finding.confidence) == ("already_fixed", "medium")
+
+    def test_a_discovered_commit_may_be_the_one_that_brought_the_flaw(self, fixed):
+        fixed.know(fixed.upstream_fix("Copy the table"), origin="discovery")
+        assert_held(fixed.run(answer("already_fixed", cite("C1"))), "it cites no")
+
+    @pytest.mark.parametrize("discovered", [True, False])
+    def test_a_commit_that_upstream_had_to_complete(self, fixed, discovered):
+        url = fixed.upstream_fix(f"Fix {CVE}")
+        fixed.forge.commit(f"Bound the other copy\n\nMissed in {sha(url)}.", {"src/b.c": "int b;\n"})
+        if discovered:
+            fixed.know(url, origin="discovery", incomplete="a search may miss a part")
+        assert_held(self.check(fixed, url), "Bound the other copy")
+
+    @pytest.mark.parametrize(("is_copy", "status"), [(True, "already_fixed"), (False, "needs_human")])
+    def test_only_a_copy_stands_in_for_the_known_fix(self, fixed, is_copy, status):
+        start = fixed.forge.commit("Start", {GLYPH: FLAWED, "src/new.c": "int unbounded;\n"})
+        fixed.know(known := fixed.forge.commit("Bound it", {"src/new.c": "int bounded;\n"}))
+        fixed.forge.switch("1.0", start)
+        origin = f"(cherry picked from commit {sha(known)})" if is_copy else ""
+        assert (
+            self.check(fixed, fixed.forge.commit(f"Fix {CVE}\n\n{origin}", {GLYPH: FIXED})).status == status
+        )
 
     def test_a_commit_that_code_set_aside(self, fixed):
         fixed.obstacle = "upstream reverted the fix"
@@ -302,6 +161,47 @@ class TestAlreadyFixed:
         verdict = answer("already_fixed", cite("T1", f"Fix {CVE}"))
         assert bench.run(call("search_package_files", query=CVE), verdict).status == status
 
+    @pytest.mark.parametrize(
+        ("name", "status"), [(f"{CVE}.patch", "already_fixed"), (f"{CVE}-pre1.patch", "needs_human")]
+    )
+    @pytest.mark.parametrize("look", [READ_SPEC, call("list_package_files")])
+    def test_a_carried_patch_may_be_cited_by_its_name(self, bench, look, name, status):
+        bench.package["patches"] = {name: make_patch({GLYPH: FLAWED}, {GLYPH: FIXED})}
+        assert bench.run(look, answer("already_fixed", cite("T1", name))).status == status
+
+    @pytest.mark.parametrize(
+        ("comment", "status"),
+        [
+            (f"# {CVE}", "already_fixed"),
+            (f"# Fixes {CVE}", "already_fixed"),
+            (f"# Groundwork for {CVE}", "needs_human"),
+        ],
+    )
+    def test_or_by_the_comment_above_its_tag(self, bench, comment, status):
+        bench.package["preamble"] = f"{comment}\nPatch1: bound.patch"
+        bench.package_files["bound.patch"] = make_patch({GLYPH: FLAWED}, {GLYPH: FIXED}).decode()
+        assert bench.run(READ_SPEC, answer("already_fixed", cite("T1", comment))).status == status
+
+    @pytest.mark.parametrize(
+        ("second", "prep", "reason"),
+        [
+            (f"{CVE}-2.patch", "%setup\n%patch -P 1 -p1", "does not apply it"),
+            (f"revert-{CVE}.patch", "%autosetup -p1", "reverts a change"),
+        ],
+    )
+    def test_another_patch_shows_that_the_fix_is_not_whole(self, bench, second, prep, reason):
+        bench.package = {"preamble": f"Patch1: {CVE}.patch\nPatch2: {second}", "prep": prep}
+        bench.package_files[f"{CVE}.patch"] = make_patch({GLYPH: FLAWED}, {GLYPH: FIXED}).decode()
+        bench.package_files[second] = make_patch({GLYPH: FIXED}, {GLYPH: FLAWED}).decode()
+        assert_held(bench.run(READ_SPEC, answer("already_fixed", cite("T1", f"Patch1: {CVE}.patch"))), reason)
+
+    @pytest.mark.parametrize(("fixed_in", "status"), [("1.0.2", "needs_human"), ("2.0.1", "already_fixed")])
+    def test_release_notes_lose_to_a_later_fix_on_the_same_line(self, bench, fixed_in, status):
+        bench.files["NEWS"] = f"Fixed {CVE}\n"
+        bench.analysis(f"  Fixed in: {fixed_in}")
+        verdict = answer("already_fixed", cite("T1", f"Fixed {CVE}"))
+        assert bench.run(call("read_package_source", path="NEWS"), verdict).status == status
+
 
 class TestNoUpstreamFix:
     @pytest.mark.parametrize(
@@ -321,6 +221,22 @@ class TestNoUpstreamFix:
     def test_a_sign_of_a_fix_contradicts_it(self, bench, tell, reason):
         bench.analysis(NO_FIX)
         getattr(bench, tell)(bench.upstream_fix())
+        assert_held(bench.run(answer("no_upstream_fix", cite("cve_analysis_block", NO_FIX))), reason)
+
+    @pytest.mark.parametrize(
+        ("change", "reason"),
+        [
+            (lambda b: b.facts.update(labels=["upstream-fix-available"]), "is labelled"),
+            (lambda b: b.facts.update(description="quill before 1.2 overruns."), "the description speaks"),
+            (lambda b: b.facts.update(description=b.upstream_fix()), "the description links"),
+            (lambda b: b.comment("This was fixed in version 1.2 today."), "a comment speaks"),
+            (lambda b: b.analysis(f"  Affected: < 1.2\n{NO_FIX}"), "names a fix"),
+        ],
+        ids=["label", "version-in-description", "link-in-description", "comment", "range-that-ends"],
+    )
+    def test_the_rest_of_the_ticket_contradicts_it(self, bench, change, reason):
+        bench.analysis(NO_FIX)
+        change(bench)
         assert_held(bench.run(answer("no_upstream_fix", cite("cve_analysis_block", NO_FIX))), reason)
 
     def test_ambiguous_candidates_contradict_it(self, bench):
