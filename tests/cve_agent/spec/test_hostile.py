@@ -11,36 +11,7 @@ from cve_agent.settings import Settings
 from cve_agent.source.package import PackageSource
 from cve_agent.spec.edit import add_patches
 from tests.support.packages import make_package
-from tests.support.specs import spec_text
-
-
-def doubling(kind, seed):
-    lines = [f"%{kind} m{n + 1} %{{m{n}}}%{{m{n}}}" for n in range(50)]
-    return "\n".join([f"%{kind} m0 {seed}", *lines, "URL: %{m50}"])
-
-
-BOMBS = {
-    "lazy doubling": (spec_text(doubling("define", "x" * 500)), "MiB"),
-    "eager doubling": (spec_text(doubling("global", "x")), "MiB"),
-    "doubling of nothing": (spec_text(doubling("define", "%{nil}")), "steps"),
-    "doubling of shell": (spec_text(doubling("define", "%(echo a | tr a b)")), "steps"),
-    "recursion": (spec_text("%define a %{a}\nURL: %a"), "deep"),
-    "recursion in an expression": (spec_text("%define a %[((((((((%{a}))))))))]\nURL: %a"), "deep"),
-    "recursion in a native macro": (spec_text("%define srcname %pypi_source\nURL: %srcname"), "deep"),
-    "nested braces": (spec_text("URL: " + "%{?name:" * 50_000 + "}" * 50_000), "deep|steps"),
-    "nested undefined macros": (spec_text("URL: " + "%{x:" * 50_000 + "}" * 50_000), "steps"),
-    "nested brackets": (spec_text("%if " + "(" * 150 + "1" + ")" * 150 + "\n%endif"), "deep"),
-    "nested conditions": (spec_text("%if 1\n" * 1000), "deep"),
-    "nested quotes": (spec_text("", "%setup\necho " + '"$(' * 5000), "deep"),
-    "self-inclusion": (spec_text("%include %{_sourcedir}/bomb.spec"), "deep|twice"),
-    "brace expansion": (spec_text("Patch: a", "%setup\nrm " + "{a,b}" * 60 + "\n%patch 0"), "too many words"),
-    "variable doubling": (spec_text("Patch: a", "%setup\na=x\n" + "a=$a$a\n" * 20 + "%patch 0"), "too long"),
-    "many patches applied often": (
-        spec_text("Patch: a\n" * 4000, "%setup\n" + "%autopatch\n" * 4000),
-        "steps",
-    ),
-    "huge file": (spec_text("#" * 5 * 2**20), "4 MiB"),
-}
+from tests.support.specs import BOMBS
 
 
 @pytest.mark.parametrize(("text", "reason"), BOMBS.values(), ids=BOMBS)
