@@ -28,7 +28,7 @@ from flows.parameters import BlockName, ConfigFile, Workspace
 from tasks.case import Case
 from tasks.collect import collect_identities
 from tasks.evaluation import fix_builds, publish_evaluation, read_changelog, read_resolved
-from tasks.evaluation_past import Confined, History, history_of
+from tasks.evaluation_past import Confined, History, history_of, with_keys_from_git
 from tasks.limits import ticket_slot
 from tasks.pool import each
 from tasks.progress import Progress
@@ -116,7 +116,7 @@ class _Trial:
         past = rewind(today, read_changelog(services.tickets, key), services.settings.jira)
         route = route_of(today, past.cutoff, fix_builds(services.builds))
         self._note(cutoff=past.cutoff, expected_route=route.verdict, route_reason=route.reason)
-        self._investigate(past)
+        self._investigate(with_keys_from_git(past, self._history, services.settings.jira))
         log.info("%s; people: %s", self.score.verdict, route.verdict or disposition)
         return self.score
 
@@ -135,7 +135,7 @@ class _Trial:
                 facts = dict(services.facts) if package else {}
                 if looked_upstream(case.records):
                     facts["upstream"] = "current"
-                if past.has_undated_keys:
+                if past.undated_keys:
                     facts["workspace_keys"] = "current"
                 revisions = (record.provenance.get("revision") for record in case.records)
                 self._note(

@@ -1,15 +1,20 @@
 """The services that a ticket under evaluation is given: nothing that writes, and with --replay the past."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
 
 from blocks.services import Services
 from cve_agent.builds.as_of import StoreAsOf, can_be_placed
 from cve_agent.builds.folder import FolderStore
+from cve_agent.evaluation.rewind import Rewound
 from cve_agent.evaluation.score import Age, Fact
 from cve_agent.packaging.history import RemoteHistory, WorkspaceHistory
 from cve_agent.packaging.interface import PackagingRepository
+from cve_agent.scratch import scratch_dir
+from cve_agent.tickets.settings import JiraSettings
+from cve_agent.tickets.ticket_file import read_ticket_file
 
 History = RemoteHistory | WorkspaceHistory
 _WITHHELD = frozenset({"tickets", "ticket_writer", "merge_requests", "_jira"})
@@ -18,6 +23,21 @@ _WITHHELD = frozenset({"tickets", "ticket_writer", "merge_requests", "_jira"})
 def history_of(services: Services) -> History:
     settings = services.settings.packaging
     return WorkspaceHistory(services.workspace, settings) if services.workspace else RemoteHistory(settings)
+
+
+def with_keys_from_git(past: Rewound, history: History | None, settings: JiraSettings) -> Rewound:
+    """What the changelog does not date, a version of the ticket's file from before the cutoff may."""
+    key = past.ticket.key
+    if not (past.undated_keys and isinstance(history, WorkspaceHistory)):
+        return past
+    versions = (history.file_before(past.cutoff, f"tickets/{key}{suffix}") for suffix in (".yaml", ".yml"))
+    if not (text := next(filter(None, versions), None)):
+        return past
+    with scratch_dir() as folder:
+        path = folder / f"{key}-at-the-cutoff.yaml"
+        path.write_bytes(text)
+        then = read_ticket_file(path, key, settings).model_dump(include=set(past.undated_keys))
+    return replace(past, ticket=past.ticket.model_copy(update=then), undated_keys=[])
 
 
 class Confined(Services):

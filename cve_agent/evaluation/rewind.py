@@ -39,8 +39,8 @@ _FIELDS: dict[str, Callable[[str], object]] = {
 class Rewound:
     ticket: Ticket
     cutoff: datetime
-    has_undated_keys: bool
-    """A workspace ticket's `affected` or `fixes` stands, though nothing shows when it was written."""
+    undated_keys: list[str]
+    """A workspace ticket's `affected` and `fixes`, where they stand though nothing dates them."""
     notes: list[str]
 
 
@@ -73,7 +73,7 @@ def rewind(ticket: Ticket, changes: Sequence[Change], settings: JiraSettings) ->
         }
     )
     logged = {change.field for change in changes}
-    undated = any(getattr(past, name) and name not in logged for name in ("affected", "fixes"))
+    undated = [name for name in ("affected", "fixes") if getattr(past, name) and name not in logged]
     return Rewound(past, cutoff, undated, _losses(ticket.comments, cutoff))
 
 

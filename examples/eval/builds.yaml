@@ -1,0 +1,3 @@
+- {nvr: libquill-2.4.1-3.hum1, uploaded: 2026-02-02 08:05}
+- {nvr: libquill-2.4.1-3.1.hum1, uploaded: 2026-04-08 16:40}
+- {nvr: inkwell-1.8.0-2.1.hum1, uploaded: 2026-03-09 16:40}
