@@ -9,6 +9,7 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
+from flows.evaluate import evaluate
 from flows.ingest import ingest
 from flows.run import run
 from flows.sweep import sweep
@@ -43,6 +44,7 @@ def deployments(parameters: Mapping[str, str | None]) -> list[RunnerDeployment]:
         deploy(
             sweep, "sweep-scheduled", Cron("0 */6 * * *", timezone="UTC", slug="every-6-hours", active=False)
         ),
+        deploy(evaluate),
         deploy(triage),
         deploy(ingest),
         deploy(sync, schedule=Cron("30 2 * * *", timezone="UTC", slug="nightly", active=False)),

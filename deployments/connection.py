@@ -35,13 +35,18 @@ def connected(fallback: AbstractContextManager[str] | None) -> Iterator[None]:
     elif fallback is None:
         raise InputError("no Prefect server is configured; set PREFECT_API_URL")
     else:
-        with fallback as url, prefect_environment({"PREFECT_API_URL": url, **heartbeat}):
+        with fallback as url, prefect_environment(_addresses(url) | heartbeat):
             try:
                 yield
             finally:
                 # They would otherwise send their last batch at exit, to a server that is gone.
                 EventsWorker.drain_all(timeout=10)
                 APILogWorker.drain_all(timeout=10)
+
+
+def _addresses(api_url: str) -> dict[str, str]:
+    # Without /v2, links open the UI that Prefect is retiring.
+    return {"PREFECT_API_URL": api_url, "PREFECT_UI_URL": f"{api_url.removesuffix('/api')}/v2"}
 
 
 @contextmanager

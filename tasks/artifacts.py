@@ -8,7 +8,7 @@ from cve_agent.backport.report import BackportReport
 from cve_agent.reporting.comment import evidence_line
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
-from cve_agent.result import InvestigationResult
+from cve_agent.result import CollectionRecord, InvestigationResult
 from tasks.markdown import link, prose, publish, table
 
 
@@ -69,19 +69,14 @@ def _ticket_page(outcome: TicketOutcome, result: InvestigationResult, jira_url: 
         yield from ("### Evidence", prose(map(evidence_line, result.evidence)))
     if result.backport:
         yield from _backport_sections(result.backport)
-    yield "### Collection records"
-    yield table(
-        ["Step", "Outcome", "Detail", "Provenance"],
-        (
-            [
-                code(record.step),
-                record.outcome + (", retryable" if record.retryable else ""),
-                code(record.detail),
-                " ".join(code(f"{name}: {value}") for name, value in record.provenance.items()),
-            ]
-            for record in result.collection_records
-        ),
-    )
+    if result.collection_records:
+        yield from ("### Collection records", prose(map(_record_line, result.collection_records)))
+
+
+def _record_line(record: CollectionRecord) -> str:
+    outcome = record.outcome + (", retryable" if record.retryable else "")
+    provenance = "; ".join(f"{name}: {value}" for name, value in record.provenance.items())
+    return f"[{outcome}] {record.step}: {record.detail}" + (f" ({provenance})" if provenance else "")
 
 
 def _backport_sections(report: BackportReport) -> Iterator[str]:

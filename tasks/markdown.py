@@ -9,7 +9,7 @@ from prefect.artifacts import create_markdown_artifact
 
 from cve_agent.reporting.fences import fenced
 
-_PROSE_WIDTH = 100
+_PROSE_WIDTH = 76
 
 
 def prose(lines: Iterable[str]) -> str:

@@ -1,0 +1,103 @@
+"""Real processes: `serve`, Prefect's own server and workers, and commands that get killed."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.history import History, eventually
+from tests.support.postgres import free_port
+
+ROOT = Path(__file__).parents[2]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.acceptance)
+            item.add_marker(pytest.mark.timeout(900))
+
+
+class Machine:
+    """A home of its own, on which programs of this environment are started."""
+
+    def __init__(self, folder, **environment):
+        self.folder, self.started = folder, []
+        names = ("HOME", "TMPDIR", "XDG_CACHE_HOME", "XDG_DATA_HOME", "PREFECT_HOME")
+        for name in names:
+            (folder / name).mkdir(parents=True)
+        self.environment = {name: str(folder / name) for name in names} | environment
+
+    def start(self, program, *arguments):
+        with (self.folder / f"{len(self.started)}.log").open("w") as log:
+            process = subprocess.Popen(
+                [Path(sys.executable).with_name(program), *map(str, arguments)],
+                env=os.environ | self.environment,
+                cwd=ROOT,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.started.append(process)
+        return process
+
+    def run(self, program, *arguments):
+        assert self.start(program, *arguments).wait() == 0, self.output()
+
+    def output(self):
+        return "".join(path.read_text() for path in sorted(self.folder.glob("*.log")))
+
+    def sandboxes(self):
+        return list((self.folder / "TMPDIR").glob("*cve-agent*"))
+
+    def stop(self):
+        for process in reversed(self.started):
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(20)
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    made = []
+
+    def make(name, **environment):
+        made.append(Machine(tmp_path / name, **environment))
+        return made[-1]
+
+    yield make
+    for each in reversed(made):
+        each.stop()
+
+
+@pytest.fixture
+def serve(machine, site):
+    """Starts `serve` for the site as it is then. Returns its machine and its history."""
+
+    def start():
+        host, port = machine("host"), free_port()
+        process = host.start("hummingbird-cve-agent", "serve", "--port", port, *site.arguments())
+        eventually(lambda: "Open http" in host.output() or process.poll() is not None, 240)
+        assert process.poll() is None, host.output()
+        host.url = f"http://127.0.0.1:{port}"
+        return host, History(f"{host.url}/api")
+
+    return start
+
+
+@pytest.fixture
+def answers():
+    def probe(url):
+        with suppress(httpx.TransportError):
+            return httpx.get(url)
+
+    return probe

@@ -1,0 +1,88 @@
+"""docs/operations.md's set-up for several machines: PostgreSQL, API authentication, prefect.yaml, workers."""
+
+import threading
+import time
+
+import pytest
+
+from tests.support.history import History, eventually
+from tests.support.postgres import free_port, postgres
+from tests.support.site import PARTS
+
+LIMIT, AUTH = 3, "operator:an-invented-password"
+
+
+@pytest.fixture
+def database():
+    with postgres() as address:
+        yield f"postgresql+asyncpg://{address}"
+
+
+class Crowd:
+    """Holds each patch download for a while, and counts how many wait at once."""
+
+    def __init__(self, server):
+        self.server, self.now, self.peak, self.lock = server, 0, 0, threading.Lock()
+
+    def __call__(self, request):
+        with self.lock:
+            self.now += 1
+            self.peak = max(self.peak, self.now)
+        time.sleep(6)
+        with self.lock:
+            self.now -= 1
+        return self.server.answer(request)
+
+
+def test_two_workers_run_two_sweeps_at_once(database, site, machine, answers, tmp_path, monkeypatch):
+    keys = []
+    for package in ("libquill", "inkwell", "blotter", "nibs"):
+        for part in PARTS:
+            keys.append(f"HUM-{len(keys) + 1}")
+            site.backportable(keys[-1], package, part)
+    site.config["limits"] = {"tickets": LIMIT}
+    crowd = Crowd(site.server)
+    site.server.fail(r"\.patch$", *[crowd] * 100)
+
+    port = free_port()
+    api = f"http://127.0.0.1:{port}/api"
+    server = machine(
+        "server", PREFECT_SERVER_DATABASE_CONNECTION_URL=database, PREFECT_SERVER_API_AUTH_STRING=AUTH
+    )
+    server.start("prefect", "server", "start", "--port", port, "--no-ui")
+    eventually(lambda: answers(f"{api}/health"), 240)
+    assert answers(f"{api}/admin/version").status_code == 401
+    history = History(api)
+    history.api.auth = tuple(AUTH.split(":"))
+
+    shared = {
+        "PREFECT_API_URL": api,
+        "PREFECT_API_AUTH_STRING": AUTH,
+        "PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(tmp_path / "shared"),
+        "PREFECT_WORKER_QUERY_SECONDS": "2",
+    }
+    operator = machine("operator", **shared, CVE_AGENT_CONFIG=site.arguments()[1])
+    operator.run("hummingbird-cve-agent", "register", *site.arguments())
+    operator.run("prefect", "work-pool", "create", "cve-agent", "--type", "process")
+    operator.run("prefect", "--no-prompt", "deploy", "--all")
+    for deployment in history.all("deployments"):
+        if deployment["schedules"]:
+            history.api.post(f"/deployments/{deployment['id']}/pause_deployment").raise_for_status()
+
+    # The workers have no secret of their own, and take one run each.
+    for name in site.environment:
+        monkeypatch.delenv(name)
+    workers = [machine(name, **shared) for name in ("first", "second")]
+    for worker in workers:
+        worker.start("prefect", "worker", "start", "--pool", "cve-agent", "--limit", 1)
+    eventually(lambda: len(history.post("/work_pools/cve-agent/workers/filter")) == 2, 120)
+    sweeps = [history.start("sweep/sweep", post_comment=True, submit_mr=True) for _ in workers]
+
+    assert [history.end_of(sweep, 600) for sweep in sweeps] == ["COMPLETED"] * 2
+    first, second = map(history.flow_run, sweeps)
+    assert first["start_time"] < second["end_time"] and second["start_time"] < first["end_time"]
+    assert all("tickets in the queue" in worker.output() for worker in workers)
+    assert crowd.peak == LIMIT
+    assert [site.writes(key) for key in keys] == [(1, 1, 1)] * len(keys)
+    assert history.slots_in_use() == 0
+    assert "planted-" not in history.everything() + "".join(worker.output() for worker in workers)
