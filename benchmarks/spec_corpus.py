@@ -30,6 +30,7 @@ FOREIGN_CODE = re.compile(rb"%\(|%\{?[!?]*(?:lua|load|include)")
 PROFILE_MACRO = re.compile(
     r"dist|fedora|fc44|hummingbird|rhel|centos|el10|azl3?|\w+_arches|python3_pkgversion"
 )
+PREP = re.compile(r"(?ms)^%prep\b.*?(?=^%(?:conf|build|install|check|files|changelog)\b|\Z)")
 NEW_PATCH = "99999-added.patch"
 INTENDED_LINE = re.compile(
     rf"\+(?:Patch\d*:\s*)?{NEW_PATCH}|\+%patch (?:-P ?)?\d+ -p1"
@@ -57,12 +58,14 @@ def rpm_reading(
         parsed = _run([*command, "--parse"])
     if query.returncode or parsed.returncode:
         return None
-    script = re.sub(r"\|\s*\n", "| ", parsed.stdout)
+    prep = PREP.search(parsed.stdout)
+    script = re.sub(r"\|\s*\n", "| ", prep[0] if prep else "")
     applied = []
     for line in re.findall(r"(?m)^(?![ \t]*#).*(?:\bpatch|git apply|git am) .*$", script):
-        file, level = re.search(rf"{scratch}/([^\s']+)", line), re.search(r" -\w*p ?(\d+)", line)
-        if file and file[1] in declared:
-            applied.append((file[1], level[1] if level else "1" if "git a" in line else "None"))
+        found = re.search(r" -\w*p ?(\d+)", line)
+        level = found[1] if found else "1" if "git a" in line else "None"
+        files = dict.fromkeys(re.findall(rf"{scratch}/([^\s']+)", line))
+        applied += [(file, level) for file in files if file in declared]
     return declared, applied
 
 

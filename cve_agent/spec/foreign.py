@@ -23,11 +23,20 @@ _RENDERED_RELEASE = re.compile(
     r'base_release_number = tonumber\(rpm\.expand\("(%\{\?-b\*\}%\{!\?-b:1\})"\)\);'
     r" print\(release_number \+ base_release_number - 1\);"
 )
+# Strings and long brackets are matched so that dashes within them start no comment.
+_LUA_TOKEN = re.compile(
+    r""""(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|(?:--)?\[(={0,20})\[.*?(?:\]\1\]|\Z)|(?P<comment>--[^\n]*)""",
+    re.DOTALL,
+)
 _MAX_IDIOM = 2000
 
 
 def may_patch(code: str) -> bool:
     return bool(_PATCHING.search(code))
+
+
+def without_lua_comments(code: str) -> str:
+    return _LUA_TOKEN.sub(lambda found: "" if found["comment"] else found[0], code)
 
 
 def defined_names(code: str) -> list[str]:

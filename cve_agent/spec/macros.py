@@ -293,6 +293,7 @@ class Macros:
     def _lua(self, code: str) -> str:
         if equivalent := foreign.lua_as_macros(code):
             return self.expand(equivalent)
+        code = foreign.without_lua_comments(code)
         # A function that one block defines can be called by any later one.
         may_patch = self._lua_may_patch or self._may_patch(code)
         self._lua_may_patch = self._lua_may_patch or (may_patch and "function" in code)

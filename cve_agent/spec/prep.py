@@ -31,7 +31,7 @@ from cve_agent.spec.plan import (
     Unpack,
 )
 from cve_agent.spec.profiles import BUILD_DIRECTORY, BUILD_ROOT, SOURCE_DIRECTORY
-from cve_agent.spec.shell import Command, Statement, statements
+from cve_agent.spec.shell import READER, Command, Statement, statements
 from cve_agent.spec.unknown import is_known, refusal
 from cve_agent.spec.words import ASSIGNMENT, expand_value, expand_word, has_wildcard, literal, runs_code
 
@@ -169,6 +169,10 @@ class _Compiler:
             raise Unsupported("earlier code may have changed the working directory")
         if statement.compound:
             raise Unsupported("shell control flow is not followed")
+        if _only_looks(statement):
+            # Expanding refuses a substitution that runs anything else.
+            self._words([word for command in statement.commands[1:-1] for word in command.words])
+            return []
         pipelines = _pipelines(statement)
         lines = self._lines[self._index(statement.start) : self._index(statement.end - 1) + 1]
         doubt = next((line.doubt for line in lines if line.doubt), None)
@@ -288,6 +292,16 @@ def _pipelines(statement: Statement) -> list[list[Command]]:
             # `|| exit 1` adds nothing, since any failure ends the build.
             pipelines.append([command])
     return pipelines
+
+
+def _only_looks(statement: Statement) -> bool:
+    """A subshell that only reads, as one that checks the archives' sums, may go to any directory."""
+    first, *rest = statement.commands
+    if first.words != ["("] or rest[-1].words != [")"]:
+        return False
+    names = [commands.program("".join(each.words[:1])) for each in rest[:-1]]
+    writes = any(command.redirects for command in statement.commands)
+    return not writes and all(name == "cd" or READER.fullmatch(name) for name in names)
 
 
 def _name(command: Command) -> str:

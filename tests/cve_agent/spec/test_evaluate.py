@@ -170,6 +170,13 @@ def test_unknowns_that_reach_nothing_are_harmless():
     assert (stack_of(build), build.release, len(build.sources)) == (["a"], None, 1)
 
 
+def test_a_lua_comment_declares_nothing():
+    lua = "%{lua:\n-- Used in %%prep, after each patch.\nlimit = 3\n}"
+    assert stack_of(build_of(f"Patch1: a.patch\n{lua}")) == ["a.patch"]
+    with pytest.raises(Unsupported, match="may be declared"):
+        build_of('%{lua:\n--[[\n-- ]] print("Patch1: a.patch")\n}')
+
+
 def test_a_line_that_is_not_understood_must_not_hide_a_patch(tmp_path):
     text = spec_text("%vendor_extras")
     assert "%vendor_extras" in evaluated(text, tmp_path).builds[0].notes[0]

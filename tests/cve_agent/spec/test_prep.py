@@ -25,6 +25,7 @@ def steps_after_setup(script):
             "(cd a && mkdir b)\nmkdir c",
             [("Enter", "q/a"), ("MakeDirectory", "q/a/b"), ("Enter", "q"), ("MakeDirectory", "q/c")],
         ),
+        ('(\ncd "$(dirname %{SOURCE0})"\nsha256sum -c sums\n)\nmkdir c', [("MakeDirectory", "q/c")]),
         ("tar xzf %{S:1} -C v --strip-components=1", [("Unpack", "extra.tar.gz", "q/v", 1, False)]),
         ("gzip -dc %{SOURCE1} | tar -xf -", [("Unpack", "extra.tar.gz", "q", 0, False)]),
         ("cp %{SOURCE1} /usr/share/x/y .", [("CopyIn", "extra.tar.gz", "q"), ("Taint", ("q/y",), ())]),
@@ -68,6 +69,8 @@ def test_commands_are_modelled_or_bounded(script, expected):
         r"find -name x -exec cp a {} \;",
         "test -d a && cd a",
         "rm a &",
+        "(cd $ELSEWHERE; echo a > b)",
+        "(cd $(make); ls)",
         "diff <(make) a",
     ],
 )
