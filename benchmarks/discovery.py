@@ -1,8 +1,9 @@
 """Measures fix discovery on real upstream histories, served on loopback, with each case's commit hidden.
 
-    python -m benchmarks.discovery CASES_JSON CLONES [--only REGEX] [--verbose]
+    python -m benchmarks.discovery CASES_JSON CLONES [--corpus DIR] [--only REGEX] [--verbose]
 
 CLONES/owner+name[/repo] are clones of the upstream repositories. No feed is used: only the history.
+With the built corpus, each finding that is not the maintainer's whole fix is also given to the engine.
 """
 
 import argparse
@@ -15,8 +16,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from cve_agent.backport.outcome import Request
+from cve_agent.backport.prepare import prepare
+from cve_agent.forges.fix import Fix
 from cve_agent.forges.trust import known_upstream
+from cve_agent.packaging.checkout import PackageCheckout
 from cve_agent.settings import Settings
+from cve_agent.source.package import PackageSource
 from cve_agent.upstream.discovery import Discovery
 from tests.support.git import git, serve_git
 from tests.support.server import Server, authority
@@ -50,6 +56,13 @@ def judged(clone: Path, found: list[str], truth: list[str]) -> str:
     return "found, whole" if whole else "found, part"
 
 
+def backported(clone: Path, found: list[str], case: dict, corpus: Path) -> str:
+    fixes = [Fix(git(clone, "format-patch", "--stdout", "-1", commit), commit, commit) for commit in found]
+    checkout = PackageCheckout(case["package"], corpus / case["id"] / "before", "")
+    with PackageSource(checkout, Settings()) as source:
+        return type(prepare(source, Request((case["cve"],), tuple(fixes)))).__name__.lower()
+
+
 def naming(clone: Path, case: dict) -> str:
     search = ("log", "-1", "--format=%H", "-i", "-P", f"--grep={case['cve']}(?![0-9])")
     if git(clone, *search, "--no-walk", *case["upstream"]["commits"]):
@@ -63,6 +76,7 @@ def main() -> None:
     )
     parser.add_argument("cases", type=Path)
     parser.add_argument("clones", type=Path)
+    parser.add_argument("--corpus", type=Path)
     parser.add_argument("--only", default="")
     parser.add_argument("--verbose", action="store_true")
     arguments = parser.parse_args()
@@ -89,6 +103,8 @@ def main() -> None:
             outcome = judged(clone, found, case["upstream"]["commits"]) if found else result.outcome
             if any(record.outcome != "success" for record in result.records):
                 outcome = "failed"
+            if arguments.corpus and outcome in ("wrong", "found, part"):
+                outcome += f", {backported(clone, found, case, arguments.corpus)}"
             group = naming(clone, case)
             table.setdefault(group, Counter())[outcome] += 1
             if outcome not in ("found, whole", "nothing") or (
@@ -102,7 +118,8 @@ def main() -> None:
     first = statistics.mean(times[0] for times in seconds.values())
     later = statistics.mean([each for times in seconds.values() for each in times[1:]] or [first])
     print(f"mean seconds for a repository's first CVE {first:.2f}, for each later one {later:.2f}")
-    raise SystemExit(any(counts["wrong"] or counts["failed"] for counts in table.values()))
+    outcomes = [name for counts in table.values() for name in counts]
+    raise SystemExit(any(name.startswith(("wrong", "failed")) for name in outcomes))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import Literal
 
 from cve_agent.builds.interface import BuildStore
 from cve_agent.errors import CollectionError
+from cve_agent.feeds.advisory import Advisory
 from cve_agent.forges.client import Forges
 from cve_agent.forges.fix import Fix
 from cve_agent.forges.links import Link
@@ -45,6 +46,8 @@ class Case:
     known_fix: KnownFix | None = None
     fix_obstacle: str | None = None
     """Why code set aside the commits that were named or found: they are ambiguous, say, or reverted."""
+    advisories: Sequence[Advisory] = ()
+    """What the feeds hold on the CVE, if discovery asked them."""
 
 
 class Finding(Record):

@@ -24,6 +24,7 @@ from cve_agent.investigation.inquiry import Inquiry
 from cve_agent.investigation.ledger import Claim, Support
 from cve_agent.investigation.tools.package_files import text_files
 from cve_agent.result import Evidence, Verdict, VexJustification
+from cve_agent.upstream.leads import fixed_releases
 
 _FIX_LABEL = "upstream-fix-available"
 _REVIEW = "Settle the open question by hand, starting from the evidence listed."
@@ -189,6 +190,7 @@ def _no_upstream_fix(inquiry: Inquiry, answer: Answer, cited: list[Support]) -> 
     _require(inquiry.case.known_fix is None, "a fix is known")
     _require(not inquiry.case.fix_obstacle, "commits for the flaw were named or found")
     _require(_FIX_LABEL not in map(str.lower, inquiry.facts.labels), f"the ticket is labelled {_FIX_LABEL}")
+    _require(not fixed_releases(inquiry.case.advisories), "a public record names a fixed release")
     _uncontradicted(inquiry, Claim.NO_FIX)
     for observation in inquiry.observations.values():
         _require(not _of(Claim.FIXED, observation.supports), "the package itself speaks of a fix")

@@ -28,7 +28,7 @@ from cve_agent.upstream.cache import kept_history
 from cve_agent.upstream.candidates import Candidates, mailed_commit
 from cve_agent.upstream.commit import Commit
 from cve_agent.upstream.history import History
-from cve_agent.upstream.leads import leads_in
+from cve_agent.upstream.leads import fixed_releases, leads_in
 from cve_agent.upstream.outcome import Discovered, concluded
 from cve_agent.upstream.records import failure, record
 from cve_agent.upstream.settings import SourceName
@@ -66,7 +66,7 @@ class Discovery:
             try:
                 candidates = Candidates(cve, history, self._forges)
                 records += candidates.collect(leads, upstream)
-                found = concluded(candidates, version, self._settings.forges)
+                found = concluded(candidates, version, fixed_releases(advisories), self._settings.forges)
             except (CollectionError, Unsupported) as error:
                 records.append(failure("candidates", error))
                 found = Discovered(

@@ -1,10 +1,11 @@
 """Pointers to a possible fix, taken from public records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from cve_agent.feeds.advisory import Advisory
+from cve_agent.forges.branches import numbers_in
 from cve_agent.forges.links import Link, commit_link, find_links
 from cve_agent.forges.repository import repository_of
 from cve_agent.forges.settings import ForgeSettings
@@ -29,6 +30,12 @@ def leads_in(advisories: list[Advisory], cve: str, settings: ForgeSettings) -> l
     culprits = {span.introduced[:7] for span in ranges if span.kind == "git" and span.introduced}
     leads = [lead for advisory in current for lead in _leads(advisory, cve, settings)]
     return [lead for lead in leads if lead.link.kind == "pull" or lead.link.ref[:7] not in culprits]
+
+
+def fixed_releases(advisories: Iterable[Advisory]) -> list[str]:
+    entries = [entry for advisory in advisories if not advisory.withdrawn for entry in advisory.affected]
+    ends = [span.fixed for entry in entries for span in entry.ranges if span.kind != "git"]
+    return list(dict.fromkeys(end for end in ends if end and numbers_in(end)))
 
 
 def _leads(advisory: Advisory, cve: str, settings: ForgeSettings) -> Iterator[Lead]:

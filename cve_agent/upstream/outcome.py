@@ -1,5 +1,6 @@
 """What discovery concludes from its candidates."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from cve_agent.errors import Unsupported
@@ -10,7 +11,7 @@ from cve_agent.result import CollectionRecord, Evidence, EvidenceKind
 from cve_agent.schema import Record
 from cve_agent.upstream.aftermath import Aftermath, aftermath_of
 from cve_agent.upstream.candidates import Candidate, Candidates
-from cve_agent.upstream.selection import one_fix
+from cve_agent.upstream.selection import one_fix, require_released_in
 
 _MAX_EVIDENCE = 12
 
@@ -20,8 +21,6 @@ class Discovered(Record):
     reason: str
     links: list[Link] = []
     """The fix in apply order, when found."""
-    claimed_by_upstream: bool = False
-    """Whether upstream's own messages name the CVE. If not, finding the commits present proves no fix."""
     follow_ups: list[Evidence] = []
     """Later commits that the fix may need. They are in `evidence` too."""
     evidence: list[Evidence] = []
@@ -29,7 +28,10 @@ class Discovered(Record):
     advisories: list[Advisory] = []
 
 
-def concluded(candidates: Candidates, version: str, settings: ForgeSettings) -> Discovered:
+def concluded(
+    candidates: Candidates, version: str, fixed_in: Sequence[str], settings: ForgeSettings
+) -> Discovered:
+    """`fixed_in` are the releases that the feeds call fixed."""
     cve, history, everything = candidates.cve, candidates.history, list(candidates.found.values())
     remarks = list(dict.fromkeys(candidates.gaps + candidates.notes))[:_MAX_EVIDENCE]
     notes = [Evidence(kind="upstream", detail=remark) for remark in remarks]
@@ -40,6 +42,8 @@ def concluded(candidates: Candidates, version: str, settings: ForgeSettings) -> 
     later = aftermath_of(history, tied, cve) if history and tied else Aftermath()
     try:
         series = _series(candidates, later, version)
+        if history:
+            require_released_in(series, fixed_in, history)
         links = [parse_link(candidate.url, settings) for candidate in series]
         if refusal := links[0].refusal:
             raise Unsupported(refusal)
@@ -51,7 +55,6 @@ def concluded(candidates: Candidates, version: str, settings: ForgeSettings) -> 
         reason="; ".join(dict.fromkeys(reason for candidate in series for reason in candidate.reasons)),
         links=links,
         follow_ups=later.follow_ups,
-        claimed_by_upstream=all(candidate.claimed for candidate in series),
         evidence=[_evidence("upstream_commit", "Fix", each) for each in series] + later.evidence + notes,
     )
 

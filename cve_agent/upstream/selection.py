@@ -22,7 +22,7 @@ def one_fix(
     if len(candidates) > _MAX_CANDIDATES:
         raise Unsupported(f"{len(candidates)} commits are linked to {cve}")
     changes = {candidate.url: _change(candidate, history) for candidate in candidates}
-    shipped = _shipped_commit(history, version) if history else None
+    shipped = _release_commit(history, version) if history else None
     groups: list[list[Candidate]] = []
     predating: list[list[Candidate]] = []
     for group in _copies(candidates, changes):
@@ -46,6 +46,16 @@ def one_fix(
     return series
 
 
+def require_released_in(series: Sequence[Candidate], fixed_in: Sequence[str], history: History) -> None:
+    """Commits that came after every fixed release may bear the CVE's name, but something else fixed it."""
+    tags = [_release_commit(history, version) for version in fixed_in[:_MAX_CANDIDATES]]
+    releases = [history.commit(sha) if sha else None for sha in tags]
+    # The author's date is the one that a cherry-pick keeps.
+    first = min(series, key=lambda candidate: candidate.commit.authored)
+    if releases and all(release and release.committed < first.commit.authored for release in releases):
+        raise Unsupported(f"{first.url} is newer than {', '.join(fixed_in)}, which the records call fixed")
+
+
 def _change(candidate: Candidate, history: History | None) -> str:
     return change_id(history.diff(candidate.commit) if history and candidate.branches else candidate.patch)
 
@@ -66,7 +76,7 @@ def _copies(candidates: Sequence[Candidate], changes: dict[str, str]) -> list[li
     return [members for _, members in groups]
 
 
-def _shipped_commit(history: History, version: str) -> str | None:
+def _release_commit(history: History, version: str) -> str | None:
     shipped = numbers_in(version)
     for name, sha in history.tags().items():
         if (

@@ -67,6 +67,7 @@ class Bench:
         self.sbom = None
         self.known = None
         self.obstacle = None
+        self.advisories = []
         self.hook = Step.run
         self.opened = 0
 
@@ -108,6 +109,7 @@ class Bench:
                 sbom=self.sbom and SbomIndex(self.sbom.bytes()),
                 known_fix=self.known,
                 fix_obstacle=self.obstacle,
+                advisories=self.advisories,
             )
             return investigate(case, self.model.client(input_price=1, output_price=10), self.hook)
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cve_agent.feeds.advisory import Advisory
 from cve_agent.forges.links import parse_link
 from cve_agent.investigation.case import KnownFix
 from tests.support.forge import Forge, sha
@@ -21,6 +22,7 @@ from tests.support.models import answer, call, cite
 from tests.support.packages import make_fix, make_patch
 
 NO_FIX = "No upstream fix is available."
+FIXED_IN_A_FEED = Advisory(source="osv", id=CVE, affected=[{"ranges": [{"fixed": "1.2"}]}])
 
 
 @pytest.fixture
@@ -231,8 +233,9 @@ class TestNoUpstreamFix:
             (lambda b: b.facts.update(description=b.upstream_fix()), "the description links"),
             (lambda b: b.comment("This was fixed in version 1.2 today."), "a comment speaks"),
             (lambda b: b.analysis(f"  Affected: < 1.2\n{NO_FIX}"), "names a fix"),
+            (lambda b: b.advisories.append(FIXED_IN_A_FEED), "a public record"),
         ],
-        ids=["label", "version-in-description", "link-in-description", "comment", "range-that-ends"],
+        ids=["label", "version-in-description", "link-in-description", "comment", "range-that-ends", "feed"],
     )
     def test_the_rest_of_the_ticket_contradicts_it(self, bench, change, reason):
         bench.analysis(NO_FIX)

@@ -77,7 +77,7 @@ def test_a_series_without_its_news_tests_and_release(forge, find):
     forge.commit(f"Cover {CVE}", {"tests/a.c": "test\n", "NEWS": "fixed\n", "Makefile.am": "TESTS\n"})
     forge.commit(f"Release 1.2.1\n\nFixes {CVE}", {"version.h": "1.2.1\n"})
     result = find()
-    assert (urls(result), result.claimed_by_upstream) == ([first, second], True)
+    assert urls(result) == [first, second]
     assert [record.outcome for record in result.records] == ["empty"] * 4 + ["success"]
 
 
@@ -140,8 +140,7 @@ def test_a_feeds_patch_must_be_upstreams(forge, feeds, find, sources):
     assert find(sources=sources).outcome == "nothing"
     fix = forge.commit("Check length", {"a.c": "two\n"})
     patches(feeds, stranger, fix)
-    result = find(sources=sources)
-    assert (urls(result), result.claimed_by_upstream) == ([fix], False)
+    assert urls(find(sources=sources)) == [fix]
     assert not feeds.server.seen("/osv|/cve|/rpms")
     patches(feeds, fix, tags=())
     assert "NVD lists it" in doubt(find(sources=sources))
@@ -170,6 +169,16 @@ def test_the_commit_that_introduced_the_flaw_is_not_its_fix(forge, feeds, find):
     span = {"version": sha(culprit), "lessThan": sha(fix), "status": "affected", "versionType": "git"}
     feeds.cve_records = [cve_record(CVE, affected=[{"repo": forge.url, "versions": [span]}])]
     assert urls(find("1.1")) == [fix]
+
+
+def test_a_commit_after_the_fixed_release_is_a_second_attempt(forge, feeds, find):
+    git(forge.path, "tag", "v1.3", sha(forge.commit("Check", {"a.c": "two\n"}, date="2026-02-01T00:00:00Z")))
+    late = forge.commit(f"Fix {CVE}", {"b.c": "two\n"}, date="2026-06-01T00:00:00Z")
+    git(forge.path, "tag", "v1.4", sha(forge.commit("Tidy", {"c.c": "\n"}, date="2026-07-01T00:00:00Z")))
+    feeds.osv = [osv_record(CVE, fixed="1.3")]
+    assert "newer than 1.3" in doubt(find())
+    feeds.osv = [osv_record(CVE, fixed="1.4")]
+    assert urls(find()) == [late]
 
 
 def test_a_release_commit_or_another_cves_is_not_the_fix(forge, feeds, find):
