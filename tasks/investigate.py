@@ -55,9 +55,6 @@ def _call_model(case: Case, step: Step[Any]) -> None:
         budget.check()
         report = step.run()
         budget.charge(report.usage)
-    case.usage += (usage := report.usage)
-    log.info(
-        "%s: %d tokens in, %d out, %.1f s, $%.4f; %s",
-        *(step.name, usage.input_tokens, usage.output_tokens, usage.latency_seconds, usage.cost_usd),
-        ", ".join(f"{name}: {value}" for name, value in report.details.items()),
-    )
+    case.usage += report.usage
+    details = ", ".join(f"{name}: {value}" for name, value in report.details.items())
+    log.info("%s cost $%.4f; %s", step.name, report.usage.cost_usd, details)

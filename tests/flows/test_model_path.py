@@ -43,8 +43,8 @@ def test_the_model_judges_and_code_prepares(site, sweep, model, history):
     run_id = report["tickets"][0]["flow_run"]
     names = {"model-turn-1", "read-package-source", "model-turn-2"}
     eventually(lambda: names <= {task["name"] for task in history.tasks(run_id)})
-    logs = eventually(lambda: [line for line in history.logs(run_id) if "tokens in" in line])
-    assert len(logs) == 2 and "at *= 2" not in "".join(history.logs(run_id))
+    eventually(lambda: sum("1000 tokens in" in line for line in history.logs(run_id)) == 2)
+    assert "at *= 2" not in "".join(history.logs(run_id))
     assert API_KEY not in history.everything()
 
     assert sweep()["model_usage"]["calls"] == 0
