@@ -89,7 +89,11 @@ def _build(reader: Reader, architectures: tuple[str, ...], directory: Path | Non
         provides=tuple(tags.dependencies["provides"]),
         requires=tuple(tags.dependencies["requires"]),
         build_requires=tuple(tags.dependencies["buildrequires"]),
-        notes=_unread_notes(reader, directory, sources + patches, text) + _unapplied_notes(patches, steps),
+        notes=(
+            *tags.notes,
+            *_unread_notes(reader, directory, sources + patches, text),
+            *_unapplied_notes(patches, steps),
+        ),
     )
 
 

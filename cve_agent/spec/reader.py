@@ -72,7 +72,7 @@ class Reader:
             self._read_all(text)
 
     def _read_all(self, text: str) -> None:
-        self.tags = Tags(self.macros)
+        self.tags = Tags(self.macros, self._directory)
         self.prep: list[PrepLine] = []
         self.boundaries: list[Boundary] = []
         self.unread: list[PrepLine] = []

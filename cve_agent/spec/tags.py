@@ -2,18 +2,22 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from cve_agent.errors import Unsupported
+from cve_agent.source.pins import read_pins
 from cve_agent.spec.macros import Macros
 from cve_agent.spec.options import number
 from cve_agent.spec.plan import Declared, Dependency
 from cve_agent.spec.profiles import SOURCE_DIRECTORY
-from cve_agent.spec.unknown import is_known, shown
+from cve_agent.spec.unknown import PLACEHOLDER, is_known, shown
 
 TAG = re.compile(r"([A-Za-z]+)([0-9]*)[ \t]*(?:\(([^)]*)\)[ \t]*)?:(.*)", re.DOTALL)
 _DEFINES_MACRO = ("name", "version", "release", "epoch", "summary", "license", "url")
 _DEPENDENCY = re.compile(r"([^\s,<>=]+)(?:\s*([<>=]+)\s*([^\s,]+))?")
 _BRACKET = re.compile(r"[()]")
+_ORDINARY_NAME = re.compile(r"\w[\w.+~^-]{0,254}", re.ASCII)
 _MAX_FILES = 5000
 _MAX_NAME = 255
 
@@ -25,8 +29,10 @@ class Value:
 
 
 class Tags:
-    def __init__(self, macros: Macros) -> None:
+    def __init__(self, macros: Macros, directory: Path | None) -> None:
         self._macros = macros
+        self._directory = directory
+        self.notes: list[str] = []
         self.main: dict[str, Value] = {}
         self.releases: list[Value] = []
         """The main package's, then those of subpackages that have their own."""
@@ -79,6 +85,8 @@ class Tags:
             self._numbering_doubt = macros.doubt
         elif self._numbering_doubt and not digits:
             file = macros.unknowns.add(self._numbering_doubt)
+        elif PLACEHOLDER.search(file):
+            file = self._only_candidate(file) or file
         index = number(digits, f"the {kind}'s number") if digits else self._highest[kind] + 1
         if index in files and not (kind == "source" and self._numbering_doubt):
             raise Unsupported(f"{kind} {index} is declared twice")
@@ -86,6 +94,23 @@ class Tags:
         files[index] = Declared(index, file, location, macros.line)
         macros.define(f"{kind.upper()}{index}", f"{SOURCE_DIRECTORY}/{file}")
         macros.define(f"{kind.upper()}URL{index}", location)
+
+    def _only_candidate(self, file: str) -> str | None:
+        """A source has to exist, so if one file of the package ends as its name does, it is that one."""
+        ending = PLACEHOLDER.split(file)[-1]
+        if not (ending and self._directory) or any(u.may_patch for u in self._macros.unknowns.within(file)):
+            return None
+        self._macros.spend(len(self._package_files))
+        fitting = [name for name in self._package_files if name.endswith(ending)]
+        if len(fitting) != 1 or not _ORDINARY_NAME.fullmatch(fitting[0]):
+            return None
+        self.notes.append(f"Line {self._macros.line} is taken to name {fitting[0]}, the only file that fits")
+        return fitting[0]
+
+    @cached_property
+    def _package_files(self) -> set[str]:
+        assert self._directory
+        return {*read_pins(self._directory), *(path.name for path in self._directory.glob("*"))}
 
     def _depend(self, found: list[Dependency], value: str, written: str) -> None:
         package = self.subpackages[-1] if self.subpackages else self._macros.value("name")

@@ -170,6 +170,17 @@ def test_unknowns_that_reach_nothing_are_harmless():
     assert (stack_of(build), build.release, len(build.sources)) == (["a"], None, 1)
 
 
+def test_a_source_whose_name_is_partly_computed_is_the_only_file_that_fits(tmp_path):
+    text = spec_text(source="https://example.test/%(./channel)quill-1.0.tar.gz")
+    (tmp_path / "sources").write_text(f"{'0' * 32}  quill-1.0.tar.gz\n{'0' * 32}  fonts.tar.gz\n")
+    (build,) = evaluated(text, tmp_path).builds
+    assert [source.file for source in build.sources] == ["quill-1.0.tar.gz"]
+    assert "the only file that fits" in build.notes[0]
+    (tmp_path / "beta-quill-1.0.tar.gz").touch()
+    with pytest.raises(Unsupported, match="depends on the shell code"):
+        evaluated(text, tmp_path)
+
+
 def test_a_lua_comment_declares_nothing():
     lua = "%{lua:\n-- Used in %%prep, after each patch.\nlimit = 3\n}"
     assert stack_of(build_of(f"Patch1: a.patch\n{lua}")) == ["a.patch"]
