@@ -20,12 +20,14 @@ from cve_agent.triage.entry import EXPLOITED_WORD, WORD
 _MATCHES_PER_PROBE = 500
 _CANDIDATES = 150
 _MAX_TERMS = 24
-_K1, _B = 1.2, 0.75
+# Length counts for less than is usual: an entry is long because several sources describe it, as happens
+# to the important ones.
+_K1, _B = 1.2, 0.2
 STOP_WORDS = frozenset(
     WORD.findall(
         "a about all an and any are as at be been being by can could do does for from has have how i if in"
-        " into is it its me my of on or our should that the their them there these this to us via was we"
-        " what when which who with would you"
+        " into is it its me my of on or our should that the their them there these this through to us via"
+        " was we what when which who with would you"
     )
 )
 _ABBREVIATIONS = {
@@ -66,7 +68,8 @@ class KeywordMatches:
         usual_length = max(1, sum(map(len, documents.values()))) / max(1, len(documents))
         scores = {}
         for key, words in documents.items():
-            damping = _K1 * (1 - _B + _B * len(words) / usual_length)
+            length = len(words) - (words[-1:] == [EXPLOITED_WORD])
+            damping = _K1 * (1 - _B + _B * length / usual_length)
             counts = ((weight, words.count(stem)) for stem, weight in weights.items())
             scores[key] = sum(weight * count / (count + damping) for weight, count in counts)
         return scores
