@@ -31,7 +31,7 @@ def ingest(
     """Load advisories and feed files into the knowledge base.
 
     Args:
-        files: Files on the worker: PDF, HTML or text, or NVD, KEV, OSV, CVE or EPSS JSON (also .gz and .zip).
+        files: Files on the worker: PDF, HTML or text, or NVD, KEV, OSV, CVE or EPSS data (also .gz and .zip).
         embed: Embed the new entries now. Keyword search works either way.
         data_dir: The knowledge base's folder on the worker. Empty: as in the settings.
     """
@@ -43,7 +43,7 @@ def ingest(
         report = UpdateReport(sources=outcomes, model_usage=context.model_usage)
         if embed:
             report = tasks.embed(context, report)
-    tasks.publish("ingest", report.text())
+    tasks.publish(context, "ingest", report.text())
     return failed(report, "; ".join(report.failures)) if report.failures else report
 
 

@@ -1,6 +1,6 @@
 """The public feeds into the knowledge base: KEV, EPSS, NVD by window and page, then embedding."""
 
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 from functools import partial
 
 from prefect import flow
@@ -9,7 +9,7 @@ from prefect.client.schemas.objects import State
 from cve_agent.triage.context import Context
 from cve_agent.triage.progress import Counts, Progress
 from cve_agent.triage.settings import FEEDS, Feed
-from cve_agent.triage.sync import sync_epss, sync_kev, sync_nvd
+from cve_agent.triage.sync import start_of, sync_epss, sync_kev, sync_nvd
 from cve_agent.triage.update import UpdateReport
 from flows.boundary import failed, foreseeable
 from flows.parameters import BlockName, ConfigFile, Workspace
@@ -35,7 +35,7 @@ def sync(
         embed: Embed the new entries now. Keyword search works either way.
         data_dir: The knowledge base's folder on the worker. Empty: as in the settings.
     """
-    start = datetime.combine(since, time(), UTC) if since else None
+    start = start_of(since) if since else None
     with tasks.open_context(config, workspace, blocks, data_dir) as context:
         chosen = [feed for feed in FEEDS if feed in (feeds or FEEDS)]
         report = UpdateReport(
@@ -43,7 +43,7 @@ def sync(
         )
         if embed:
             report = tasks.embed(context, report)
-    tasks.publish("sync", report.text())
+    tasks.publish(context, "sync", report.text())
     return failed(report, "; ".join(report.failures)) if report.failures else report
 
 

@@ -38,5 +38,5 @@ def triage(
     files = [Path(name).expanduser() for name in dependencies or ()]
     with open_context(config, workspace, blocks, data_dir, create=not offline) as context:
         report = loop.triage(context, text, steps, files=files, offline=offline, limit=limit)
-    publish("triage", report.text())
+    publish(context, "triage", report.text())
     return report

@@ -12,6 +12,7 @@ from prefect.context import FlowRunContext
 
 from blocks.services import current_services, open_services
 from cve_agent.errors import CollectionError
+from cve_agent.identifiers import cve_ids
 from cve_agent.reporting.fences import fenced
 from cve_agent.triage.context import Context
 from cve_agent.triage.extras import MissingExtra
@@ -78,8 +79,11 @@ def embed(context: Context, report: UpdateReport) -> UpdateReport:
     return report.model_copy(update={"embedded": count})
 
 
-def publish(flow: str, text: str) -> None:
+def publish(context: Context, flow: str, text: str) -> None:
     if FlowRunContext.get():
+        # A product's findings may include an embargoed one, and the server may be someone else's.
+        if context.embargoed.intersection(cve_ids(text)):
+            text = "The report names an embargoed CVE, so only the command prints it."
         markdown.publish(f"{flow}-report", f"The report of `{flow}`", [fenced(text)])
 
 

@@ -15,7 +15,7 @@ from cli import knowledge, options
 @options.workspace_option
 @options.blocks_option
 def command(files: tuple[str, ...], output: Path | None, **flags: Any) -> None:
-    """Load advisories (PDF, HTML, text) and feed files (NVD, KEV, OSV, CVE, EPSS JSON)."""
+    """Load advisories (PDF, HTML, text) and feed files (NVD, KEV, OSV, CVE, EPSS)."""
     from flows.ingest import ingest
 
     knowledge.finish_update(knowledge.run_flow(ingest, files=list(files), **flags), output)

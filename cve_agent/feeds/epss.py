@@ -4,12 +4,13 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from cve_agent.errors import CollectionError
-from cve_agent.feeds.advisory import checked_cve, reading
+from cve_agent.feeds.advisory import Malformed, checked_cve, reading
 from cve_agent.feeds.settings import FeedSettings
 from cve_agent.http import MIB, Http
 from cve_agent.schema import Record
@@ -21,9 +22,8 @@ _MAX_BYTES = 128 * MIB
 
 
 class EpssScore(Record):
-    cve: str
+    cve: Annotated[str, AfterValidator(checked_cve)]
     epss: float = Field(ge=0, le=1)
-    percentile: float = Field(ge=0, le=1)
 
 
 def fetch_epss(settings: FeedSettings, cves: Sequence[str]) -> list[EpssScore]:
@@ -49,10 +49,18 @@ def fetch_all_epss(settings: FeedSettings) -> Iterator[EpssScore]:
         raise CollectionError("the EPSS file is not a whole gzip file", retryable=True) from None
     if not 0 < len(table) <= _MAX_BYTES:
         raise CollectionError(f"the EPSS file is empty or unpacks to more than {_MAX_BYTES // MIB} MiB")
-    return _rows(table)
+    return parse_epss_csv(io.TextIOWrapper(io.BytesIO(table), "utf-8-sig", errors="replace"))
 
 
-def _rows(table: bytes) -> Iterator[EpssScore]:
-    lines = (line for line in io.TextIOWrapper(io.BytesIO(table), "utf-8-sig") if not line.startswith("#"))
-    with reading("the EPSS file"):
-        yield from map(EpssScore.model_validate, csv.DictReader(lines))
+def parse_epss_csv(lines: Iterable[str]) -> Iterator[EpssScore]:
+    rows = csv.reader(line for line in lines if line.strip(", \t\r\n") and not line.startswith("#"))
+    try:
+        header = [name.strip().lower() for name in next(rows, ())]
+        if not {"cve", "epss"}.issubset(header):
+            raise Malformed("the only CSV that is read is EPSS's, with the header `cve,epss,percentile`")
+        for row in rows:
+            with reading(f"the EPSS row of {row[0][:40]}"):
+                score = EpssScore.model_validate(dict(zip(header, row, strict=True)))
+            yield score
+    except csv.Error as error:
+        raise Malformed(f"the CSV is damaged: {error}") from None

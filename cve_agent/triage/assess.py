@@ -10,6 +10,7 @@ from cve_agent.triage.sync import has_all_of_nvd
 _OUTSIDE: frozenset[Tool] = frozenset(
     {"kev_check", "nvd_lookup", "nvd_search", "record_lookup", "epss_lookup", "dependency_scan"}
 )
+_NVD: frozenset[Tool] = frozenset({"nvd_lookup", "nvd_search"})
 _Wish = tuple[Tool, Sequence[str]]
 
 
@@ -23,15 +24,11 @@ def first_calls(case: Case) -> list[Call]:
         ("stored_dependency_scan" if case.offline else "dependency_scan", query.files),
         ("advisory_query", query.advisories),
     ]
-    if query.topic:
-        names = query.products or query.vendors
-        if not has_all_of_nvd(case.context.store):
-            wishes.append(("nvd_search", names or [query.topic]))
-        if query.words:
-            wishes.append(("knowledge_base_search", [query.topic]))
-        else:
-            # The newest CVEs have no product data yet, and are found only by their text.
-            wishes += [("advisory_query", names), ("knowledge_base_search", names)]
+    names = query.products or query.vendors
+    if query.topic and query.words:
+        wishes += [*_from_nvd(case, names or [query.topic]), ("knowledge_base_search", [query.topic])]
+    elif query.topic:
+        wishes += _all_about(case, names)
     return _new_calls(case, wishes)
 
 
@@ -57,7 +54,7 @@ def _gaps(case: Case) -> Iterator[_Wish]:
         )
     ]
     yield "nvd_lookup", incomplete
-    nvd_is_down = not case.failed.isdisjoint({"nvd_lookup", "nvd_search"})
+    nvd_is_down = not case.failed.isdisjoint(_NVD)
     yield "record_lookup", [cve for cve in incomplete if nvd_is_down or ("nvd_lookup", cve) in case.asked]
     if "dependency_scan" in case.failed:
         yield "stored_dependency_scan", case.query.files
@@ -65,14 +62,23 @@ def _gaps(case: Case) -> Iterator[_Wish]:
         # "CVE-1 in curl" is about that CVE; "CVE-1 and curl" is also about a product that it does not affect.
         required = case.context.store.entries(case.required).values()
         texts = [entry.text(entry.names()) for entry in required]
-        yield "advisory_query", [name for name in case.query.products if not mentions(name, *texts)]
+        yield from _all_about(case, [name for name in case.query.products if not mentions(name, *texts)])
+
+
+def _all_about(case: Case, names: Sequence[str]) -> list[_Wish]:
+    # The newest CVEs have no product data yet, and are found only by their text.
+    return [*_from_nvd(case, names), ("advisory_query", names), ("knowledge_base_search", names)]
+
+
+def _from_nvd(case: Case, phrases: Sequence[str]) -> list[_Wish]:
+    return [] if has_all_of_nvd(case.context.store) else [("nvd_search", phrases)]
 
 
 def _new_calls(case: Case, wishes: Iterable[_Wish]) -> list[Call]:
     """Nothing is asked twice, and a service that has failed is left alone."""
     barred = set(case.failed) | (_OUTSIDE if case.offline else set())
-    if "nvd_search" in case.failed:
-        barred.add("nvd_lookup")
+    if barred & _NVD:
+        barred |= _NVD
     return [
         Call(tool, new)
         for tool, subjects in wishes

@@ -5,7 +5,7 @@ from datetime import date
 
 from pydantic import Field
 
-from cve_agent.triage.entry import Entry
+from cve_agent.triage.entry import Entry, plain_name
 from cve_agent.triage.priority import Priority
 from cve_agent.triage.store import Store
 
@@ -38,6 +38,7 @@ def findings(store: Store, cves: Sequence[str]) -> list[Finding]:
 def _finding(entry: Entry, priority: Priority) -> Finding:
     facts, scored = entry.facts, entry.scored_by
     affected = [item for advisory in entry.live for item in advisory.affected if item.product]
+    products = {plain_name(str(item.product)): str(item.product) for item in affected}
     fixes = (
         f"{item.product} {span.fixed}"
         for item in affected
@@ -58,7 +59,7 @@ def _finding(entry: Entry, priority: Priority) -> Finding:
         published=facts.published,
         exploited_since=facts.exploited_since,
         withdrawn=entry.withdrawn,
-        products=list(dict.fromkeys(str(item.product) for item in affected))[:_MAX_LISTED],
+        products=list(products.values())[:_MAX_LISTED],
         fixed_in=list(dict.fromkeys(fixes))[:_MAX_LISTED],
         references=list(dict.fromkeys(reference.url for reference in references))[:_MAX_LISTED],
         sources=entry.sources,

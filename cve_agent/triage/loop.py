@@ -1,11 +1,13 @@
 """Parse the query, gather, assess, gather again for the gaps, prioritise, report."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from cve_agent.errors import CollectionError, InputError, Unsupported
+from cve_agent.feeds.dependencies import is_dependency_file
 from cve_agent.identifiers import cve_ids
 from cve_agent.triage import advice
 from cve_agent.triage.assess import epss_calls, first_calls, gap_calls
@@ -13,7 +15,7 @@ from cve_agent.triage.case import Call, Case
 from cve_agent.triage.context import Context
 from cve_agent.triage.finding import Finding, findings
 from cve_agent.triage.progress import Steps
-from cve_agent.triage.query import parse_query, read_manifest
+from cve_agent.triage.query import Query, bare_name, parse_query, read_manifest
 from cve_agent.triage.report import ToolRecord, TriageReport, summary
 from cve_agent.triage.search import Searcher
 from cve_agent.triage.settings import DEFAULT_FINDINGS
@@ -21,6 +23,7 @@ from cve_agent.triage.tools import run_tool
 
 T = TypeVar("T")
 MAX_ROUNDS = 3
+log = logging.getLogger(__name__)
 
 
 def triage(
@@ -72,11 +75,19 @@ def _open_case(context: Context, text: str, files: Sequence[Path], offline: bool
     case.add(query.cves, "named in the query", required=True)
     if embargo:
         case.notes.append("the query names an embargoed CVE, so only the store was used")
-    if query.versions:
-        case.notes.append(
-            f"{_some(query.versions)} was not compared with the affected versions; a lock file is"
-        )
+    case.notes += _unused_parts(query)
     return case
+
+
+def _unused_parts(query: Query) -> Iterator[str]:
+    """A part of the question that is passed over in silence would read as "nothing found for it"."""
+    if query.versions:
+        yield f"findings are not narrowed to version {_some(query.versions)}; to do that, give a lock file"
+    if unused := [] if query.topic else [*query.words, *([] if query.products else query.vendors)]:
+        yield f"beside ids or files, only known products are searched for, so not: {_some(unused)}"
+    for word in query.text.split():
+        if is_dependency_file(name := bare_name(word)):
+            yield f"{name[:200]} was not scanned: no such file was given"
 
 
 def _gather(case: Case, steps: Steps, call: Call, round_number: int) -> ToolRecord:
@@ -86,7 +97,9 @@ def _gather(case: Case, steps: Steps, call: Call, round_number: int) -> ToolReco
     except CollectionError as error:
         case.failed.add(call.tool)
         case.notes.append(f"{call.tool} failed: {error}")
+        log.warning("round %d, %s: %s", round_number, call.tool, error)
         return ToolRecord(round=round_number, tool=call.tool, outcome="failure", detail=str(error))
+    log.info("round %d, %s: %s", round_number, call.tool, detail)
     return ToolRecord(round=round_number, tool=call.tool, outcome="success", detail=detail)
 
 
@@ -133,19 +146,26 @@ def _report(
     store, query = case.context.store, case.query
     required = store.entries(case.required)
     omitted = len(case.found) - len(case.required.union(case.shortlist()))
+    not_found = [
+        *(cve for cve in query.cves if cve not in required),
+        *(name for name in query.advisories if not store.aliased(name)),
+    ]
+    not_scanned = [reason for manifest in case.manifests.values() for reason in manifest.skipped]
+    gaps = [
+        *([f"{_some(sorted(case.failed))} failed"] if case.failed else []),
+        *([f"no record of {_some(not_found)} was found"] if not_found else []),
+        *([f"{len(not_scanned)} of the dependencies could not be scanned"] if not_scanned else []),
+    ]
     return TriageReport(
         query=query,
         offline=case.offline,
-        summary=summary(ranked, omitted),
+        summary=summary(ranked, omitted, gaps),
         model_summary=reading,
         findings=ranked,
         omitted=omitted,
-        not_found=[
-            *(cve for cve in query.cves if cve not in required),
-            *(name for name in query.advisories if not store.aliased(name)),
-        ],
+        not_found=not_found,
         rejected=sorted(cve for cve, entry in required.items() if entry.withdrawn),
-        not_scanned=[reason for manifest in case.manifests.values() for reason in manifest.skipped],
+        not_scanned=not_scanned,
         notes=list(dict.fromkeys(filter(None, [*case.notes, store.kev_warning()]))),
         rounds=rounds,
         tools=records,

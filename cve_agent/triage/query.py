@@ -68,13 +68,17 @@ def without_ids(text: str) -> str:
     return _ADVISORY_ID.sub(" ", CVE_ID.sub(" ", text))
 
 
+def bare_name(word: str) -> str:
+    return word.lstrip("\"'`(").rstrip("\"'`),;:?!.")
+
+
 def split_files(arguments: Sequence[str]) -> tuple[str, list[Path]]:
     """A command line's text without the lock files and SBOMs that it names, and those files."""
     words: list[str] = []
     files: list[Path] = []
     for argument in arguments:
         for word in [argument] if os.path.isfile(argument) else argument.split():  # noqa: PTH113
-            name = word.lstrip("\"'`(").rstrip("\"'`),;:?!.")
+            name = bare_name(word)
             fits = is_dependency_file(name) or name.lower().endswith((".json", ".lock", ".mod", ".txt"))
             # os.path, because pathlib raises on a name that is too long.
             if fits and os.path.isfile(name):  # noqa: PTH113

@@ -68,9 +68,10 @@ def search_text(report: SearchReport) -> str:
     return "\n".join([f"{len(report.results)} found ({report.mode})", *_describe(report.results), "", *notes])
 
 
-def summary(findings: Sequence[Finding], omitted: int) -> str:
+def summary(findings: Sequence[Finding], omitted: int, gaps: Sequence[str]) -> str:
+    caveat = f" This is incomplete: {'; '.join(gaps)}." if gaps else ""
     if not findings:
-        return "No vulnerability was found. That says only that the sources consulted have none."
+        return "No findings." + (caveat or " That says only that the sources consulted have none.")
     exploited = sum(finding.exploited_since is not None for finding in findings)
     incomplete = sum(bool(finding.unknown) for finding in findings)
     return (
@@ -78,6 +79,7 @@ def summary(findings: Sequence[Finding], omitted: int) -> str:
         + (f" (and {omitted} of lower priority)" if omitted else "")
         + f": {exploited} known to be exploited, {incomplete} with unknown terms."
         + f" Start with {findings[0].cve}, at priority {findings[0].priority:.2f}."
+        + caveat
     )
 
 

@@ -1,9 +1,9 @@
 """Brings the knowledge base up to date with NVD, KEV and EPSS. No CVE id is sent."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 
-from cve_agent.errors import CollectionError
+from cve_agent.errors import CollectionError, InputError
 from cve_agent.feeds.epss import fetch_all_epss
 from cve_agent.feeds.kev import fetch_kev
 from cve_agent.feeds.nvd import MAX_WINDOW
@@ -29,6 +29,13 @@ class _Cursor(Record):
     """Set while the window from `start` is partly read."""
     index: int = 0
     total: int = 0
+
+
+def start_of(day: date) -> datetime:
+    start = datetime.combine(day, time(), UTC)
+    if start > datetime.now(UTC):
+        raise InputError(f"{day} has not begun yet in UTC, so NVD has no changes since then")
+    return max(start, FIRST_CVE)
 
 
 def sync_nvd(

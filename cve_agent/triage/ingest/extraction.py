@@ -72,6 +72,7 @@ def extract(document_id: str, text: str, model: ModelClient | None, steps: Steps
         plain = _checked(document_id, Extracted(cve=cve, cvss_vector=_sole_vector(passage)), passage)
         advisory = found.get(cve, plain)
         gaps = {
+            "title": advisory.title or ("" if advisory.description else _rest_of_line(cve, passage)),
             "description": advisory.description or passage[:_PASSAGE_CHARACTERS],
             "cvss": advisory.cvss or plain.cvss,
         }
@@ -107,6 +108,12 @@ def _passages(text: str) -> dict[str, str]:
         passage = "\n".join(lines)[:_PIECE_CHARACTERS]
         passages |= {cve: passage for cve in named if len(passage) > len(passages.get(cve, ""))}
     return passages
+
+
+def _rest_of_line(cve: str, passage: str) -> str:
+    """The title in a line such as `CVE-2099-0001: Overflow in demo`."""
+    found = re.search(rf"(?im)^\W*{cve}\W*[:\u2013\u2014-] (.{{10,300}})$", passage)
+    return found[1] if found else ""
 
 
 def _sole_vector(passage: str) -> str | None:

@@ -1,4 +1,4 @@
-"""NVD, KEV, OSV, CVE and EPSS JSON files, which load without a model."""
+"""NVD, KEV, OSV, CVE and EPSS files, which load without a model."""
 
 import gzip
 import io
@@ -7,21 +7,23 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from cve_agent.feeds.advisory import Advisory, Malformed, reading
 from cve_agent.feeds.cve_records import parse_cve_record
-from cve_agent.feeds.epss import EpssScore
+from cve_agent.feeds.epss import EpssScore, parse_epss_csv
 from cve_agent.feeds.kev import parse_kev
 from cve_agent.feeds.nvd import parse_nvd
 from cve_agent.feeds.osv import parse_osv
+from cve_agent.http import MIB
 from cve_agent.triage.ingest import json_stream
 from cve_agent.triage.progress import Counts, Progress
 from cve_agent.triage.store import KevState, Store
 from cve_agent.triage.writer import batches, read_state
 
-SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".gz", ".zip"})
+SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".csv", ".gz", ".zip"})
 _LIST_KEYS = frozenset({"vulnerabilities", "vulns", "data"})
 log = logging.getLogger(__name__)
 _Records = Iterator[tuple[str | None, Advisory | EpssScore]]
@@ -37,7 +39,7 @@ def load_feed_file(store: Store, path: Path, progress: Progress) -> Counts:
     kev_dates: set[datetime] = set()
     with path.open("rb") as file, store.writing() as writer:
         size = path.stat().st_size or 1
-        for batch in batches(_unpacked(file, path.suffix.lower())):
+        for batch in batches(_unpacked(file, path)):
             counts += writer.put(item for _, item in batch if isinstance(item, Advisory))
             if scores := [item for _, item in batch if isinstance(item, EpssScore)]:
                 counts += writer.put_epss(scores)
@@ -56,14 +58,15 @@ def load_feed_file(store: Store, path: Path, progress: Progress) -> Counts:
     return counts
 
 
-def _unpacked(file: IO[bytes], suffix: str) -> _Records:
+def _unpacked(file: IO[bytes], path: Path) -> _Records:
+    suffix, table = path.suffix.lower(), path.name.lower().endswith((".csv", ".csv.gz"))
     try:
         if suffix == ".zip":
             yield from _archive(zipfile.ZipFile(file))
         elif suffix == ".gz":
-            yield from _records(gzip.open(file))  # noqa: SIM115 - the caller closes the file
+            yield from _records(gzip.open(file), table)  # noqa: SIM115 - the caller closes the file
         else:
-            yield from _records(file)
+            yield from _records(file, table)
     except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, NotImplementedError):
         raise Malformed(f"it is not a whole {suffix} file") from None
 
@@ -89,10 +92,13 @@ def _archive(archive: zipfile.ZipFile) -> _Records:
             raise Malformed(f"{member.filename[:200]}: {error}") from None
 
 
-def _records(file: Any) -> _Records:
+def _records(file: Any, table: bool = False) -> _Records:
     text = io.TextIOWrapper(file, "utf-8-sig", newline="")
     try:
-        yield from ((key, _parse(record)) for key, record in json_stream.records(text, _LIST_KEYS))
+        if table:
+            yield from ((None, score) for score in parse_epss_csv(iter(partial(text.readline, MIB), "")))
+        else:
+            yield from ((key, _parse(record)) for key, record in json_stream.records(text, _LIST_KEYS))
     finally:
         # Dropping the wrapper would close the file under its owner.
         if not file.closed:
