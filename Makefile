@@ -8,6 +8,13 @@ demo: .venv/.base
 	$(BIN)/hummingbird-cve-agent sweep --workspace examples/demo --output examples/demo/out/report.json
 	@echo "The report, with the prepared patch and spec, is in examples/demo/out/report.json."
 
+demo-triage: .venv/.base
+	$(BIN)/hummingbird-cve-agent ingest examples/triage/*.json examples/triage/advisory.txt --no-embed \
+		--data-dir examples/triage/out --output examples/triage/out/ingest.json
+	$(BIN)/hummingbird-cve-agent triage --offline "What should we fix first in Quillgate?" \
+		--dependencies examples/triage/requirements.txt \
+		--data-dir examples/triage/out --output examples/triage/out/report.json
+
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
 

@@ -33,6 +33,7 @@ def ask_model(
         sbom=case.sbom,
         known_fix=known,
         fix_obstacle=obstacle,
+        advisories=case.advisories,
     )
     try:
         finding = investigate(question, model, partial(_as_task, case))
