@@ -9,19 +9,17 @@ from cve_agent.identifiers import ticket_key
 
 MAX_TICKETS = 5000
 _MAX_BYTES = 1024 * 1024
-# A `#` inside a browse URL starts its fragment, and the rest of the line still counts.
-_COMMENT = re.compile(r"(^|\s)#.*")
 
 
 def read_ticket_list(path: Path, project: str) -> list[str]:
     keys = []
     for number, line in enumerate(_text(path).splitlines(), start=1):
-        words = re.findall(r"""[^\s,;"']+""", _COMMENT.sub("", line))
+        words = re.findall(r"""[^\s,;"']+""", line.partition("#")[0])
         try:
             if len(words) > 1 and any(word.isdecimal() for word in words):
                 # `HUM 12` and `1,234` must not be read as other tickets.
                 raise InputError("a bare number needs a line of its own; a comment starts with #")
-            keys += [ticket_key(word.partition("#")[0], project) for word in words]
+            keys += [ticket_key(word, project) for word in words]
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
     if not keys:
@@ -30,7 +28,8 @@ def read_ticket_list(path: Path, project: str) -> list[str]:
 
 
 def distinct_keys(typed: Iterable[str], project: str) -> list[str]:
-    keys = list(dict.fromkeys(ticket_key(text, project) for text in typed))
+    # Jira takes HUM-007 for HUM-7, so it would be scored twice.
+    keys = list(dict.fromkeys(re.sub(r"-0+(?=\d)", "-", ticket_key(text, project)) for text in typed))
     if len(keys) > MAX_TICKETS:
         raise InputError(f"an evaluation takes at most {MAX_TICKETS} tickets, and {len(keys)} are named")
     return keys
