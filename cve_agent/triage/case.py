@@ -44,7 +44,14 @@ class Case:
     """Named in the query or hit by a dependency, so listed whatever the limit."""
     asked: set[tuple[Tool, str]] = field(default_factory=set)
     failed: set[Tool] = field(default_factory=set)
+    absent_words: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    _shortlist: list[str] | None = None
+
+    def begin(self, call: Call) -> None:
+        self.asked.update((call.tool, subject) for subject in call.subjects)
+        # Only tools change the ranking, which takes a second for a product with 20,000 CVEs.
+        self._shortlist = None
 
     def add(self, cves: Iterable[str], reason: str, *, required: bool = False) -> None:
         for cve in cves:
@@ -54,11 +61,15 @@ class Case:
                 self.required.add(cve)
 
     def shortlist(self) -> list[str]:
-        """What the report would list now, most urgent first."""
-        priorities = self.context.store.priorities(self.found)
-        ranked = sorted(priorities, key=lambda cve: (-priorities[cve].priority, cve))
-        chosen = self.required.union([cve for cve in ranked if cve not in self.required][: self.limit])
-        return [cve for cve in ranked if cve in chosen]
+        """What the report would list now, most urgent first. EPSS, then the later id, settles a tie."""
+        if self._shortlist is None:
+            known = self.context.store.priorities(self.found)
+            ranked = sorted(
+                known, key=lambda cve: (known[cve].priority, known[cve].epss or 0, cve), reverse=True
+            )
+            chosen = self.required.union([cve for cve in ranked if cve not in self.required][: self.limit])
+            self._shortlist = [cve for cve in ranked if cve in chosen]
+        return self._shortlist
 
     def may_send(self, cves: Iterable[str]) -> list[str]:
         """The ids that may leave this machine. One known only from an ingested document may be a secret."""

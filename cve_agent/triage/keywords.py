@@ -86,6 +86,14 @@ def match(connection: sa.Connection, text: str, wanted: int) -> KeywordMatches:
     )
     total = connection.scalar(sa.select(sa.func.max(tables.entries.c.id))) or 0
     found = {word: ids for word in words if (ids := _probe(connection, [word]))}
+    absent = []
+    for word in (word for word in typed if word not in found and word not in _ABBREVIATIONS):
+        if respelled := {
+            name: ids for name in _package_spellings(word) if (ids := _probe(connection, [name]))
+        }:
+            found |= respelled
+        else:
+            absent.append(word)
     rarity = {word: _rarity(ids, total) for word, ids in found.items()}
     probes = [([word], ids) for word, ids in found.items()]
     if any(len(ids) == _MATCHES_PER_PROBE for ids in found.values()):
@@ -99,8 +107,12 @@ def match(connection: sa.Connection, text: str, wanted: int) -> KeywordMatches:
     best = heapq.nlargest(
         max(wanted, _CANDIDATES), has, key=lambda key: (math.fsum(map(weight, has[key])), key)
     )
-    absent = [word for word in typed if word not in found and word not in _ABBREVIATIONS]
     return KeywordMatches(best, rarity, absent)
+
+
+def _package_spellings(word: str) -> list[str]:
+    """People say webp for libwebp, and log4j for log4j2."""
+    return [] if word[-1].isdigit() else [f"lib{word}", *(f"{word}{major}" for major in range(1, 10))]
 
 
 def _combinations(

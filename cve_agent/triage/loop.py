@@ -91,7 +91,7 @@ def _unused_parts(query: Query) -> Iterator[str]:
 
 
 def _gather(case: Case, steps: Steps, call: Call, round_number: int) -> ToolRecord:
-    case.asked.update((call.tool, subject) for subject in call.subjects)
+    case.begin(call)
     try:
         detail = steps(call.tool, partial(run_tool, case, call))
     except CollectionError as error:
@@ -154,6 +154,7 @@ def _report(
     gaps = [
         *([f"{_some(sorted(case.failed))} failed"] if case.failed else []),
         *([f"no record of {_some(not_found)} was found"] if not_found else []),
+        *([f"no entry mentions {_some(sorted(case.absent_words))}"] if case.absent_words else []),
         *([f"{len(not_scanned)} of the dependencies could not be scanned"] if not_scanned else []),
     ]
     return TriageReport(

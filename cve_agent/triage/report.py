@@ -64,7 +64,8 @@ class TriageReport(Record):
 
 
 def search_text(report: SearchReport) -> str:
-    notes = (line for note in report.notes for line in _wrapped(f"Note: {note}"))
+    absent = [f"no entry has the word {word!r}" for word in report.absent_words]
+    notes = (line for note in [*absent, *report.notes] for line in _wrapped(f"Note: {note}"))
     return "\n".join([f"{len(report.results)} found ({report.mode})", *_describe(report.results), "", *notes])
 
 

@@ -41,6 +41,8 @@ class SearchReport(Record):
     mode: SearchMode
     """What was used, which is `keyword` when semantic search is not ready."""
     results: list[Hit]
+    absent_words: list[str]
+    """The words of the query that no entry has."""
     notes: list[str]
 
 
@@ -66,10 +68,13 @@ class Searcher:
         exact, notes = self._exact(text)
         words = without_ids(text)
         relevance: dict[str, float] = {}
+        absent: list[str] = []
         if keywords.query_words(words):
             if self._settings.embedding.provider == "none" and mode == "hybrid":
                 mode = "keyword"
-            relevance, mode = self._relevance(text, words, limit * _OVERFETCH, mode, notes)
+            count = limit * _OVERFETCH
+            lexical, absent = ({}, []) if mode == "semantic" else self._lexical(words, count)
+            relevance, mode = self._relevance(text, lexical, count, mode, notes)
         relevance |= dict.fromkeys(exact, 1.0)
         scores = {
             cve: _score(relevance[cve], item) for cve, item in self._store.priorities(relevance).items()
@@ -85,7 +90,7 @@ class Searcher:
         ]
         if hits and (warning := self._store.kev_warning()):
             notes.append(warning)
-        return SearchReport(query=text, mode=mode, results=hits, notes=notes)
+        return SearchReport(query=text, mode=mode, results=hits, absent_words=absent, notes=notes)
 
     def _exact(self, text: str) -> tuple[list[str], list[str]]:
         known = self._store.entries(cve_ids(text))
@@ -94,21 +99,20 @@ class Searcher:
         notes = [f"{name} is not in the knowledge base" for name, cves in found.items() if not cves]
         return list(dict.fromkeys(cve for cves in found.values() for cve in cves)), notes
 
+    def _lexical(self, words: str, count: int) -> tuple[dict[int, float], list[str]]:
+        with self._store.database.read() as connection:
+            matches = keywords.match(connection, words, count)
+        texts = self._column(_entries.text, matches.ids)
+        return _scaled(matches.scores(texts, self._names(texts))), matches.absent
+
     def _relevance(
-        self, text: str, words: str, count: int, mode: SearchMode, notes: list[str]
+        self, text: str, lexical: Mapping[int, float], count: int, mode: SearchMode, notes: list[str]
     ) -> tuple[dict[str, float], SearchMode]:
-        lexical: dict[int, float] = {}
         similar: dict[int, float] = {}
-        if mode != "semantic":
-            with self._store.database.read() as connection:
-                matches = keywords.match(connection, words, count)
-            texts = self._column(_entries.text, matches.ids)
-            lexical = _scaled(matches.scores(texts, self._names(texts)))
-            notes += (f"no entry has the word {word!r}" for word in matches.absent)
         chosen = set(sorted(lexical, key=lexical.__getitem__, reverse=True)[:count])
         if mode != "keyword":
             try:
-                similar = self._similar(text, words, count, chosen, notes)
+                similar = self._similar(text, count, chosen, notes)
             except AgentError as error:
                 if mode == "semantic":
                     raise
@@ -123,14 +127,12 @@ class Searcher:
             for key, cve in cves.items()
         }, mode
 
-    def _similar(
-        self, text: str, words: str, count: int, also: set[int], notes: list[str]
-    ) -> dict[int, float]:
+    def _similar(self, text: str, count: int, also: set[int], notes: list[str]) -> dict[int, float]:
         remote = self._settings.embedding.provider == "openai"
         if remote and (self._offline or not set(self._settings.embargoed).isdisjoint(cve_ids(text))):
             raise InputError("the embedding server is not asked when offline or about an embargoed CVE")
         embedder, index = self._semantic_parts()
-        vector = embedder.query(words)
+        vector = embedder.query(without_ids(text))
         if len(vector) != index.space.dimensions:
             raise CollectionError(
                 "the embedding model has changed; `sync` or `ingest` embeds the store again"

@@ -12,6 +12,7 @@ from cve_agent.feeds.osv import Osv
 from cve_agent.identifiers import CVE_ID
 from cve_agent.triage.case import Call, Case, Tool
 from cve_agent.triage.entry import mentions, plain_name
+from cve_agent.triage.keywords import query_words
 from cve_agent.triage.query import advisory_ids
 from cve_agent.triage.sync import kev_is_cached, sync_kev
 from cve_agent.triage.versions import covers
@@ -123,6 +124,10 @@ def _knowledge_base_search(case: Case, phrases: _Subjects) -> str:
     for phrase in phrases:
         report = case.searcher.search(phrase, 2 * case.limit)
         case.notes += report.notes
+        case.absent_words.update(set(report.absent_words).intersection(case.query.topic.split()))
+        if set(report.absent_words).issuperset(query_words(phrase)):
+            # Likely a product without CVEs. What is nearest in meaning would be another product's.
+            continue
         hits = [
             hit
             for hit in report.results

@@ -10,11 +10,13 @@ from cve_agent.feeds.nvd import parse_nvd
 from cve_agent.feeds.osv import parse_osv
 from cve_agent.triage import loop
 from cve_agent.triage.ingest.files import ingest_file
-from cve_agent.triage.progress import directly
+from cve_agent.triage.progress import directly, unwatched
 from cve_agent.triage.query import parse_query, split_files
 from cve_agent.triage.store import KevState
+from cve_agent.triage.update import embed_new
 from cve_agent.triage.versions import covers
 from tests.support.feeds import CRITICAL, cve_record, days_ago, kev_entry, nvd_item, osv_record
+from tests.support.knowledge import embedding_model
 from tests.support.models import FakeOpenAi
 from tests.support.server import Reply
 
@@ -82,7 +84,7 @@ def test_the_loop_stops_after_three_rounds_however_much_the_model_wants(context,
     model = adviser(server, searches=lambda: [f"word{next(numbers)}"])
     report = triage(context(model), "word0")
     assert report.rounds == max(record.round for record in report.tools) == 3
-    assert listed(report) == ["CVE-2099-0000", A, B]
+    assert listed(report) == [B, A, "CVE-2099-0000"]
     assert any("3 rounds left no time" in note for note in report.notes)
     assert report.model_usage.calls == len(model.bodies) == 4
 
@@ -131,6 +133,15 @@ def test_a_product_is_searched_in_nvd_and_the_limit_counts_the_rest(context, fee
     assert (listed(report), report.omitted) == ([C, B], 1)
 
 
+def test_an_unknown_product_gets_no_findings_of_a_similar_one(context, store, tmp_path):
+    store.put([parse_nvd(nvd_item(A, "A default password."))])
+    embedded = context(embedding=embedding_model(tmp_path / "model", [["password", "keyring"]]))
+    embed_new(embedded, unwatched)
+    assert triage(embedded, "keyring", offline=True).findings == []
+    report = triage(embedded, "keyring password", offline=True)
+    assert listed(report) == [A] and "no entry mentions keyring" in report.summary
+
+
 @pytest.mark.parametrize("offline", [False, True])
 def test_a_dependency_scan_lists_every_hit(
     both_databases, context, feeds, store, server, requirements, offline
@@ -163,7 +174,7 @@ def test_a_product_beside_a_file_includes_cves_that_have_no_product_data_yet(con
         [parse_nvd(nvd_item(A, product="quill")), parse_nvd(nvd_item(B, "Quill leaks.", configurations=[]))]
     )
     report = triage(context(), "quill 1.2 and nib, also go.mod", files=[requirements], offline=True)
-    assert listed(report) == [A, B]
+    assert listed(report) == [B, A]
     notes = " ".join(report.notes)
     assert "version 1.2" in notes and "so not: nib" in notes and "go.mod was not scanned" in notes
 

@@ -65,7 +65,7 @@ def test_equal_matches_are_ordered_by_severity_recency_and_exploitation(both_dat
     put(store, {C: "An overflow."}, score=5.0, age=1)
     assert found(context(), "overflows") == [C, B, A, D]
     put(store, {D: "An overflow."}, score=5.0, age=900, cisaExploitAdd="2020-01-01")
-    assert found(context(), "overflows")[0] == D
+    assert found(context(), "overflows") == [C, D, B, A]
 
 
 def test_twice_the_limit_is_fetched_for_re_ranking(context, store):
@@ -92,6 +92,12 @@ def test_an_old_entry_is_found_among_many_with_the_same_words(both_databases, co
     )
     assert found(context(), "upload xss")[0] == A
     assert found(context(), "upload")[0] == B
+
+
+def test_a_short_name_finds_the_package(both_databases, context, store):
+    put(store, {A: "Libquill crashes.", B: "Blotter2 crashes."})
+    assert (found(context(), "quill"), found(context(), "blotter")) == ([A], [B])
+    assert search(context(), "quill nib").absent_words == ["nib"]
 
 
 def test_replaced_and_rejected_text_is_not_found(both_databases, context, store):
