@@ -4,13 +4,14 @@
 
 No query is cut from the indexed descriptions:
 
-- recalled: triage_queries.tsv. A model wrote each query and its CVE id from memory, without the catalogue.
+- recalled: triage_queries.tsv. A model wrote each query and labelled it with a CVE id.
 - generated: each entry's product, and everyday words for its first CWE number. CWEs are not indexed.
 """
 
 import json
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 from typing import get_args
@@ -94,9 +95,10 @@ def main() -> int:
     met = True
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
         load_feed_file(store, catalogue, unwatched)
-        catch_up(store, embedder)
+        started = time.process_time()
+        rate = catch_up(store, embedder) / (time.process_time() - started)
         searcher = Searcher(store, settings, embedder=embedder)
-        print(f"{len(entries)} entries; found in the top {TOP}:")
+        print(f"{len(entries)} entries, embedded at {rate:.0f} a second; found in the top {TOP}:")
         for name, queries in query_sets(entries).items():
             rates = {}
             for mode in get_args(SearchMode):

@@ -57,7 +57,9 @@ def parse_epss_csv(lines: Iterable[str]) -> Iterator[EpssScore]:
     try:
         header = [name.strip().lower() for name in next(rows, ())]
         if not {"cve", "epss"}.issubset(header):
-            raise Malformed("the only CSV that is read is EPSS's, with the header `cve,epss,percentile`")
+            raise Malformed(
+                "the only CSV that is read is EPSS's, comma-separated and headed `cve,epss,percentile`"
+            )
         for row in rows:
             with reading(f"the EPSS row of {row[0][:40]}"):
                 score = EpssScore.model_validate(dict(zip(header, row, strict=True)))

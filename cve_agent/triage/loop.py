@@ -151,7 +151,11 @@ def _report(
         *(name for name in query.advisories if not store.aliased(name)),
     ]
     not_scanned = [reason for manifest in case.manifests.values() for reason in manifest.skipped]
+    empty = [
+        Path(file).name for file, held in case.manifests.items() if not (held.dependencies or held.skipped)
+    ]
     gaps = [
+        *([f"{_some(empty)} lists no dependency"] if empty else []),
         *([f"{_some(sorted(case.failed))} failed"] if case.failed else []),
         *([f"no record of {_some(not_found)} was found"] if not_found else []),
         *([f"no entry mentions {_some(sorted(case.absent_words))}"] if case.absent_words else []),

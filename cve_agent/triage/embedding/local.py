@@ -85,7 +85,8 @@ def _file(model: str, part: str, download: bool) -> Path:
         raise CollectionError(f"the embedding model {model} is neither a folder nor a repository") from None
     except OSError as error:
         raise CollectionError(
-            f"the embedding model {model} was not downloaded: {type(error).__name__}"
+            f"the embedding model {model} could not be downloaded ({type(error).__name__}); without"
+            " access to Hugging Face, set triage.embedding.name to a folder that holds it"
         ) from None
     raise CollectionError(
         f"the embedding model {model} is not on this machine; `sync` or `ingest` downloads it"

@@ -15,27 +15,10 @@ from cve_agent.triage.extras import needs_extra
 _MAX_PDF_BYTES = 64 * MIB
 _MAX_PAGES = 1000
 _MAX_BYTES = 8 * MIB
-_INLINE_TAGS = frozenset(
-    {
-        "a",
-        "abbr",
-        "b",
-        "code",
-        "em",
-        "font",
-        "i",
-        "mark",
-        "small",
-        "span",
-        "strong",
-        "sub",
-        "sup",
-        "tt",
-        "u",
-        "wbr",
-    }
-)
+_INLINE_TAG = re.compile("a|abbr|b|code|em|font|i|mark|small|span|strong|sub|sup|tt|u|wbr")
 _INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x2060, 0xFEFF])
+# Saved terminal output. The code's final letter would otherwise hide a CVE id behind it.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 log = logging.getLogger(__name__)
 
 
@@ -53,7 +36,7 @@ def document_text(path: Path) -> str:
         text = path.read_text(encoding="utf-8-sig")
     if "\0" in text and suffix != ".pdf":
         raise Malformed("it is not PDF, HTML or UTF-8 text")
-    lines = unicodedata.normalize("NFKC", text).translate(_INVISIBLE).splitlines()
+    lines = unicodedata.normalize("NFKC", _COLOUR.sub("", text)).translate(_INVISIBLE).splitlines()
     return plain_ids("\n".join(filter(None, (" ".join(line.split()) for line in lines))))
 
 
@@ -99,7 +82,8 @@ def _html(data: bytes) -> Iterator[str]:
         raise Malformed("the HTML is damaged") from None
     for node in soup.descendants:
         if any(
-            isinstance(edge, Tag) and edge.name not in _INLINE_TAGS for edge in (node, node.previous_sibling)
+            isinstance(edge, Tag) and not _INLINE_TAG.fullmatch(edge.name)
+            for edge in (node, node.previous_sibling)
         ):
             yield "\n"
         if isinstance(node, Tag) and str(node.get("href")).startswith("http") and node.name == "a":

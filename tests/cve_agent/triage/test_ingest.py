@@ -148,8 +148,9 @@ def test_streaming_reads_what_json_reads_wherever_a_read_ends(items, size):
             "<script>CVE-2099-0003</script><p>" + NOTICE.replace("\n", "<p>").replace("0001", "<b>0001</b>"),
         ),
         ("a.pdf", pdf(NOTICE, None)),
+        ("a.log", NOTICE.replace(CVE, f"\x1b[1;31m{CVE}\x1b[0m")),
     ],
-    ids=["text", "html", "pdf"],
+    ids=["text", "html", "pdf", "terminal"],
 )
 def test_without_a_model_each_cve_keeps_its_passage(ingest, store, name, content):
     assert ingest(name, content) == Counts(fetched=2, ingested=2)

@@ -120,6 +120,11 @@ def test_a_total_outage_is_not_reported_as_a_clean_result(context, server, requi
     assert report.summary.startswith("No findings. This is incomplete: dependency_scan, kev_check failed")
 
 
+def test_an_empty_export_is_not_reported_as_a_clean_result(context, requirements):
+    requirements.write_text("")
+    assert "requirements.txt lists no dependency" in triage(context(), "", files=[requirements]).summary
+
+
 def test_a_rejected_cve_is_named_and_not_ranked(context, feeds):
     feeds.nvd = [nvd_item(A, score=None, vulnStatus="Rejected")]
     report = triage(context(), A)
