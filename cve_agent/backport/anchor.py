@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property, lru_cache
 
 from cve_agent.backport.scope import Relation, Scope, relation, scope_at
 from cve_agent.backport.text import Syntax, Text
@@ -26,6 +27,7 @@ _INCLUDE = re.compile(rb"\s*(#\s*include|import|from\s+\S+\s+import|use)\s")
 _NEAR = 8
 _ALIKE = 0.6
 _MAX_CANDIDATES = 2000
+_MAX_COMPARED = 200
 _EDGE = b"\0the edge of the file"
 
 
@@ -42,11 +44,13 @@ def common_length(left: list[bytes], right: list[bytes]) -> int:
     return next((count for count, (a, b) in enumerate(pairs) if a != b), min(len(left), len(right)))
 
 
+@lru_cache(maxsize=4096)
 def is_telling(key: bytes) -> bool:
     """Whether a line says more than `}` or `return 0;` do."""
     return not _FILLER.fullmatch(key)
 
 
+@lru_cache(maxsize=4096)
 def alike(left: bytes, right: bytes) -> bool:
     """Whether two lines of code are the same or one is an edit of the other."""
     if left == right:
@@ -123,25 +127,27 @@ class Wanted:
     added: list[bytes]
     """The lines that it adds, without comments."""
     scope: Scope
+    previous_function: bytes | None
+    """The one that its previous line of code lies in."""
     at_start: bool
     at_end: bool
     """The hunk touches that end of the upstream file."""
 
-    @property
+    @cached_property
     def removed(self) -> list[bytes]:
         return self.old.code_between(self.edit.start, self.edit.end)
 
-    @property
+    @cached_property
     def before(self) -> list[bytes]:
         return self.old.code_between(0, self.edit.start)[::-1] + [_EDGE] * self.at_start
 
-    @property
+    @cached_property
     def after(self) -> list[bytes]:
         return self.old.code_between(self.edit.end, len(self.old.lines)) + [_EDGE] * self.at_end
 
 
-def anchor(text: Text, wanted: Wanted) -> int:
-    """The position in `text.code` of the removed lines, or of the gap. Raises NoPlace."""
+def anchor(text: Text, wanted: Wanted) -> tuple[int, bool]:
+    """The position in `text.code` of the removed lines or the gap, and whether it is firm. Raises NoPlace."""
     removed = wanted.removed
     positions = occurrences(text.code, removed) if removed else _gaps(text, wanted)
     if not positions:
@@ -157,12 +163,29 @@ def anchor(text: Text, wanted: Wanted) -> int:
         raise NoPlace(f"its lines are not in {name} here")
     best, *rivals = sorted(candidates, key=lambda candidate: -candidate.score)
     if not any(map(is_telling, removed)):
-        return _gap(text, wanted, best, rivals)
+        return _gap(text, wanted, best, rivals), _is_firm(text, wanted, best)
     if rivals and not (best.weight and best.score >= rivals[0].score + 2):
         raise Ambiguous("it fits in more than one place")
     if not _is_supported(best):
         raise NoPlace("its lines are here, but among other code")
-    return best.position
+    return best.position, _is_firm(text, wanted, best)
+
+
+def _is_firm(text: Text, wanted: Wanted, best: _Candidate) -> bool:
+    """Whether undoing a change here shows that it was made. `wanted.added` is then what the fix removed."""
+    end = best.position + len(wanted.removed)
+    nearby = text.code[max(best.position - _NEAR // 2, 0) : best.position] + text.code[end : end + _NEAR // 2]
+    strangers = set(nearby).difference(wanted.old.code)
+    gone = list(filter(is_telling, Text(wanted.added[:_MAX_COMPARED], text.syntax, fragment=True).code))
+    telling = sum(map(is_telling, wanted.removed))
+    # A line that the fix removes may still be here, spelled as this release spells it.
+    if any(key == line or (not telling and alike(key, line)) for key in gone for line in strangers):
+        return False
+    if wanted.removed and len(occurrences(wanted.old.code, wanted.removed)) > 1:
+        return best.before.run > 0 and best.after.run > 0
+    # One line, such as a call to free, may well stand elsewhere in the function for another reason.
+    replaces = bool(telling and wanted.added) and len(occurrences(text.code, wanted.removed)) == 1
+    return best.enclosed or telling > 1 or best.weight > 1 or replaces
 
 
 def _gaps(text: Text, wanted: Wanted) -> list[int]:

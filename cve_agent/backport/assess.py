@@ -5,7 +5,7 @@ A fix applies only if
 2. it changes a source file that exists, so that it is known to belong to this package;
 3. no downstream patch has put the same lines nearby.
 It is present only if
-4. every such edit can be taken back out, and the fix does not also apply;
+4. every such edit can be taken back out at a firm place, and the fix does not also apply;
 5. something is seen to be there: that lines or files are missing proves little by itself.
 Taint, names and the patch program's own verdict are left to the callers.
 """
@@ -88,6 +88,11 @@ def _presence(site: Site, undone: list[CommitFit], carried: bool) -> tuple[Stand
             "does_not_fit",
             "the files that the fix deletes are absent, which does not show that it was made",
         )
+    if loose := next((file for file, place in places if not place.firm), None):
+        return (
+            "partly_present",
+            f"{loose.path} has lines like the fix's, but they may be there for another reason",
+        )
     adds_code = any(
         commit.before.text(file.path).code_between(edit.place.edit.start, edit.place.edit.end)
         for commit in undone
@@ -124,14 +129,22 @@ def _failure(files: list[FileFit]) -> tuple[Standing, str]:
     if misfits and all(edit.state is State.BOTH for _, edit in failed):
         return "both", f"a change to {misfits[0][0]} fits, yet its result is there already"
     if present or not misfits:
-        count = len(failed) - len(misfits)
+        share = _share(len(failed) - len(misfits), len(edits), "seems", "seem")
+        path = present[0] if present else failed[0][0]
         return (
             "partly_present",
-            f"{count} of the fix's {len(edits)} source changes are already there, in"
-            f" {failed[0][0] if not present else present[0]}, and the rest cannot be shown to be",
+            f"{share} to be there already, in {path}, but the whole fix cannot be shown to be",
         )
     path, edit = misfits[0]
     return (
         "does_not_fit",
-        f"{len(misfits)} of the fix's {len(edits)} source changes do not fit; in {path}, {edit.reason}",
+        f"{_share(len(misfits), len(edits), 'does', 'do')} not fit; in {path}, {edit.reason}",
     )
+
+
+def _share(count: int, total: int, singular: str, plural: str) -> str:
+    if total == 1:
+        return f"the fix's only source change {singular}"
+    if count == total:
+        return f"the fix's {total} source changes {plural}"
+    return f"{count} of the fix's {total} source changes {singular if count == 1 else plural}"

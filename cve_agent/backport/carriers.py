@@ -59,15 +59,16 @@ def carriers(site: Site, undone: Sequence[CommitFit]) -> list[str]:
 
 
 def near_duplicate(commit: CommitFit) -> str | None:
-    """Says so if a downstream patch already put what the fix adds into the same function."""
+    """Says so if a downstream patch already put most of what an edit adds into the same function."""
     for path, text, edit in _fitting(commit):
         new = set(_telling(edit.lines, text)) - set(_telling(text.lines[edit.start : edit.end], text))
         rows = extent(text, edit.start)
-        if not new or not new <= {b"".join(line.split()) for line in text.lines[rows.start : rows.stop]}:
+        found = new.intersection(b"".join(line.split()) for line in text.lines[rows.start : rows.stop])
+        if 2 * len(found) <= len(new):
             continue
         for name, added, _ in _downstream_changes(commit.before, path):
-            if new <= added.keys():
-                return f"the fix applies, but {name} already added the same lines to that function of {path}"
+            if 2 * len(found & added.keys()) > len(new):
+                return f"the fix applies, but {name} already added such lines to that function of {path}"
     return None
 
 

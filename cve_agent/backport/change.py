@@ -93,11 +93,13 @@ def _reason(request: Request) -> str:
 
 def _summary(package: str, requests: Sequence[Request], report: BackportReport) -> str:
     count = len(report.patches)
-    manner = (
-        f"adapted ({listed(report.differences, '; ')})" if report.differences else "unchanged from upstream"
-    )
-    if len(requests) > 1 and report.differences:
-        manner = f"{sum(bool(patch.differences) for patch in report.patches)} of them adapted"
+    adapted = [patch for patch in report.patches if patch.differences]
+    manner = "unchanged from upstream"
+    if adapted:
+        manner = "adapted" if count == 1 else f"{len(adapted)} of them adapted"
+    if adapted and len(requests) == 1:
+        lines = dict.fromkeys(line for patch in adapted for line in patch.differences)
+        manner += f" ({listed(list(lines), '; ')})"
     return printable(
         f"Prepared a backport of the fix for {listed(_cves(requests))} to {package}: {count}"
         f" patch{'es' * (count > 1)}, {manner}."
@@ -111,9 +113,11 @@ def _commit_message(package: str, requests: Sequence[Request], report: BackportR
     tickets = list(dict.fromkeys(request.ticket for request in requests if request.ticket))
     paragraphs = [
         [f"Backport {named} fix{'es' * (len(cves) > 1)} to {package}"],
-        ["Differences from upstream:", *(f"* {line}" for line in report.differences)]
-        if report.differences
-        else [],
+        *(
+            [f"Differences from upstream in {patch.name}:", *(f"* {line}" for line in patch.differences)]
+            for patch in report.patches
+            if patch.differences
+        ),
         [
             *(f"Backport: {origin}" for origin in report.commits),
             *(f"Ref: {ticket}" for ticket in tickets),

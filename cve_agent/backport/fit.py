@@ -74,13 +74,22 @@ def _judge(text: Text, forward: Place | Miss, backward: Place | Miss, changes_co
         if forward.ambiguous and backward.method > Method.SPACING and not _only_adds(text, backward):
             return EditFit(State.MISFIT, changes_code, reason=forward.reason)
         return EditFit(State.PRESENT, changes_code, backward)
-    if isinstance(backward, Miss):
+    if isinstance(backward, Miss) or _is_beside(text, forward, backward):
         return EditFit(State.FITS, changes_code, forward)
+    if _is_beside(text, backward, forward):
+        return EditFit(State.PRESENT, changes_code, backward)
     if forward.method <= Method.SPACING and forward.method < backward.method:
         return EditFit(State.FITS, changes_code, forward)
     if backward.method <= Method.SPACING and backward.method < forward.method:
         return EditFit(State.PRESENT, changes_code, backward)
     return EditFit(State.BOTH, changes_code, reason="it fits, and its result is here already")
+
+
+def _is_beside(text: Text, removal: Place, gap: Place) -> bool:
+    """Whether the lines of `removal` stand just where a loose match would put them in again."""
+    first, last = position_of(text, removal.edit.start), position_of(text, removal.edit.end)
+    place = {position_of(text, gap.edit.start), position_of(text, gap.edit.end)}
+    return gap.method is Method.ANCHORED and removal.firm and first < last and place in ({first}, {last})
 
 
 def _only_adds(text: Text, reversal: Place) -> bool:

@@ -1,11 +1,14 @@
 """Places a file's hunks in the packaged file, each by the least tolerant method that finds it."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from itertools import islice
 
 from cve_agent.backport.anchor import Ambiguous, NoPlace, Wanted, anchor, common_length, line_of, position_of
+from cve_agent.backport.definitions import beside_definition
 from cve_agent.backport.scope import Relation, hunk_scope, relation
 from cve_agent.backport.text import Syntax, Text
 from cve_agent.patches.diff import Edit, Hunk
@@ -17,7 +20,7 @@ _MAX_MATCHES = 200
 class Method(IntEnum):
     EXACT = 0
     SPACING = 1
-    """All of the hunk is there, apart from white space, blank lines and comments."""
+    """All of the hunk is there, apart from white space, line breaks and comments."""
     ANCHORED = 2
     MERGED = 3
 
@@ -28,6 +31,8 @@ class Place:
     """In the packaged file."""
     method: Method
     renamed_function: bool = False
+    firm: bool = True
+    """Its surroundings leave no doubt that these are upstream's lines, and not others that read alike."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,9 @@ class Pattern:
         for edit, opposite in zip(self.hunk.edits, self.hunk.reversed().edits, strict=True):
             scope = hunk_scope(self.old, self.hunk.heading, edit.start)
             added = self.new.bare[opposite.start : opposite.end]
-            found.append(Wanted(self.old, edit, added, scope, self.at_start, self.at_end))
+            previous = max((row for row in self.old.numbers if row < edit.start), default=0)
+            neighbour = hunk_scope(self.old, self.hunk.heading, previous).name
+            found.append(Wanted(self.old, edit, added, scope, neighbour, self.at_start, self.at_end))
         return found
 
     @cached_property
@@ -64,10 +71,10 @@ class Pattern:
 
     def changes_code(self, index: int) -> bool:
         """False for an edit of comments or layout alone."""
-        joint = b"" if self.old.syntax is Syntax.BRACES else b"\n"
         removed, added = self.wanted[index].removed, self.added_code[index]
-        has_directive = any(key.startswith(b"#") for key in removed)
-        return removed != added if has_directive else joint.join(removed) != joint.join(added)
+        if self.old.syntax is not Syntax.BRACES or any(key.startswith(b"#") for key in removed):
+            return removed != added
+        return b"".join(removed).replace(b" ", b"") != b"".join(added).replace(b" ", b"")
 
     def matches(self, lines: list[bytes], run: list[bytes]) -> list[int]:
         starts = occurrences(lines, run) if run else []
@@ -97,13 +104,18 @@ def locate(text: Text, patterns: Sequence[Pattern], *, tolerant: bool) -> list[l
         if len(matches) == 1:
             offset = matches[0].offset
             located.append([*matches[0].places])
-        elif matches:
+        elif matches and not (tolerant and _adds_definitions(text, pattern)):
             located.append([Miss("it fits in more than one place", ambiguous=True)] * len(pattern.wanted))
         elif tolerant:
             located.append(_anchored(text, pattern))
         else:
             located.append([Miss("it does not apply as it is")] * len(pattern.wanted))
     return located
+
+
+def _adds_definitions(text: Text, pattern: Pattern) -> bool:
+    """The `}` before a new function is found everywhere, but the function that it closes is not."""
+    return all(beside_definition(text, wanted) is not None for wanted in pattern.wanted)
 
 
 def _whole_matches(text: Text, pattern: Pattern, tolerant: bool) -> list[_Match]:
@@ -125,7 +137,27 @@ def _whole_matches(text: Text, pattern: Pattern, tolerant: bool) -> list[_Match]
         ]
         for start in pattern.matches(text.code, pattern.old.code)[:_MAX_MATCHES]
     )
-    return _in_scope(text, pattern, list(spaced))
+    return _in_scope(text, pattern, list(spaced) or list(islice(_rewrapped(text, pattern), _MAX_MATCHES)))
+
+
+def _rewrapped(text: Text, pattern: Pattern) -> Iterator[list[Place]]:
+    """The hunk with other line breaks, as another formatter leaves it. Each edit must cover whole lines."""
+    if text.syntax is not Syntax.BRACES or pattern.at_start or pattern.at_end:
+        return
+    (code, offsets), (sought, marks) = text.flow, pattern.old.flow
+    bounds = [
+        marks[position_of(pattern.old, line)]
+        for edit in pattern.hunk.edits
+        for line in (edit.start, edit.end)
+    ]
+    start = -1
+    while (start := code.find(sought, start + 1)) >= 0:
+        rows = [bisect_left(offsets, start + bound) for bound in bounds]
+        if all(offsets[row] == start + bound for row, bound in zip(rows, bounds, strict=True)):
+            yield [
+                Place(_span(text, wanted, first, end - first), Method.SPACING)
+                for wanted, first, end in zip(pattern.wanted, rows[::2], rows[1::2], strict=True)
+            ]
 
 
 def _in_scope(text: Text, pattern: Pattern, candidates: list[list[Place]]) -> list[_Match]:
@@ -165,23 +197,30 @@ def _anchored(text: Text, pattern: Pattern) -> list[Place | Miss]:
     end = 0
     for wanted in pattern.wanted:
         try:
-            edit = _span(text, wanted, anchor(text, wanted))
+            position, firm = _anchor(text, wanted)
         except NoPlace as error:
             located.append(Miss(str(error), isinstance(error, Ambiguous)))
             continue
-        in_order = edit.start >= end
-        located.append(
-            Place(edit, Method.ANCHORED) if in_order else Miss("its lines are in another order here")
-        )
+        edit = _span(text, wanted, position)
+        place = Place(edit, Method.ANCHORED, firm=firm)
+        located.append(place if edit.start >= end else Miss("its lines are in another order here"))
         end = edit.end
     return located
 
 
-def _span(text: Text, wanted: Wanted, position: int) -> Edit:
-    """The edit at that line of code, with as many of upstream's comments and blank lines as match there."""
+def _anchor(text: Text, wanted: Wanted) -> tuple[int, bool]:
+    position = beside_definition(text, wanted)
+    return anchor(text, wanted) if position is None else (position, False)
+
+
+def _span(text: Text, wanted: Wanted, position: int, count: int | None = None) -> Edit:
+    """The edit at that line of code, with as many of upstream's comments and blank lines as match there.
+
+    `count` is the number of lines of code that it replaces, if that is not upstream's.
+    """
     old, edit = wanted.old, wanted.edit
     lines = _with_endings(edit.lines, text)
-    count = len(wanted.removed)
+    count = len(wanted.removed) if count is None else count
     low = text.numbers[position - 1] + 1 if position else 0
     high = line_of(text, position + count)
     if not count:
@@ -191,7 +230,8 @@ def _span(text: Text, wanted: Wanted, position: int) -> Edit:
     start -= common_length(
         old.squeezed[edit.start : old.numbers[first]][::-1], text.squeezed[low:start][::-1]
     )
-    end += common_length(old.squeezed[old.numbers[first + count - 1] + 1 : edit.end], text.squeezed[end:high])
+    last = old.numbers[first + len(wanted.removed) - 1]
+    end += common_length(old.squeezed[last + 1 : edit.end], text.squeezed[end:high])
     return Edit(start, end, lines)
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 
 from cve_agent.backport.text import Syntax, Text
 
@@ -27,6 +28,7 @@ class Relation(Enum):
     OTHER = "upstream's function is elsewhere in this file"
 
 
+@lru_cache(maxsize=4096)
 def name_in(line: bytes) -> bytes | None:
     """The function, type or table that a heading line opens."""
     line = line[:_MAX_LINE].partition(b"/*")[0].rstrip()
@@ -60,12 +62,19 @@ class Scope:
 
 def scope_at(text: Text, index: int) -> Scope:
     """Of the gap before that line."""
+    if index not in text.scopes:
+        text.scopes[index] = _find_scope(text, index)
+    return text.scopes[index]
+
+
+def _find_scope(text: Text, index: int) -> Scope:
     label = None
     inner: list[bytes] = []
     closed = False
     depth = next((_indent(line) for line in text.bare[index : index + 4] if line.strip()), _MAX_LINE)
-    depth = max(depth, next((_indent(line) for line in reversed(text.bare[:index]) if line.strip()), 0) + 1)
-    for number in range(min(index, len(text.bare)) - 1, -1, -1):
+    above = range(min(index, len(text.bare)) - 1, -1, -1)
+    depth = max(depth, next((_indent(text.bare[row]) for row in above if text.bare[row].strip()), 0) + 1)
+    for number in above:
         line = text.bare[number]
         if line.startswith(b"}"):
             closed = True
@@ -82,6 +91,7 @@ def scope_at(text: Text, index: int) -> Scope:
     return Scope(None, closed, label, tuple(inner))
 
 
+@lru_cache(maxsize=4096)
 def _indent(line: bytes) -> int:
     line = line[:_MAX_LINE].expandtabs()
     return len(line) - len(line.lstrip())
@@ -130,11 +140,13 @@ def relation(upstream: Scope, text: Text, index: int) -> Relation:
 
 
 def defines(text: Text, name: bytes) -> bool:
-    return any(
-        (_WORD.match(line) or _KEYWORD_DEFINITION.match(line)) and name_in(line) == name
-        for line in text.bare
-        if name in line and not line.rstrip().endswith(b";")
-    )
+    if name not in text.defined:
+        text.defined[name] = any(
+            (_WORD.match(line) or _KEYWORD_DEFINITION.match(line)) and name_in(line) == name
+            for line in text.bare
+            if name in line and not line.rstrip().endswith(b";")
+        )
+    return text.defined[name]
 
 
 def extent(text: Text, index: int) -> range:

@@ -4,6 +4,11 @@ import posixpath
 import re
 from enum import Enum
 from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cve_agent.backport.scope import Scope
 
 
 class Syntax(Enum):
@@ -26,6 +31,7 @@ _C_TOKEN = re.compile(
     re.DOTALL,
 )
 _SCRIPT_TOKEN = re.compile(rb"^[ \t]*+#(?!!)[^\n]*|%s|'[^'\n]{0,4000}+'" % _STRING, re.MULTILINE)
+_IDLE_SPACE = re.compile(rb" (?:(?!\w)|(?<!\w ))")
 _STARRED = re.compile(rb"\s*(\*+(\s[^;{}=]*)?)?\s*")
 
 
@@ -58,6 +64,9 @@ class Text:
         self.lines = lines
         self.syntax = syntax
         self._fragment = fragment
+        self.scopes: dict[int, Scope] = {}
+        self.defined: dict[bytes, bool] = {}
+        """Both are filled by the `scope` module, which is asked the same for many hunks."""
 
     @cached_property
     def squeezed(self) -> list[bytes]:
@@ -88,12 +97,20 @@ class Text:
     def code(self) -> list[bytes]:
         return list(filter(None, self.keys))
 
+    @cached_property
+    def flow(self) -> tuple[bytes, list[int]]:
+        """The code without line breaks, and the offset in it of each line of `code` and of its end."""
+        # A preprocessor directive ends with its line, so there the breaks count.
+        pieces = [b"\n%s\n" % key if key.startswith(b"#") else key.replace(b" ", b"") for key in self.code]
+        return b"".join(pieces), [0, *accumulate(map(len, pieces))]
+
     def code_between(self, start: int, end: int) -> list[bytes]:
         return list(filter(None, self.keys[start:end]))
 
     def _squeeze(self, lines: list[bytes]) -> list[bytes]:
+        if self.syntax in (Syntax.INDENTED, Syntax.PLAIN):
+            return [line.rstrip() for line in lines]
+        spaced = [b" ".join(line.split()) for line in lines]
         if self.syntax is Syntax.BRACES:
-            return [b"".join(line.split()) for line in lines]
-        if self.syntax is Syntax.SCRIPT:
-            return [b" ".join(line.split()) for line in lines]
-        return [line.rstrip() for line in lines]
+            return _IDLE_SPACE.sub(b"", b"\n".join(spaced)).split(b"\n")[: len(lines)]
+        return spaced

@@ -6,14 +6,17 @@ An older release often has a function with fewer parameters, or callers that ups
 import re
 from collections.abc import Iterator
 
+from tree_sitter import Node
+
 from cve_agent.backport.guard.c_chunks import Unit, declares, is_c, reach
 from cve_agent.backport.guard.c_project import Project
 from cve_agent.backport.guard.c_standard import is_standard
-from cve_agent.backport.guard.grammar import field_of
+from cve_agent.backport.guard.grammar import ancestors, field_of
 from cve_agent.backport.guard.patched import Findings
 
 _TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|[(){},#]""")
 _DECLARING = re.compile(rb"#\s*define\s+|(?:[A-Za-z_][\w \t*]*[ \t*])?")
+_BRANCH = re.compile(rb"\s*#\s*el(se|if)")
 _MAX_ARGUMENT_BYTES = 4000
 _MAX_USERS = 200
 
@@ -21,6 +24,7 @@ _MAX_USERS = 200
 def check_callers(project: Project, path: str, findings: Findings) -> None:
     if project.unit(path).language == "c":
         _check_calls(project, path, findings)
+        _check_redefinitions(project, path, findings)
     _check_removals(project, path, findings)
 
 
@@ -46,6 +50,30 @@ def _check_calls(project: Project, path: str, findings: Findings) -> None:
             for user in dict.fromkeys([path, *users]):
                 rows = None if redeclared else {chunk.row(node) for node in touched if not chunk.local(node)}
                 findings.problems += _miscounted(project, user, name, rows)
+
+
+def _check_redefinitions(project: Project, path: str, findings: Findings) -> None:
+    """A downstream patch may have added the fix's new function already, in another form."""
+    unit, added = project.unit(path), project.patched.added[path]
+    if any(_BRANCH.match(unit.text.bare[row]) for row in added):
+        return
+    old = Unit(path, project.patched.before.text(path))
+    for chunk in unit.chunks_at(added):
+        for name, nodes in chunk.names.items():
+            if any(chunk.row(node) in added and _opens_function(node) for node in nodes):
+                before = _definitions(old, name)
+                if before and _definitions(unit, name) > before:
+                    findings.problems.append(f"{path} would define `{name.decode()}` a second time")
+
+
+def _opens_function(name: Node) -> bool:
+    owners = (parent.type for parent in ancestors(name) if not parent.type.endswith("_declarator"))
+    return field_of(name) == "declarator" and next(owners, None) == "function_definition"
+
+
+def _definitions(unit: Unit, name: bytes) -> int:
+    rows = [row for row, line in enumerate(unit.text.bare) if name in line]
+    return sum(_opens_function(node) for chunk in unit.chunks_at(rows) for node in chunk.names.get(name, ()))
 
 
 def _miscounted(project: Project, path: str, name: bytes, rows: set[int] | None) -> list[str]:

@@ -42,7 +42,7 @@ def _problem(project: Project, path: str, chunk: Chunk, use: Node, findings: Fin
     if use.type == "statement_identifier":
         labelled = re.search(rb"(?m)^\s*%s\s*:" % re.escape(name), text_of(chunk.root))
         return None if labelled else "a label that the function lacks"
-    if use.type == "field_identifier":
+    if use.type == "field_identifier" or _follows_arrow(project, path, chunk, use):
         return _field_problem(project, path, chunk, use)
     if chunk.local(use) or _is_foreign(use):
         return None
@@ -52,7 +52,14 @@ def _problem(project: Project, path: str, chunk: Chunk, use: Node, findings: Fin
     ]
     if others and not any(map(reach, chunk.declarations(name))) and chunk.root.has_error:
         return None
-    return _global_problem(project, path, name, chunk.row(use), _is_variable(use), findings)
+    # `#ifndef X` rightly comes before `#define X`.
+    row = None if use.parent and use.parent.type in _CONDITIONS else chunk.row(use)
+    return _global_problem(project, path, name, row, _is_variable(use), findings)
+
+
+def _follows_arrow(project: Project, path: str, chunk: Chunk, use: Node) -> bool:
+    """Where `#if` splits an expression, the grammar takes a member for a variable."""
+    return project.unit(path).text.bare[chunk.row(use)][: use.start_point[1]].rstrip().endswith(b"->")
 
 
 def _is_foreign(use: Node) -> bool:
