@@ -9,7 +9,10 @@ import pytest
 import yaml
 
 from blocks.services import Services
+from cve_agent.errors import InputError
 from cve_agent.tickets.settings import JiraFields
+from flows import evaluate as flow
+from flows.boundary import run_to_end
 from tasks.evaluation_past import Confined
 from tests.support.git import commit
 from tests.support.history import History
@@ -225,6 +228,14 @@ def test_a_workspace_is_dated_by_git_where_nothing_else_dates_it(evaluate, examp
         REPLAYED | {"workspace_keys": "current"},
     )
     assert undated["built_nvr"] == "libquill-2.4.1-3.1.hum1"
+
+
+def test_the_flow_takes_a_file_and_keys_as_its_form_gives_them(prefect_api):
+    workspace = str(EXAMPLE)
+    report = run_to_end(flow.evaluate, file=EXAMPLE / "tickets.txt", tickets=["hum-4"], workspace=workspace)
+    assert (len(report.tickets), len(report.excluded)) == (3, 1)
+    with pytest.raises(InputError, match="no ticket is named"):
+        run_to_end(flow.evaluate, workspace=workspace)
 
 
 @pytest.mark.parametrize("name", ["tickets", "ticket_writer", "merge_requests"])
