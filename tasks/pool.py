@@ -1,5 +1,6 @@
 """The threads on which a sweep works through its tickets."""
 
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextvars import copy_context
@@ -7,6 +8,7 @@ from typing import TypeVar
 
 from blocks.services import Services, using
 
+log = logging.getLogger(f"cve_agent.{__name__}")
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -41,5 +43,6 @@ def each(
     finally:
         if not all(future.done() for future in futures):
             services.stopping.set()
+            log.warning("stopping once the steps under way have ended")
         pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]

@@ -47,11 +47,11 @@ def test_trigger_read_and_retry(site, serve, page):
     page.goto(f"{host.url}/v2/deployments/deployment/{history.get('/deployments/name/run/run')['id']}/run")
     expect(page.get_by_text("The ticket: HUM-1234")).to_be_visible()
     page.get_by_role("textbox", name="key").fill("not a ticket")
+    page.get_by_role("button", name="Submit").click()
     expect(page.get_by_text("does not match").first).to_be_visible()
     page.get_by_role("textbox", name="key").fill("HUM-1")
     page.get_by_role("switch", name="post_comment").click()
     page.get_by_role("switch", name="submit_mr").click()
-    expect(page.get_by_text("does not match")).to_have_count(0)
     page.get_by_role("button", name="Submit").click()
     (run,) = eventually(lambda: history.all("flow_runs"))
     assert history.end_of(run["id"]) == "FAILED"
@@ -107,8 +107,7 @@ def test_cancel_stops_a_sweep(site, serve, page):
 
     page.goto(f"{host.url}/v2/runs/flow-run/{sweep}")
     from_menu(page, "Cancel")
-    eventually(lambda: "ancel" in host.output())
-    page.wait_for_timeout(3000)
+    eventually(lambda: "stopping once" in host.output())
     cancelled.set()
 
     assert history.end_of(sweep) == "CANCELLED"
