@@ -6,6 +6,7 @@ import click
 
 from cve_agent.errors import AgentError
 from cve_agent.files import write_whole
+from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS
 
 config_option = click.option(
     "--config",
@@ -27,6 +28,13 @@ post_comment_option = click.option(
 )
 submit_mr_option = click.option(
     "--submit-mr", is_flag=True, help="Submit each prepared backport as a draft merge request."
+)
+workers_option = click.option(
+    "--workers",
+    type=click.IntRange(1, MAX_WORKERS),
+    default=DEFAULT_WORKERS,
+    show_default=True,
+    help="Tickets at once.",
 )
 blocks_option = click.option(
     "--blocks", metavar="NAME", help="Take service settings and secrets from the Prefect blocks of this name."

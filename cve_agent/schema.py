@@ -1,6 +1,8 @@
 """Base classes for validated data, and readable messages for data that fails validation."""
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from typing import Literal, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 _MAX_PROBLEMS = 5
 
@@ -16,6 +18,13 @@ class Section(Record):
     """Data that a person types. An unknown key is a typing mistake, so it is refused."""
 
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, use_attribute_docstrings=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _keywords_in_any_case(cls, value: object, info: ValidationInfo) -> object:
+        annotation = cls.model_fields[info.field_name or ""].annotation
+        is_keyword = any(get_origin(kind) is Literal for kind in (annotation, *get_args(annotation)))
+        return value.strip().lower() if is_keyword and isinstance(value, str) else value
 
 
 def describe(error: ValidationError) -> str:

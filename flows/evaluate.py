@@ -19,12 +19,12 @@ from cve_agent.evaluation.rewind import Rewound, rewind
 from cve_agent.evaluation.score import Exclusion, Score, looked_upstream
 from cve_agent.evaluation.ticket_list import distinct_keys, read_ticket_list
 from cve_agent.logs import log_scope, name_package
-from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS
+from cve_agent.resolution.options import DEFAULT_WORKERS
 from cve_agent.tickets.ticket import Embargoed
 from flows.analysis import analyze
 from flows.boundary import failed, foreseeable
 from flows.dispatch import broken
-from flows.parameters import BlockName, ConfigFile, Workspace
+from flows.parameters import BlockName, ConfigFile, Workers, Workspace
 from tasks.case import Case
 from tasks.collect import collect_identities
 from tasks.evaluation import fix_builds, publish_evaluation, read_changelog, read_resolved
@@ -50,9 +50,7 @@ def evaluate(
     baseline: Annotated[
         str | None, Field(description="An earlier JSON report on the worker, to compare with.")
     ] = None,
-    workers: Annotated[
-        int, Field(ge=1, le=MAX_WORKERS, description="Tickets at once, within the cve-agent-tickets limit.")
-    ] = DEFAULT_WORKERS,
+    workers: Workers = DEFAULT_WORKERS,
     config: ConfigFile = None,
     workspace: Workspace = None,
     blocks: BlockName = None,

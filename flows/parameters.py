@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from cve_agent.resolution.options import MAX_WORKERS
+
 ConfigFile = Annotated[
     str | None, Field(description="A YAML settings file on the worker. Empty: the workspace's config.yaml.")
 ]
@@ -20,3 +22,6 @@ PostComment = Annotated[
     bool, Field(description="Post the recommendation on the ticket, and attach the result.")
 ]
 SubmitMr = Annotated[bool, Field(description="Submit each prepared backport as a draft merge request.")]
+Workers = Annotated[
+    int, Field(ge=1, le=MAX_WORKERS, description="Tickets at once, within the cve-agent-tickets limit.")
+]

@@ -11,12 +11,12 @@ from pydantic import Field
 from blocks.services import Services, open_services
 from cve_agent.errors import InputError
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome, sweep_report, with_conflicts
-from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS, Options
+from cve_agent.resolution.options import DEFAULT_WORKERS, Options
 from cve_agent.tickets.interface import QueueEntry
 from flows.boundary import failed, foreseeable
 from flows.dispatch import Dispatcher
 from flows.group import group_all
-from flows.parameters import BlockName, ConfigFile, PostComment, SubmitMr, Workspace
+from flows.parameters import BlockName, ConfigFile, PostComment, SubmitMr, Workers, Workspace
 from tasks.artifacts import publish_sweep
 from tasks.cache import cache_of
 from tasks.pool import each
@@ -33,9 +33,7 @@ def sweep(
     limit: Annotated[
         int | None, Field(ge=0, description="Attempt at most this many tickets, the most urgent first.")
     ] = None,
-    workers: Annotated[
-        int, Field(ge=1, le=MAX_WORKERS, description="Tickets at once, within the cve-agent-tickets limit.")
-    ] = DEFAULT_WORKERS,
+    workers: Workers = DEFAULT_WORKERS,
     post_comment: PostComment = False,
     submit_mr: SubmitMr = False,
     group: Annotated[

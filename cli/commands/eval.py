@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from cli import options
-from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -16,13 +15,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="Also take the build, the SBOM and the packaging repository as they were at the cutoff.",
 )
 @click.option("--baseline", type=_FILE, help="An earlier JSON report; lists the tickets that changed.")
-@click.option(
-    "--workers",
-    type=click.IntRange(1, MAX_WORKERS),
-    default=DEFAULT_WORKERS,
-    show_default=True,
-    help="Tickets at once.",
-)
+@options.workers_option
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),

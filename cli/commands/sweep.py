@@ -4,20 +4,13 @@ from typing import Any
 import click
 
 from cli import options
-from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS
 
 
 @click.command()
 @click.option(
     "--limit", type=click.IntRange(min=0), help="Attempt at most this many tickets, the most urgent first."
 )
-@click.option(
-    "--workers",
-    type=click.IntRange(1, MAX_WORKERS),
-    default=DEFAULT_WORKERS,
-    show_default=True,
-    help="Tickets at once.",
-)
+@options.workers_option
 @options.output_option
 @options.post_comment_option
 @options.submit_mr_option

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from cve_agent.evaluation.report import EvalReport
 from cve_agent.reporting.sweep_report import SweepReport
 from cve_agent.result import InvestigationResult
 
 _MODELS: dict[str, type[BaseModel]] = {
     "result-v1.json": InvestigationResult,
     "sweep-report-v1.json": SweepReport,
+    "eval-report-v1.json": EvalReport,
 }
 
 

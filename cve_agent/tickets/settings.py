@@ -1,9 +1,9 @@
 """The `jira` section."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, StringConstraints, field_validator
 
 from cve_agent.identifiers import ServiceUrl
 from cve_agent.schema import Section
@@ -21,7 +21,7 @@ class JiraSettings(Section):
     url: ServiceUrl | None = None
     """The site, such as https://example.atlassian.net."""
     deployment: Literal["cloud", "data_center"] = "cloud"
-    project: str = Field(default="HUM", pattern=r"^[A-Z][A-Z0-9_]*$")
+    project: Annotated[str, StringConstraints(to_upper=True, pattern=r"^[A-Za-z][A-Za-z0-9_]*$")] = "HUM"
     component: str = "Security"
     labels: list[str] = Field(default=["cve-needs-attention", "upstream-fix-available"], min_length=1)
     """Any one of them puts a ticket in a sweep's scope."""

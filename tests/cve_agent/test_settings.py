@@ -19,11 +19,13 @@ def load(tmp_path, content):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         f"---\n# My settings\n\n{CLEAN}pulp:\nmodel:\n",
+        CLEAN.replace("jira:\n", "jira:\n  project: hum\n  deployment: Cloud\n")
+        + "build: {profile: HUMMINGBIRD}",
         CLEAN.replace("false", "No").replace(".test", ".test/"),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, saved):
-    assert load(tmp_path, saved) == load(tmp_path, CLEAN)
+    assert load(tmp_path, saved).model_dump() == load(tmp_path, CLEAN).model_dump()
     assert load(tmp_path, saved).jira.analysis_authors == ["12345"]
 
 
