@@ -33,7 +33,7 @@ PROFILE_MACRO = re.compile(
 PREP = re.compile(r"(?ms)^%prep\b.*?(?=^%(?:conf|build|install|check|files|changelog)\b|\Z)")
 NEW_PATCH = "99999-added.patch"
 INTENDED_LINE = re.compile(
-    rf"\+(?:Patch\d*:\s*)?{NEW_PATCH}|\+%patch (?:-P ?)?\d+ -p1"
+    rf"\+(?:(?:Patch|Source)\d*:\s*)?{NEW_PATCH}|\+%patch (?:-P ?)?\d+ -p1|\+patch -p1 --fuzz=0 < \S+"
     r"|[-+]\s*(?:(?i:Release\s*:)|%(?:global|define)\s.*(?:dist|autorelease)|%(?:forge)?auto(?:setup|patch)).*"
 )
 

@@ -109,6 +109,23 @@ class _Editor:
         for after in self._apply_places():
             for declared, number in self._declarations(files, numbered=True):
                 yield _Change(declared + self._apply_lines(after, number, len(files))), number
+        yield from self._as_sources(files)
+
+    def _as_sources(self, files: Sequence[str]) -> Iterator[tuple[_Change, int]]:
+        """Where the last patch is a Source applied by hand, %autosetup would apply a Patch before it."""
+        build = self._spec.builds[0]
+        if not any(source.file == step.file for source in build.sources for step in build.stack[-1:]):
+            return
+        preamble = [b.after for b in self._boundaries if b.section == "preamble"]
+        written = self._matching(_SOURCE_TAG, 0, self._boundaries[-1].after)
+        first = max([len(written), *(int(tag[2] or 0) for _, tag in written)]) + 1
+        last = max(source.line for source in build.sources)
+        place = next((after for after in preamble if after >= last), last)
+        tags = tuple((place, f"Source{number}: {file}") for number, file in enumerate(files, first))
+        for after in self._apply_places():
+            numbers = range(first, first + len(files))
+            lines = tuple((after, f"patch -p1 --fuzz=0 < %{{SOURCE{number}}}") for number in numbers)
+            yield _Change(tags + lines), first
 
     def _declarations(
         self, files: Sequence[str], *, numbered: bool
@@ -203,7 +220,7 @@ class _Editor:
                 b.name,
                 b.epoch,
                 b.version,
-                [s.file for s in b.sources],
+                [s.file for s in b.sources if s.file not in files],
                 {(p.number, p.file) for p in b.patches if p.file not in files},
             )
             for b in (old, new)

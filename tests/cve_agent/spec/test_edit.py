@@ -63,6 +63,12 @@ def added_lines(before, after):
             "{}\nPatch2: new.patch",
             "%if 1\n%setup\n%patch 1\n%patch 2 -p1\nautoreconf\n%endif",
         ),
+        (
+            "Patch1: a\nSource7: b",
+            "%autosetup -p1\npatch -p1 < %{SOURCE7}",
+            "{}\nSource8: new.patch",
+            "{}\npatch -p1 --fuzz=0 < %{{SOURCE8}}",
+        ),
     ],
 )
 def test_a_patch_is_added_in_the_style_of_the_spec(tags, prep, new_tags, new_prep):
