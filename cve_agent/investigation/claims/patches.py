@@ -69,7 +69,10 @@ class NamingPatch:
 
 def naming_patches(spec: Spec, files: Mapping[str, bytes], cves: frozenset[str]) -> Iterator[NamingPatch]:
     lines = spec.content.decode(errors="replace").split("\n")
-    for file, line in {patch.file: patch.line for build in spec.builds for patch in build.patches}.items():
+    applied = {step.file for build in spec.builds for step in build.stack}
+    declared = [source for build in spec.builds for source in build.sources if source.file in applied]
+    declared += [patch for build in spec.builds for patch in build.patches]
+    for file, line in {each.file: each.line for each in declared}.items():
         comment = list(takewhile(lambda text: text.startswith("#"), reversed(lines[: line - 1])))[::-1]
         data, name = files.get(file, b""), file.replace("_", "-")
         try:
