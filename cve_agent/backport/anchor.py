@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
-from cve_agent.backport.scope import Relation, Scope, relation, scope_at
+from cve_agent.backport.scope import Relation, Scope, extent, relation, scope_at
 from cve_agent.backport.text import Syntax, Text
 from cve_agent.patches.diff import Edit
 from cve_agent.patches.exact import occurrences
@@ -162,6 +162,8 @@ def anchor(text: Text, wanted: Wanted) -> tuple[int, bool]:
         name = (wanted.scope.name or b"the function that it changes").decode(errors="replace")
         raise NoPlace(f"its lines are not in {name} here")
     best, *rivals = sorted(candidates, key=lambda candidate: -candidate.score)
+    if _has_crossed_neighbour(text, wanted, best.position):
+        raise NoPlace("its neighbours are in another order here, so this may be another place")
     if not any(map(is_telling, removed)):
         return _gap(text, wanted, best, rivals), _is_firm(text, wanted, best)
     if rivals and not (best.weight and best.score >= rivals[0].score + 2):
@@ -169,6 +171,16 @@ def anchor(text: Text, wanted: Wanted) -> tuple[int, bool]:
     if not _is_supported(best):
         raise NoPlace("its lines are here, but among other code")
     return best.position, _is_firm(text, wanted, best)
+
+
+def _has_crossed_neighbour(text: Text, wanted: Wanted, position: int) -> bool:
+    """Whether one of upstream's neighbours stands only on the wrong side of the place, in this function."""
+    rows = extent(text, line_of(text, position))
+    above = set(text.code_between(rows.start, line_of(text, position)))
+    below = set(text.code_between(line_of(text, position + len(wanted.removed)), rows.stop))
+    before, after = set(wanted.before), set(wanted.after)
+    crossed = (before - after) & (below - above) | (after - before) & (above - below)
+    return any(map(is_telling, crossed))
 
 
 def _is_firm(text: Text, wanted: Wanted, best: _Candidate) -> bool:

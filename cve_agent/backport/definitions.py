@@ -22,7 +22,7 @@ def beside_definition(text: Text, wanted: Wanted) -> int | None:
 
 
 def _is_whole(lines: list[bytes]) -> bool:
-    code = b"\n".join(filter(bytes.strip, lines)).rstrip()
+    code = b"\n".join(line for line in lines if line.strip()).rstrip()
     balanced = code.count(b"{") == code.count(b"}")
     return bool(_SIGNATURE.match(code)) and balanced and code.endswith((b"\n}", b");"))
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from cve_agent.backport.anchor import position_of
 from cve_agent.backport.locate import Method, Miss, Place
 from cve_agent.backport.scope import Relation, relation, scope_at
 from cve_agent.backport.text import Text
 from cve_agent.patches.diff import Edit, Hunk, split_lines
-from cve_agent.patches.exact import apply_unambiguous
+from cve_agent.patches.exact import apply_unambiguous, occurrences
 from cve_agent.patches.parse import parse_patch
 from cve_agent.process import run_git
 from cve_agent.scratch import scratch_dir
@@ -59,5 +60,9 @@ def _merged(text: Text, base: Text, drift: tuple[Hunk, ...], edit: Edit) -> Plac
             return None
         shift += len(change.new) - len(change.old)
     if relation(scope_at(base, edit.start), text, edit.start + shift) is not Relation.SAME:
+        return None
+    # Where this release has more copies of the code than upstream had, the others would stay unfixed.
+    lines = base.code[max(position_of(base, edit.start) - 1, 0) : position_of(base, edit.end) + 1]
+    if lines and len(occurrences(text.code, lines)) > len(occurrences(base.code, lines)):
         return None
     return Place(Edit(edit.start + shift, edit.end + shift, edit.lines), Method.MERGED)

@@ -1,12 +1,15 @@
 """Runs the program that rpm would run on a patch, in a folder that holds only the files at stake."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cve_agent.errors import Unsupported
+from cve_agent.patches.parse import parse_patch
 from cve_agent.process import run_git, run_program
 from cve_agent.scratch import scratch_dir
 from cve_agent.spec.plan import Engine
@@ -17,6 +20,8 @@ _COMMITTER = {
     for key, value in (("NAME", "rpm-build"), ("EMAIL", "rpm-build@localhost"))
 }
 _MAX_MESSAGE = 300
+_FILE_NAME = re.compile(rb"^[ \tX]*+(?:- )*+(?:--- |\+\+\+ |\*\*\* |Index:|diff --git )", re.MULTILINE)
+_ED_COMMAND = re.compile(rb"^[ \tX]*+[\d,]*+(?:[acdi]|s/\.//)[ \t\r]*+$", re.MULTILINE)
 
 
 class Rejected(Unsupported):
@@ -67,10 +72,21 @@ def _apply(
         return run_git("am", "-q", *options, cwd=folder, stdin=patch, env=_COMMITTER)
     if engine == "git_apply":
         return run_git("apply", *options, cwd=folder, stdin=patch)
-    # --unified, because GNU patch would hand anything that looks like an ed script to ed.
+    if _may_hold_ed_script(patch):
+        raise Rejected("it holds what GNU patch would hand to ed as a script")
     form = "--context" if b"\n********" in patch and b"\n@@ -" not in patch else "--unified"
     flags = [form, "--silent", "--force", "--get=0", f"--fuzz={fuzz}", "--no-backup-if-mismatch"]
     return run_program([gnu_patch(), *flags, *options], cwd=folder, stdin=patch)
+
+
+def _may_hold_ed_script(patch: bytes) -> bool:
+    """Even with --unified, GNU patch starts ed for a command that follows a file name and no hunk."""
+    with suppress(Unsupported):
+        for diff in parse_patch(patch).files:
+            if diff.hunks and not diff.obstacle:
+                patch = patch.replace(diff.raw, b"", 1)
+    name = _FILE_NAME.search(patch)
+    return bool(name and _ED_COMMAND.search(patch, name.end()))
 
 
 def _check(done: subprocess.CompletedProcess[bytes]) -> None:

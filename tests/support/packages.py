@@ -6,6 +6,8 @@ import hashlib
 import io
 import json
 import lzma
+import os
+import subprocess
 import tarfile
 import tempfile
 import zipfile
@@ -13,9 +15,58 @@ from pathlib import Path
 
 import zstandard
 
+from cve_agent.backport.outcome import Request
+from cve_agent.backport.prepare import prepare
 from cve_agent.forges.fix import Fix
 from cve_agent.packaging.checkout import PackageCheckout
+from cve_agent.patches.programs import gnu_patch
+from cve_agent.settings import Settings
+from cve_agent.source.package import PackageSource
 from tests.support.git import commit, git
+
+CVE = "CVE-2026-1001"
+READER = """\
+#include <string.h>
+#include "quill.h"
+
+static int read_header(struct quill *q, const char *data)
+{
+    q->version = data[0];
+    q->flags = data[1];
+    log_event(q, "header");
+    return 0;
+}
+
+int read_name(struct quill *q, const char *data, size_t size)
+{
+    size_t length = data[2];
+    read_header(q, data);
+    log_event(q, "name");
+    q->length = length;
+    memcpy(q->name, data + 3, length);
+    q->name[length] = 0;
+    q->count += 1;
+    log_event(q, "done");
+    return 0;
+}
+"""
+HEADER = """\
+#define NAME_SIZE 32
+struct quill {
+    int version, flags, count;
+    size_t length;
+    char name[NAME_SIZE];
+};
+struct sheet {
+    int limit;
+};
+void log_event(struct quill *q, const char *what);
+"""
+CHECK = "    if (length >= NAME_SIZE)\n        return -1;\n"
+COPY = "    memcpy(q->name, data + 3, length);\n"
+FIXED_READER = READER.replace(COPY, CHECK + COPY)
+SOURCE = {"src/reader.c": READER, "src/quill.h": HEADER}
+FIXED_SOURCE = SOURCE | {"src/reader.c": FIXED_READER}
 
 _COMPRESSORS = {
     "": bytes,
@@ -121,3 +172,68 @@ def make_fix(before, after, subject="Fix overflow", body="", origin=None):
     upstream = {path: as_bytes(content) for path, content in (before | after).items()}
     origin = origin or f"https://github.com/example-org/quill/commit/{sha}"
     return Fix(patch=patch, origin=origin, commit=sha, read_file=upstream.get)
+
+
+def outcome_of(checkout, *fixes, cves=(CVE,), ticket=None, title="", **settings):
+    with PackageSource(checkout, Settings(**settings)) as source:
+        return prepare(source, Request(cves, fixes, ticket, title))
+
+
+def tree_of(checkout, **settings):
+    """Each regular file of the prepared source, by its path from where %build starts."""
+    with PackageSource(checkout, Settings(**settings)) as source:
+        return {path: source.read(path).data for path in source.paths()}
+
+
+def write_change(checkout, change):
+    """Put a prepared change's patches and spec in the package directory, and return the patches."""
+    files = {Path(action.file_path).name: action.data for action in change.file_actions}
+    files.pop(f"{checkout.name}.json", None)
+    for name, data in files.items():
+        (checkout.directory / name).write_bytes(data)
+    return {name: data for name, data in files.items() if name.endswith(".patch")}
+
+
+def patched_by_hand(files, patches):
+    """The files after GNU patch has applied the patches at zero fuzz, with no help from the product."""
+    with tempfile.TemporaryDirectory() as folder:
+        for path, content in files.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(as_bytes(content))
+        for patch in patches:
+            command = [gnu_patch(), "-p1", "--fuzz=0", "--force", "--no-backup-if-mismatch"]
+            subprocess.run(command, cwd=folder, input=patch, check=True, capture_output=True)
+        return files_below(Path(folder))
+
+
+def files_below(folder):
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in paths
+        if not path.is_symlink() and ".git" not in path.parts
+    }
+
+
+def rpmbuild_tree(directory):
+    """The build directory's files after `rpmbuild -bp`; None if that fails."""
+    with tempfile.TemporaryDirectory() as top:
+        macros = (f"_topdir {top}", f"_sourcedir {directory}", "_default_patch_fuzz 0")
+        command = ["rpmbuild", "-bp", "--nodeps", *(f"--define={macro}" for macro in macros)]
+        done = subprocess.run(
+            [*command, *directory.glob("*.spec")], stdin=subprocess.DEVNULL, capture_output=True
+        )
+        # From 4.20 on, rpm builds in a directory of the package's own.
+        build = next(Path(top, "BUILD").glob("*-build"), Path(top, "BUILD"))
+        return None if done.returncode else files_below(build)
+
+
+def link(target, kind=tarfile.SYMTYPE):
+    member = tarfile.TarInfo()
+    member.type, member.linkname = kind, target
+    return member
+
+
+def edited(text, old, new):
+    assert text.count(old) == 1, old
+    return text.replace(old, new)
