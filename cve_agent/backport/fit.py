@@ -44,7 +44,10 @@ def fit_hunks(
 ) -> list[HunkFit]:
     ahead = [Pattern(hunk, text.syntax) for hunk in hunks]
     back = [Pattern(hunk.reversed(), text.syntax) for hunk in hunks]
-    forward, backward = locate(text, ahead, tolerant=tolerant), locate(text, back, tolerant=tolerant)
+    forward, backward = (locate(text, side, tolerant=False) for side in (ahead, back))
+    # An exact match in one direction outweighs any looser one in the other.
+    if tolerant and not (_is_complete(forward) or _is_complete(backward)):
+        forward, backward = (locate(text, side, tolerant=True) for side in (ahead, back))
     if tolerant and upstream_after and _has_gaps(forward, backward):
         forward = merged_places(text, hunks, upstream_after(), forward)
     fits = []
@@ -56,6 +59,10 @@ def fit_hunks(
         both = all(side.matches(text.lines, side.hunk.old) for side in (pattern, opposite))
         fits.append(HunkFit(pattern.hunk, edits, both))
     return _checked(text, ahead, fits)
+
+
+def _is_complete(located: list[list[Place | Miss]]) -> bool:
+    return all(isinstance(place, Place) for places in located for place in places)
 
 
 def _has_gaps(forward: list[list[Place | Miss]], backward: list[list[Place | Miss]]) -> bool:

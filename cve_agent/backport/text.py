@@ -75,7 +75,9 @@ class Text:
     @cached_property
     def bare(self) -> list[bytes]:
         """Each line without its comments."""
-        data = b"".join(line if line.endswith(b"\n") else line + b"\n" for line in self.lines)
+        data = b"".join(self.lines)
+        if data.count(b"\n") < len(self.lines):
+            data = b"".join(line.removesuffix(b"\n") + b"\n" for line in self.lines)
         bare = without_comments(data, self.syntax)
         if self._fragment and self.syntax is Syntax.BRACES:
             starred = b"*" in data and all(_STARRED.fullmatch(line) for line in self.lines)
