@@ -11,6 +11,8 @@ from tasks.discovery import fetch_discovered
 from tasks.fixes import Fetched, backport, fetch_links, fetch_named, fetch_patches, is_present
 from tasks.investigate import ask_model
 
+_CHECK_NAME = "Check the package's name in the ticket's summary."
+
 
 def analyze(case: Case) -> InvestigationResult:
     result, cited = judge(case)
@@ -34,9 +36,8 @@ def judge(case: Case) -> tuple[InvestigationResult, list[str]]:
     except Unsupported as refusal:
         obstacle = str(refusal)
         if not doubt and case.claim.names_fix:
-            return advise(
-                case, case.result(sentence(obstacle), "Check the fix, and backport it by hand.")
-            ), []
+            remedy = "Check the fix, and backport it by hand." if case.package_state else _CHECK_NAME
+            return advise(case, case.result(sentence(obstacle), remedy)), []
         case.evidence.append(Evidence(kind="upstream", detail=sentence(obstacle)))
 
     if case.services.model is None:

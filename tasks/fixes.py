@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cve_agent.backport.check import check_fix
-from cve_agent.backport.outcome import Declined, Outcome, Request
+from cve_agent.backport.outcome import Declined, Outcome, Prepared, Request
 from cve_agent.backport.prepare import prepare
 from cve_agent.errors import Unsupported
 from cve_agent.forges.fix import Fix
@@ -38,7 +38,12 @@ def fetch_named(case: Case) -> Fetched:
         Evidence(kind="analysis", detail="The analysis names this fix.", url=link.url)
         for link in case.claim.links
     ]
-    return fetch_links(case, for_version(list(case.claim.links), case.source.spec.builds[0].version))
+    fetched = fetch_links(case, for_version(list(case.claim.links), case.source.spec.builds[0].version))
+    fetched.incomplete = fetched.incomplete or case.claim.roles.incomplete
+    fetched.caveats += [
+        f"Not included: the analysis also links {link.url}" for link in case.claim.roles.unclear
+    ]
+    return fetched
 
 
 def fetch_links(case: Case, links: Sequence[Link]) -> Fetched:
@@ -74,6 +79,10 @@ def check_upstream_took(case: Case, fetched: Fetched) -> None:
     case.evidence += later.evidence
     if later.reverts:
         raise Unsupported(f"upstream reverted the fix: {later.reverts[0].detail}")
+    for gap in (record for record in later.records if record.outcome == "partial"):
+        fetched.caveats.append(f"Check upstream for follow-ups and reverts: {gap.detail}")
+        if gap.retryable:
+            fetched.incomplete = "upstream's history could not be read, so follow-ups are unknown"
     if later.follow_ups:
         fetched.incomplete = "upstream followed the fix up, and the ticket does not name the later commits"
         fetched.caveats += not_included(later.follow_ups)
@@ -94,9 +103,16 @@ def backport(case: Case, fetched: Fetched) -> Outcome:
             "find-backport-pr", lambda: case.services.forges.backport_pull(fetched.links, version)
         )
         case.records.append(lookup.record)
-        if lookup.fix and not isinstance(second := prepare_backport(case, [lookup.fix]), Declined):
-            return second
+        # Only its title ties it to the fix, so finding it present proves nothing.
+        if lookup.fix and _changes_a_file_of(outcome, lookup.fix):
+            second = prepare_backport(case, [lookup.fix])
+            return second if isinstance(second, Prepared) else outcome
     return outcome
+
+
+def _changes_a_file_of(original: Declined, fix: Fix) -> bool:
+    misfits = (hunk for hunk in original.report.head_start if hunk.state == "does_not_fit")
+    return any(f"/{hunk.path.rpartition('/')[2]}\n".encode() in fix.patch for hunk in misfits)
 
 
 def request_for(case: Case, fixes: Sequence[Fix]) -> Request:

@@ -22,7 +22,9 @@ def ask_model(
 ) -> inquiry.Finding:
     """`obstacle` is why code set aside the commits that were named or found."""
     services = case.services
-    known = fetched and inquiry.KnownFix(fetched.origin, fetched.links, fetched.fixes, fetched.incomplete)
+    known = None
+    if fetched:
+        known = inquiry.KnownFix(fetched.origin, fetched.links, fetched.fixes, fetched.incomplete)
     question = inquiry.Case(
         facts=case.facts(),
         settings=case.settings,

@@ -1,9 +1,10 @@
 """What the trusted parts of a ticket claim: that the package is affected, and which commits fix it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cve_agent.builds.nvr import Nvr
-from cve_agent.forges.links import Link, find_links
+from cve_agent.forges.links import Link
+from cve_agent.resolution.link_roles import LinkRoles, link_roles
 from cve_agent.settings import Settings
 from cve_agent.tickets.analysis import Analysis
 from cve_agent.tickets.ticket import Ticket
@@ -15,8 +16,12 @@ class Claim:
     """Why code may not take the package for affected; None if it may."""
     listed: tuple[str, ...] = ()
     """A workspace ticket's `fixes`. They are the workspace owner's word, like --fix."""
-    links: tuple[Link, ...] = ()
-    """Fixes named by the trusted analysis. They must still prove to be upstream's."""
+    roles: LinkRoles = field(default_factory=LinkRoles)
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        """Fixes named by the trusted analysis. They must still prove to be upstream's."""
+        return self.roles.fixes
 
     @property
     def names_fix(self) -> bool:
@@ -29,16 +34,16 @@ def claim_of(
     if len(cves) != 1:
         return Claim(f"the ticket covers {len(cves)} CVEs, and one fix may not settle them all")
     distrust = _distrust(analysis, cves[0], settings)
-    links: list[Link] = []
+    roles = LinkRoles()
     doubt = distrust
     if analysis and not distrust:
-        links = find_links(analysis.block, settings.forges)
+        roles = link_roles(analysis.block, cves[0], settings.forges)
         if not analysis.asserts_affected(settings.jira.affected_pattern):
             doubt = "the analysis does not say that the package is affected"
         else:
             doubt = analysis.staleness(built) if built else "no published build confirms the analysis"
     listed = tuple(ticket.fixes)
-    return Claim(None if ticket.affected else doubt, listed, () if listed else tuple(links))
+    return Claim(None if ticket.affected else doubt, listed, LinkRoles() if listed else roles)
 
 
 def _distrust(analysis: Analysis | None, cve: str, settings: Settings) -> str | None:

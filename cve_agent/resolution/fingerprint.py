@@ -12,6 +12,7 @@ from cve_agent.tickets.ticket import Ticket
 
 # These sections say how a run is carried out, or where its writes go.
 _BESIDE_THE_ANSWER = {"workqueue", "retry", "limits", "triage"}
+_DECIDING_CODE = ("cve_agent", "tasks", "flows")
 
 
 def statements_digest(ticket: Ticket) -> str:
@@ -33,6 +34,7 @@ def method_digest(settings: Settings) -> str:
 @cache
 def _code_digest() -> str:
     digest = hashlib.sha256()
-    for path in sorted(Path(cve_agent.__file__).parent.rglob("*.py")):
-        digest.update(path.read_bytes())
+    for folder in _DECIDING_CODE:
+        for path in sorted((Path(cve_agent.__file__).parents[1] / folder).rglob("*.py")):
+            digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -9,8 +9,7 @@ from pathlib import Path, PurePosixPath
 from cve_agent.errors import CollectionError
 from cve_agent.forges.client import Forges
 from cve_agent.forges.fix import Fix
-
-_MAX_BYTES = 2 * 1024 * 1024
+from cve_agent.forges.transport import MAX_PATCH_BYTES
 
 
 def is_url(listed: str) -> bool:
@@ -42,9 +41,9 @@ def _read(root: Path | None, name: str) -> bytes:
         )
     try:
         with (root / path).open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
+            data = file.read(MAX_PATCH_BYTES + 1)
     except OSError as error:
         raise CollectionError(f"the fix {root / path} cannot be read: {error.strerror}") from None
-    if len(data) > _MAX_BYTES:
+    if len(data) > MAX_PATCH_BYTES:
         raise CollectionError(f"the fix {name} is larger than the limit of 2 MiB")
     return data

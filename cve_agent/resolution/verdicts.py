@@ -20,7 +20,7 @@ def from_outcome(
     if isinstance(outcome, Prepared):
         return found.revised(
             status=Verdict.NEEDS_CHANGE,
-            confidence="medium" if outcome.report.differences else "high",
+            confidence="medium" if outcome.report.differences or caveats else "high",
             next_step=REVIEW,
             file_actions=outcome.file_actions,
             commit_message=outcome.commit_message,

@@ -1,0 +1,45 @@
+"""Evidence that looks like proof, and is not."""
+
+import pytest
+
+from tests.support.jira import analysis_block
+from tests.support.server import Reply
+from tests.support.site import cve_of, fixed, flawed
+
+OLDER_GLYPH = flawed("glyph").replace("data[at]", "look_up(at)")
+
+
+@pytest.mark.parametrize("label", ["Introduced by", "Incomplete fix for CVE-2098-1111", "See also"])
+def test_a_present_commit_that_is_not_called_the_fix_clears_nothing(site, run, label):
+    site.package(files={"src/glyph.c": fixed("glyph")})
+    block = analysis_block(cve_of("HUM-1"), "libquill-1.0-3.hum1", site.fix()).replace("Upstream fix", label)
+    site.jira.add("HUM-1", f"{cve_of('HUM-1')} libquill: Overflow", analysis=block)
+    assert run("HUM-1")["status"] == "needs_human"
+
+
+def test_a_present_fix_clears_nothing_while_its_follow_ups_are_unknown(site, run):
+    site.config["discovery"] = {"sources": ["history"]}
+    site.package(files={"src/glyph.c": fixed("glyph")})
+    site.ticket("HUM-1", site.fix())
+    site.server.fail("/acme/libquill.*/info/refs", *[Reply(503)] * 2)
+    assert "follow-ups are unknown" in run("HUM-1")["summary"]
+
+
+@pytest.mark.parametrize(
+    ("change", "shipped", "status"),
+    [
+        (
+            {"src/glyph.c": OLDER_GLYPH.replace("    return", "    at %= size;\n    return")},
+            {},
+            "needs_change",
+        ),
+        ({"src/kern.c": fixed("kern")}, {}, "needs_human"),
+        ({"src/kern.c": fixed("kern")}, {"src/kern.c": fixed("kern")}, "needs_human"),
+    ],
+)
+def test_a_pull_request_that_cites_the_fix_must_be_its_backport(site, run, change, shipped, status):
+    forge = site.package(files={"src/glyph.c": OLDER_GLYPH} | shipped)
+    site.ticket("HUM-1", forge.pull(5, [site.fix()]))
+    forge.commit("The 1.0 line", {"src/glyph.c": OLDER_GLYPH})
+    forge.pull(6, [forge.commit("For 1.0", change)], title="[1.0] For #5", base="release-1.0")
+    assert run("HUM-1")["status"] == status
