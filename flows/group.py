@@ -10,12 +10,13 @@ from cve_agent.errors import CollectionError
 from cve_agent.logs import log_scope
 from cve_agent.reporting.comment import last_posted
 from cve_agent.reporting.sweep_report import TicketOutcome, Write, by_package
-from cve_agent.reporting.work_item import work_item
+from cve_agent.reporting.work_item import WorkItem, work_item
 from cve_agent.resolution.options import Options
 from cve_agent.tickets.interface import QueueEntry
 from cve_agent.tickets.ticket import Embargoed
 from flows.dispatch import Dispatcher, broken
 from tasks.artifacts import publish_ticket
+from tasks.cache import cache_of
 from tasks.limits import ticket_slot
 from tasks.pool import each
 from tasks.stacking import Stack
@@ -38,11 +39,14 @@ def group_all(
     for outcome in outcomes:
         if outcome.result and outcome.result.package and options.leaves_to_group(outcome.result):
             packages.setdefault(outcome.result.package, []).append(outcome)
-    groups = each(
-        services, partial(_group, services, options=options), list(packages.items()), dispatcher.workers
-    )
+    work = partial(_group, services, options=options, interrupted=_interrupted(outcomes))
+    groups = each(services, work, list(packages.items()), dispatcher.workers)
     revised = {outcome.ticket: outcome for group in groups for outcome in group}
     return [revised.get(outcome.ticket, outcome) for outcome in outcomes]
+
+
+def _interrupted(outcomes: list[TicketOutcome]) -> set[str]:
+    return {outcome.ticket for outcome in outcomes if outcome.retryable}
 
 
 def _may_be_in_open_mr(services: Services, key: str) -> bool:
@@ -56,7 +60,7 @@ def _may_be_in_open_mr(services: Services, key: str) -> bool:
 
 
 def _group(
-    services: Services, group: tuple[str, list[TicketOutcome]], options: Options
+    services: Services, group: tuple[str, list[TicketOutcome]], options: Options, interrupted: set[str]
 ) -> list[TicketOutcome]:
     package, members = group
     written: dict[str, list[Write]] = {}
@@ -65,7 +69,7 @@ def _group(
             log_scope(None, package),
             ticket_slot([item.ticket for item in members], services.settings.limits),
         ):
-            outcomes = _stack_and_write(services, members, options, written)
+            outcomes = _stack_and_write(services, members, options, written, interrupted)
     except Exception as error:  # noqa: BLE001 - whatever ends one package must not stop the others
         outcomes = [broken(member.ticket, error) for member in members]
     outcomes = [
@@ -85,15 +89,18 @@ def _group(
 
 
 def _stack_and_write(
-    services: Services, members: list[TicketOutcome], options: Options, written: dict[str, list[Write]]
+    services: Services,
+    members: list[TicketOutcome],
+    options: Options,
+    written: dict[str, list[Write]],
+    interrupted: set[str],
 ) -> list[TicketOutcome]:
     for _ in range(PREPARATIONS):
         with Stack(services, members) as stack:
             stack.prepare()
             item = None
             if options.submit_mr and stack.included:
-                settings = services.settings.workqueue
-                item = work_item(stack.included, settings, grouped=True, left_out=stack.left_out)
+                item = _item(services, stack, interrupted | _interrupted(stack.outcomes))
             try:
                 write_all(
                     services,
@@ -108,3 +115,18 @@ def _stack_and_write(
             else:
                 return stack.outcomes
     raise CollectionError(f"the package or its tickets changed {PREPARATIONS} times in a row", retryable=True)
+
+
+def _item(services: Services, stack: Stack, interrupted: set[str]) -> WorkItem:
+    package, cache = stack.included[0].package, cache_of(services)
+    assert package
+    branch = cache.read_branch(package)
+    if waiting := sorted(interrupted.intersection(branch.tickets)):
+        message = (
+            f"the group waits for {', '.join(waiting)}, which is in its merge request and failed this time"
+        )
+        raise CollectionError(message, retryable=True)
+    branch = branch.holding([result.ticket for result in stack.included if result.ticket])
+    # Before the submission: a crash in between must not leave a fix on the branch unrecorded.
+    cache.write_branch(package, branch)
+    return work_item(stack.included, services.settings.workqueue, group=branch, left_out=stack.left_out)

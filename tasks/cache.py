@@ -6,12 +6,14 @@ A ticket has one entry, which each analysis replaces, so the cache grows only wi
 import logging
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from typing import TypeVar
 
 from prefect.results import ResultStore, get_default_result_storage
 from prefect.serializers import JSONSerializer
 
 from blocks.services import Services
 from cve_agent.files import digest_of
+from cve_agent.reporting.work_item import GroupBranch
 from cve_agent.result import InvestigationResult, Verdict
 from cve_agent.schema import Record
 from tasks.case import Case
@@ -20,6 +22,9 @@ from tasks.step import step
 log = logging.getLogger(f"cve_agent.{__name__}")
 # Upstream moves, so a ticket that waits for a person or a fix is looked at again.
 _OPEN_LIFETIME = timedelta(hours=24)
+# For a verdict that was reached while an optional source was down.
+_OUTAGE_LIFETIME = timedelta(hours=1)
+R = TypeVar("R", bound=Record)
 
 
 class Entry(Record):
@@ -33,13 +38,13 @@ class Entry(Record):
     """The idempotency key of the last work item, since workqueue-service cannot be asked for it."""
 
     def answers(self, fingerprint: str) -> bool:
-        settled = self.result.file_actions or self.result.status in (
-            Verdict.ALREADY_FIXED,
-            Verdict.NOT_AFFECTED,
-        )
-        return fingerprint == self.fingerprint and bool(
-            settled or datetime.now(UTC) < self.stored + _OPEN_LIFETIME
-        )
+        result, age = self.result, datetime.now(UTC) - self.stored
+        if fingerprint != self.fingerprint:
+            return False
+        if any(record.retryable for record in result.collection_records):
+            return age < _OUTAGE_LIFETIME
+        cleared = result.status in (Verdict.ALREADY_FIXED, Verdict.NOT_AFFECTED)
+        return cleared or bool(result.file_actions) or age < _OPEN_LIFETIME
 
 
 class TicketCache:
@@ -51,15 +56,24 @@ class TicketCache:
         )
 
     def read(self, key: str) -> Entry | None:
+        return self._read(key, Entry)
+
+    def read_branch(self, package: str) -> GroupBranch:
+        return self._read(f"package-{package}", GroupBranch) or GroupBranch()
+
+    def write_branch(self, package: str, branch: GroupBranch) -> None:
+        self.write(f"package-{package}", branch)
+
+    def _read(self, key: str, kind: type[R]) -> R | None:
         """An entry that is missing, cut short or of another form is a miss."""
         try:
             if self._store.exists(self._name(key)):
-                return Entry.model_validate_json(self._store.read(self._name(key)).result)
+                return kind.model_validate_json(self._store.read(self._name(key)).result)
         except (OSError, ValueError):
             log.warning("the cache entry of %s is unreadable, and is ignored", key)
         return None
 
-    def write(self, key: str, entry: Entry) -> None:
+    def write(self, key: str, entry: Record) -> None:
         try:
             # As one string: Prefect's serializer would build any object that a dict in the data describes.
             self._store.write(entry.model_dump_json(), self._name(key))

@@ -31,12 +31,12 @@ class Posted:
 
 
 def recommendation_digest(result: InvestigationResult) -> str:
-    """What a reader would act on. A model's wording is left out, since it differs from run to run."""
+    """What a reader would act on: not a model's wording, nor the files, which change as a group grows."""
     is_open = result.status in (Verdict.NEEDS_HUMAN, Verdict.NEEDS_CHANGE) and not result.file_actions
     return digest_of(
         result.status,
         result.vex_justification,
-        [dict(action) for action in result.file_actions],
+        bool(result.file_actions),
         result.backport.commits if result.backport else None,
         result.next_step if is_open and result.decided_by == "code" else None,
     )

@@ -9,6 +9,7 @@ from cve_agent.result import FileAction, InvestigationResult
 from cve_agent.schema import Record
 
 _MAX_TITLE = 250
+_LEFT_BEHIND = "in the package's previous merge request, which conflicts with this one if it is still open."
 
 
 class WorkItem(Record):
@@ -28,11 +29,27 @@ class WorkItem(Record):
     tickets: list[str]
 
 
+class GroupBranch(Record):
+    """A package's branch, and the tickets whose fixes its merge request holds."""
+
+    number: int = 1
+    tickets: list[str] = []
+    left_behind: list[str] = []
+    """Tickets whose fixes are only on the package's previous branch."""
+
+    def holding(self, tickets: list[str]) -> "GroupBranch":
+        """A work item replaces its branch, so one that lacks an earlier fix gets a new branch."""
+        if lost := [key for key in self.tickets if key not in tickets]:
+            return GroupBranch(number=self.number + 1, tickets=tickets, left_behind=lost)
+        behind = [key for key in self.left_behind if key not in tickets]
+        return GroupBranch(number=self.number, tickets=tickets, left_behind=behind)
+
+
 def work_item(
     results: Sequence[InvestigationResult],
     settings: WorkqueueSettings,
     *,
-    grouped: bool = False,
+    group: GroupBranch | None = None,
     siblings: Sequence[str] = (),
     left_out: Sequence[str] = (),
 ) -> WorkItem:
@@ -45,8 +62,10 @@ def work_item(
     tickets = _once(result.ticket for result in results)
     cves = _once(cve for result in results for cve in result.cves)
     # The branch is stable and the key is not, so a changed patch updates the MR and a repeat adds nothing.
-    branch = "package-" + first.package.replace(".", "_") if grouped else tickets[0]
-    content = digest_of([dict(action) for action in first.file_actions], grouped)
+    branch = f"package-{first.package.replace('.', '_')}-{group.number}" if group else tickets[0]
+    content = digest_of([dict(action) for action in first.file_actions], branch)
+    if group and group.left_behind:
+        left_out = [*left_out, f"{', '.join(group.left_behind)}: {_LEFT_BEHIND}"]
     return WorkItem(
         package=first.package,
         project=settings.project,

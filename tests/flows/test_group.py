@@ -2,6 +2,7 @@
 
 import base64
 
+from tests.support.server import Reply
 from tests.support.site import cve_of, fixed, flawed
 
 FLAGS = ("--group", "--submit-mr", "--post-comment")
@@ -52,6 +53,32 @@ def test_a_later_group_keeps_the_fixes_of_the_open_merge_request(site, sweep):
     earlier, later = site.workqueue.items.values()
     assert later["source_branch"] == earlier["source_branch"]
     assert (sorted(later["tickets"]), len(patches_of(later))) == (["HUM-1", "HUM-2"], 2)
+    assert site.writes("HUM-1")[:2] == (1, 1)
+
+
+def test_a_group_waits_for_a_member_that_failed(site, sweep):
+    site.package()
+    site.ticket("HUM-1", first := site.fix())
+    sweep(*FLAGS)
+    site.backportable("HUM-2", part="kern")
+    site.server.fail(rf"{first[-40:]}\.patch", *[Reply(503)] * 4)
+    assert "waits for HUM-1" in sweep(*FLAGS, exit_code=1)["by_key"]["HUM-2"]["error"]
+    sweep(*FLAGS)
+    assert [sorted(item["tickets"]) for item in site.workqueue.items.values()] == [
+        ["HUM-1"],
+        ["HUM-1", "HUM-2"],
+    ]
+
+
+def test_a_group_without_an_earlier_fix_leaves_its_merge_request_alone(site, sweep):
+    site.backportable("HUM-1")
+    sweep(*FLAGS)
+    site.jira.set("HUM-1", labels=["cve-next-release"])
+    site.backportable("HUM-2", part="kern")
+    sweep(*FLAGS)
+    earlier, later = site.workqueue.items.values()
+    assert later["source_branch"] != earlier["source_branch"]
+    assert "HUM-1: in the package's previous merge request" in later["mr_description"]
 
 
 def test_without_the_flag_siblings_are_named(site, sweep):
