@@ -1,7 +1,6 @@
 """The checks of `doctor`. Each returns what it found, or raises an error that names the fault."""
 
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,9 @@ from blocks.workqueue import WorkqueueBlock
 from cve_agent.errors import AgentError, CollectionError, Unsupported
 from cve_agent.http import Http
 from cve_agent.packaging.git_remote import GitRemote
+from cve_agent.patches.programs import gnu_patch
 from cve_agent.process import run_program
+from cve_agent.resolution.listed_fixes import is_url, read_listed
 from cve_agent.tickets.ticket import Embargoed
 from deployments.connection import connected, is_configured
 
@@ -60,7 +61,7 @@ def _version(program: str) -> str:
 
 
 def _patch() -> str:
-    version = _version("gpatch" if shutil.which("gpatch") else "patch")
+    version = _version(gnu_patch())
     if "GNU" not in version:
         raise Unsupported(f"{version} is not GNU patch")
     return version
@@ -70,9 +71,12 @@ def _workspace(services: Services) -> str:
     queue, faults = services.tickets.queue(), []
     for entry in queue:
         try:
-            services.tickets.ticket(entry.key)
+            local = [name for name in services.tickets.ticket(entry.key).fixes if not is_url(name)]
+            read_listed(services.workspace, local, services.forges)
             if entry.package:
                 services.builds.builds(entry.package)
+                if entry.standing == "eligible" and not services.packaging.state(entry.package):
+                    faults.append(f"{entry.key} names {entry.package}, and there is no rpms/{entry.package}")
         except Embargoed:
             continue
         except CollectionError as error:

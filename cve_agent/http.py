@@ -102,15 +102,7 @@ class Http:
     ) -> Iterator[requests.Response]:
         # The library's own messages can quote headers and signed URLs, so only their kind is kept.
         try:
-            with self._session.request(
-                method,
-                url,
-                headers=headers,
-                timeout=self._timeout,
-                allow_redirects=False,
-                stream=True,
-                **arguments,
-            ) as reply:
+            with self._send(method, url, headers=headers, **arguments) as reply:
                 yield reply
         except requests.exceptions.SSLError:
             raise CollectionError(
@@ -124,6 +116,17 @@ class Http:
             ) from None
         except requests.RequestException as error:
             raise CollectionError(f"the request to {safe_url(url)} failed: {type(error).__name__}") from None
+
+    def _send(self, method: str, url: str, **arguments: Any) -> requests.Response:
+        try:
+            return self._session.request(
+                method, url, timeout=self._timeout, allow_redirects=False, stream=True, **arguments
+            )
+        except requests.RequestException:
+            raise
+        except OSError:
+            # The only plain OSError that requests raises.
+            raise CollectionError("the file that REQUESTS_CA_BUNDLE names does not exist") from None
 
 
 def safe_url(url: str) -> str:

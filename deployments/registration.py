@@ -15,6 +15,7 @@ from pydantic import SecretStr
 from blocks.base import ServiceBlock
 from blocks.services import Services
 from blocks.setup import BLOCK_TYPES
+from cve_agent.settings import Settings
 from deployments.connection import HEARTBEAT_SECONDS
 from tasks.limits import ensure_limits
 from tasks.runs import WATCHED_TAG
@@ -32,7 +33,12 @@ def register(services: Services, name: str) -> None:
     now: dict[str, str] = {}
     for block_type in BLOCK_TYPES:
         given = block_type.from_files(services.settings, services.credentials)
-        now |= {field: _digest(value) for field, value in given.values().items() if value is not None}
+        # A section that was removed from the file is a change; a secret that this shell lacks is not.
+        now |= {
+            field: _digest(value)
+            for field, value in given.values().items()
+            if value is not None or field in Settings.model_fields
+        }
         _save(given, name, changed={field for field in now if now[field] != before.get(field)})
     Variable.set(variable, {**before, **now}, overwrite=True)
     ensure_limits(services.settings.limits)

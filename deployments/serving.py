@@ -46,8 +46,11 @@ def _with_operators_choices(deployment: RunnerDeployment, ours: set[str]) -> Run
             saved = client.read_deployment_by_name(deployment.full_name)
         except ObjectNotFound:
             return deployment
+    if any(saved.parameters.get(name) != deployment.parameters.get(name) for name in ours):
+        # Writes that were turned on for a workspace must not carry over to Jira.
+        return deployment
     known = deployment._parameter_openapi_schema.properties
-    edited = {name: value for name, value in saved.parameters.items() if name in known and name not in ours}
+    edited = {name: value for name, value in saved.parameters.items() if name in known}
     deployment.parameters = {**deployment.parameters, **edited}
     deployment.paused = saved.paused
     deployment.schedules = [

@@ -73,7 +73,7 @@ class JiraReader:
                 resolved=fields.get("resolutiondate"),
                 fixed_in_build=_text(fields.get(custom.fixed_in_build)),
                 affected_components=[name.strip() for name in components.split(";") if name.strip()],
-                comments=[self._comment(comment, myself) for comment in comments],
+                comments=[kept for comment in comments if (kept := self._comment(comment, myself))],
                 attachments=[Attachment.model_validate(item) for item in fields.get("attachment") or []],
             )
 
@@ -180,14 +180,18 @@ class JiraReader:
         subject = subject_of(fields["summary"], labels)
         return QueueEntry(key, standing, tuple(subject.cves), subject.package)
 
-    def _comment(self, comment: Json, myself: str) -> Comment:
+    def _comment(self, comment: Json, myself: str) -> Comment | None:
         author = self._api.identity(comment.get("author"))
         editor = self._api.identity(comment.get("updateAuthor")) or author
+        trusted = {author, editor} <= set(self._settings.analysis_authors)
+        if comment.get("visibility") and not (trusted or author == myself):
+            # The model could repeat it in an open comment or a public merge request.
+            return None
         return Comment(
             body=body_text(comment.get("body")),
             created=comment.get("created"),
             updated=comment.get("updated"),
-            trusted={author, editor} <= set(self._settings.analysis_authors),
+            trusted=trusted,
             own=author == myself,
         )
 

@@ -34,3 +34,14 @@ def test_an_edit_stands_until_the_same_field_changes_in_the_file(site, agent, mo
 def test_blocks_that_do_not_exist(agent):
     done = agent("run", "HUM-1", "--blocks", "absent")
     assert done.exit_code == 2 and "`hummingbird-cve-agent register` creates it" in done.stderr
+
+
+def test_a_model_that_is_removed_from_the_file_is_turned_off(site, agent):
+    from blocks.model import ModelBlock
+
+    site.config["model"] = {"provider": "openai", "name": "m", "base_url": f"{site.server.url}/v1"}
+    agent("register", "--blocks", "removed", *site.arguments())
+    assert ModelBlock.load("removed").model
+    del site.config["model"]
+    agent("register", "--blocks", "removed", *site.arguments())
+    assert ModelBlock.load("removed").model is None

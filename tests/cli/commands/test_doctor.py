@@ -31,5 +31,14 @@ def test_each_fault_has_its_remedy(site, cli, monkeypatch):
 def test_a_workspace_with_a_broken_ticket(cli, tmp_path):
     (tmp_path / "tickets").mkdir()
     (tmp_path / "tickets/HUM-1.yaml").write_text("description: no summary\n")
+    (tmp_path / "tickets/HUM-2.yaml").write_text("summary: 'CVE-2099-1000 libquil: Typo'\n")
+    (tmp_path / "tickets/HUM-3.yaml").write_text("summary: CVE-2099-1001\nfixes: absent.patch\n")
     exit_code, found = findings(cli, "--workspace", tmp_path)
-    assert exit_code == 2 and "HUM-1.yaml: summary" in found["workspace"]["detail"]
+    assert exit_code == 2
+    for cause in ("HUM-1.yaml: summary", "no rpms/libquil", "absent.patch cannot be read"):
+        assert cause in found["workspace"]["detail"]
+
+
+def test_a_missing_ca_file(site, cli, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(site.folder / "absent.pem"))
+    assert "REQUESTS_CA_BUNDLE" in findings(cli, *site.arguments())[1]["jira"]["detail"]

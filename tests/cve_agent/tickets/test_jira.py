@@ -107,3 +107,10 @@ def test_a_missing_or_misshapen_ticket_is_a_permanent_failure(jira):
     jira.add("HUM-1", SUMMARY, resolutiondate="planted")
     with pytest.raises(CollectionError, match=r"^Jira sent HUM-1 in a form that is not understood$"):
         jira.reader().ticket("HUM-1")
+
+
+def test_a_restricted_comment_is_not_read(site):
+    site.ticket("HUM-1")
+    site.jira.comment("HUM-1", "For staff only")["visibility"] = {"type": "group", "value": "staff"}
+    site.jira.issues["HUM-1"]["comments"][0]["visibility"] = {"type": "group", "value": "staff"}
+    assert [comment.trusted for comment in site.jira.reader().ticket("HUM-1").comments] == [True]
