@@ -9,6 +9,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from cve_agent.backport.scope import Relation, Scope, extent, relation, scope_at
 from cve_agent.backport.text import Syntax, Text
@@ -65,8 +66,7 @@ def alike(left: bytes, right: bytes) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class _Side:
+class _Side(NamedTuple):
     """How the file's lines on one side of a place compare with the hunk's, nearest first."""
 
     run: int
@@ -91,8 +91,7 @@ def _side(context: list[bytes], lines: list[bytes]) -> _Side:
     return _Side(run, sum(map(is_telling, context[:run])), joined, echoes)
 
 
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(NamedTuple):
     position: int
     """In the file's code lines."""
     before: _Side

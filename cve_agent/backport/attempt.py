@@ -10,7 +10,7 @@ A fix is accepted only if
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from cve_agent.backport.assess import Assessment
 from cve_agent.backport.bench import Bench, aftermath, taint_of, with_changes
@@ -35,8 +35,7 @@ _NEXT_STEPS = {
 }
 
 
-@dataclass(frozen=True)
-class Fitted:
+class Fitted(NamedTuple):
     patches: list[PatchFile]
     paths: list[str]
     caveats: list[str]

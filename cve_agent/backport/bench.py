@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from cve_agent.backport.layout import needed_files
 from cve_agent.backport.site import Base, Site
@@ -30,8 +31,7 @@ class Bench:
     """Why the spec takes no new patch. The sites are then the finished source, which can still be read."""
 
 
-@dataclass(frozen=True)
-class Aftermath:
+class Aftermath(NamedTuple):
     """What the rest of %prep does to the files of a fix."""
 
     lost: str | None = None

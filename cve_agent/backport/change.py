@@ -3,7 +3,7 @@
 import difflib
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from cve_agent.backport.attempt import Fitted, commit_evidence, origins, source_caveats
 from cve_agent.backport.bench import Bench
@@ -23,8 +23,7 @@ _MAX_DIFF_CHARACTERS = 200_000
 _MAX_CVES_IN_SUBJECT = 3
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     request: Request
     fitted: Fitted
 

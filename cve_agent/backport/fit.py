@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from typing import NamedTuple
 
 from cve_agent.backport.anchor import position_of
 from cve_agent.backport.locate import Method, Miss, Pattern, Place, locate
@@ -27,8 +28,7 @@ class EditFit:
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class HunkFit:
+class HunkFit(NamedTuple):
     hunk: Hunk
     edits: list[EditFit]
     exact_both_ways: bool = False

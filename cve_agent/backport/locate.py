@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from cve_agent.backport.anchor import Ambiguous, NoPlace, Wanted, anchor, common_length, line_of, position_of
 from cve_agent.backport.definitions import beside_definition
@@ -25,8 +25,7 @@ class Method(IntEnum):
     MERGED = 3
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     edit: Edit
     """In the packaged file."""
     method: Method
@@ -35,8 +34,7 @@ class Place:
     """Its surroundings leave no doubt that these are upstream's lines, and not others that read alike."""
 
 
-@dataclass(frozen=True)
-class Miss:
+class Miss(NamedTuple):
     reason: str
     ambiguous: bool = False
 
@@ -85,8 +83,7 @@ class Pattern:
         ]
 
 
-@dataclass(frozen=True)
-class _Match:
+class _Match(NamedTuple):
     """All of a hunk, found in one piece."""
 
     places: list[Place]

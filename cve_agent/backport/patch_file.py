@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from cve_agent.backport.bench import Bench
 from cve_agent.backport.explain import differences
@@ -29,8 +29,7 @@ _SLUG_WORDS = 5
 _SLUG_CHARACTERS = 80
 
 
-@dataclass(frozen=True)
-class PatchFile:
+class PatchFile(NamedTuple):
     commit: UpstreamCommit
     content: bytes
     differences: list[str]

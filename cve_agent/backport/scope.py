@@ -1,9 +1,9 @@
 """Which function a line lies in, judged as git judges it for the heading of a hunk."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
+from typing import NamedTuple
 
 from cve_agent.backport.text import Syntax, Text
 
@@ -46,8 +46,7 @@ def name_in(line: bytes) -> bytes | None:
     return found[1] if (found := _TABLE.search(line)) else None
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(NamedTuple):
     name: bytes | None = None
     """Of the nearest definition that starts in the first column."""
     closed: bool = False

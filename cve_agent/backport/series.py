@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from cve_agent.backport.fit import EditFit, HunkFit, State, fit_hunks
 from cve_agent.backport.layout import Layout
@@ -44,8 +45,7 @@ class FileFit:
         return all(edit.state is State.FITS for edit in self.essential)
 
 
-@dataclass(frozen=True)
-class CommitFit:
+class CommitFit(NamedTuple):
     commit: UpstreamCommit
     before: Site
     files: list[FileFit]

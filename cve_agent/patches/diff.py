@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 
 def split_lines(data: bytes) -> list[bytes]:
@@ -10,8 +11,7 @@ def split_lines(data: bytes) -> list[bytes]:
     return io.BytesIO(data).readlines()
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     """One run of changed lines, as a slice of a file or of a hunk's old side, and what replaces it."""
 
     start: int
@@ -98,8 +98,7 @@ class FileDiff:
         )
 
 
-@dataclass(frozen=True)
-class Patch:
+class Patch(NamedTuple):
     preamble: bytes
     files: tuple[FileDiff, ...]
     hides_diff: bool

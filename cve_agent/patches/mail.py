@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from cve_agent.errors import Unsupported
 from cve_agent.patches.diff import FileDiff
@@ -14,8 +14,7 @@ _DIFFSTAT = re.compile(rb"^---\n(?= [^\n|]{1,300}\| +(?:\d|Bin))", re.MULTILINE)
 _CRLF_HEADER = re.compile(rb"^(?:diff --git|\+\+\+) [^\n]*\r\n", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(NamedTuple):
     sha: str | None
     headers: bytes
     """The mail headers, with author, date and subject; empty for a bare diff."""

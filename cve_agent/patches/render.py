@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from cve_agent.patches.diff import Edit, Hunk, apply_edits, split_lines
 
@@ -11,8 +11,7 @@ _HEADING_BYTES = 80
 _HEADING = re.compile(rb"[A-Za-z_$]")
 
 
-@dataclass(frozen=True)
-class FileChange:
+class FileChange(NamedTuple):
     path: str
     before: bytes | None
     """None: the change creates the file."""

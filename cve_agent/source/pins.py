@@ -3,9 +3,8 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from cve_agent.errors import Unsupported
 
@@ -17,8 +16,7 @@ _DIGITS = {"sha512": 128, "sha256": 64, "md5": 32}
 _MAX_BYTES = 4 << 20
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(NamedTuple):
     algorithm: str
     digest: str
 

@@ -3,11 +3,10 @@
 import builtins
 import io
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Language:
+class Language(NamedTuple):
     grammar: str
     suffixes: tuple[str, ...]
     predefined: frozenset[bytes]

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -51,8 +51,7 @@ _WILDCARD = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _File:
+class _File(NamedTuple):
     patched: Patched
     path: str
     language: Language
