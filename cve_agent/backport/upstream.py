@@ -81,6 +81,8 @@ def _stripped(diff: FileDiff, count: int) -> FileDiff:
             raise Unsupported(f"the path {path[:200]!r} leaves the source tree or is not a plain name")
     if old is None and new is None:
         raise Unsupported("a diff names no file")
+    if (diff.renamed or diff.copied) and not (old and new):
+        raise Unsupported("a rename or a copy names only one file")
     if old and new and not (diff.renamed or diff.copied):
         old = new = min(new, old, key=len)
     return replace(diff, old_path=old, new_path=new)

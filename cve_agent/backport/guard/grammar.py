@@ -6,6 +6,11 @@ from functools import cache
 
 from tree_sitter import Language, Node, Parser
 
+from cve_agent.errors import Unsupported
+
+# tree-sitter finds each parent by descending from the root, so a climb costs the square of the depth.
+_MAX_DEPTH = 400
+
 
 @cache
 def _language(name: str) -> Language:
@@ -27,9 +32,12 @@ def descendants(node: Node) -> Iterator[Node]:
 
 def ancestors(node: Node) -> Iterator[Node]:
     parent = node.parent
-    while parent is not None:
+    for _ in range(_MAX_DEPTH):
+        if parent is None:
+            return
         yield parent
         parent = parent.parent
+    raise Unsupported("the fix's code is nested too deeply for its names to be checked")
 
 
 def field_of(node: Node) -> str | None:

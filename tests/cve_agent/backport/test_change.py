@@ -229,6 +229,7 @@ def test_an_edit_in_place_after_the_last_patch_is_a_caveat(package, fix):
         (b"--- a/../../x.c\n+++ b/../../x.c\n@@ -1 +1 @@\n-a\n+b\n", "leaves the source tree"),
         (b"--- /dev/null\n+++ b/.git/hooks/x\n@@ -0,0 +1 @@\n+b\n", "leaves the source tree"),
         (b"--- a/src/reader.c\n+++ b/src/reader.c\n@@ -1,9 +1,9 @@\n-a\n+b\n", "malformed or cut short"),
+        (b"diff --git a/x.c b/y.c\ncopy from x.c\ndeleted file mode 100644\n", "names only one file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

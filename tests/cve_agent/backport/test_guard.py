@@ -122,6 +122,12 @@ def test_removing_what_this_release_still_uses_is_declined(refusal):
     assert "removes `NAME_SIZE`" in refusal(SOURCE, fix)
 
 
+def test_code_that_is_nested_without_end_is_declined(refusal):
+    fix = make_fix({"q.py": "a = 1\n"}, {"q.py": "a = 1\nb = " + "a + " * 2000 + "a\n"})
+
+    assert "nested too deeply" in refusal({"q.py": "a = 1\n"}, fix)
+
+
 def test_a_function_is_not_defined_twice(refusal):
     helper = "\nint fits(size_t length)\n{\n    return length < NAME_SIZE;\n}\n"
     fix = make_fix(SOURCE, {"src/reader.c": READER + helper})
