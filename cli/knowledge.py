@@ -49,7 +49,7 @@ def run_flow(
         if is_configured() and set(services.settings.triage.embargoed).isdisjoint(named):
             with running.prefect_session():
                 return run_to_end(flow, **parameters)
-        with running._progress_bar():
+        with running.progress_bar():
             outcome = flow.fn(**parameters)
         return outcome_of(outcome) if isinstance(outcome, State) else outcome
 

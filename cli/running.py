@@ -26,7 +26,7 @@ def prefect_session() -> Iterator[bool]:
     # The agent logs each failure once, as a sentence; Prefect's tracebacks stay on the run's page.
     logging.getLogger("prefect").propagate = False
     logging.getLogger("prefect").addHandler(logging.NullHandler())
-    with connected(temporary_server()), tags(WATCHED_TAG), _progress_bar():
+    with connected(temporary_server()), tags(WATCHED_TAG), progress_bar():
         yield is_temporary
 
 
@@ -41,7 +41,7 @@ def named_services(
 
 
 @contextmanager
-def _progress_bar() -> Iterator[None]:
+def progress_bar() -> Iterator[None]:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),

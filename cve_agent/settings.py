@@ -52,7 +52,8 @@ def load_settings(config: Path | None, workspace: Path | None = None) -> Setting
     if config is None and workspace is not None and (workspace / "config.yaml").exists():
         config = workspace / "config.yaml"
     if config is None:
-        return Settings()
+        # Skips building the validator, which a short command would notice.
+        return Settings.model_construct()
     # Imported here because `backport` without a file is judged by its start-up time.
     from cve_agent.yaml_file import read_yaml
 

@@ -15,7 +15,7 @@ from cve_agent.triage.priority import WEIGHTS
 from cve_agent.triage.query import Query
 from cve_agent.triage.search import SearchReport
 
-_WIDTH = 100
+_WIDTH = 78
 
 
 class ToolRecord(Record):
