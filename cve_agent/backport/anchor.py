@@ -264,7 +264,10 @@ def _is_order_free(text: Text, wanted: Wanted, best: _Candidate) -> bool:
     added = [line for line in wanted.added if line.strip()]
     if wanted.removed or not added:
         return False
-    beside = text.bare[line_of(text, best.position - 1 if best.before.weight else best.position)]
+    neighbour = best.position - 1 if best.before.weight else best.position
+    if not 0 <= neighbour < len(text.code):
+        return False
+    beside = text.bare[line_of(text, neighbour)]
     if all(map(_INCLUDE.match, added)):
         return bool(_INCLUDE.match(beside))
     if text.syntax is not Syntax.BRACES:

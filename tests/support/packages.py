@@ -237,3 +237,7 @@ def link(target, kind=tarfile.SYMTYPE):
 def edited(text, old, new):
     assert text.count(old) == 1, old
     return text.replace(old, new)
+
+
+def with_reader(text):
+    return SOURCE | {"src/reader.c": text}

@@ -30,6 +30,8 @@ _BLOCKS = (
     "catch_clause",
 )
 _OWNERS = ("function_definition", "lambda_expression", "declaration", "field_declaration", "type_definition")
+# The grammar takes `class LIB_API Page {` for a function, and its members for local variables.
+_EXPORT_MACRO = re.compile(rb"(class|struct) +[A-Z][A-Z0-9_]++(?= +(?!final\b)\w++\s*+[{:])")
 _CPP_HEADER = re.compile(rb"^\s*(class \w+|namespace \w|template ?<)", re.MULTILINE)
 
 
@@ -137,9 +139,9 @@ class Unit:
         index = bisect_right(self._starts, row) - 1
         if index not in self._chunks:
             start, end = [*self._starts[index : index + 2], len(self.text.bare)][:2]
-            self._chunks[index] = Chunk(
-                start, parse(self.language, b"\n".join(self.text.bare[start:end]) + b"\n")
-            )
+            code = b"\n".join(self.text.bare[start:end]) + b"\n"
+            code = _EXPORT_MACRO.sub(lambda found: found[1].ljust(len(found[0])), code)
+            self._chunks[index] = Chunk(start, parse(self.language, code))
         return self._chunks[index]
 
     def chunks_at(self, rows: list[int] | set[int]) -> list[Chunk]:

@@ -10,7 +10,6 @@ from cve_agent.backport.text import syntax_of, without_comments
 from cve_agent.patches.diff import split_lines
 
 _MAX_SEARCHED_BYTES = 16 << 20
-_WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
 
 
 @dataclass
@@ -33,14 +32,16 @@ class Patched:
             for path, rows in origins.items()
         }
         """Likewise those that it removed, as they were numbered before."""
+        self._rows: dict[tuple[str, bytes], list[int]] = {}
 
     def rows(self, path: str, name: bytes) -> list[int]:
         """The lines on which the word stands outside comments."""
-        if not has_word(self.site.read(path) or b"", name):
-            return []
-        return [
-            row for row, line in enumerate(self.site.text(path).bare) if name in line and has_word(line, name)
-        ]
+        if (path, name) not in self._rows:
+            lines = self.site.text(path).bare if has_word(self.site.read(path) or b"", name) else []
+            self._rows[path, name] = [
+                row for row, line in enumerate(lines) if name in line and has_word(line, name)
+            ]
+        return self._rows[path, name]
 
     def old_rows(self, path: str, name: bytes) -> list[int]:
         return [row for row in self.rows(path, name) if row not in self.added.get(path, ())]
@@ -61,15 +62,8 @@ class Patched:
 
 
 def has_word(data: bytes, word: bytes) -> bool:
-    start = data.find(word)
-    while start >= 0:
-        end = start + len(word)
-        if (not start or data[start - 1] not in _WORD_BYTES) and (
-            end == len(data) or data[end] not in _WORD_BYTES
-        ):
-            return True
-        start = data.find(word, end)
-    return False
+    # The word comes first in the pattern, so that the search can skip ahead to it.
+    return word in data and bool(re.search(rb"%s(?!\w)(?<!\w.{%d})" % (re.escape(word), len(word)), data))
 
 
 def words(data: bytes) -> list[bytes]:

@@ -168,6 +168,8 @@ def _defines(node: Node) -> bool:
         return field_of(parent) == "left" and bool(
             parent.parent and parent.parent.type in ("assignment", "assignment_expression")
         )
+    if parent.type == "token_tree":
+        return text_of(node.prev_sibling) in (b"let", b"mut", b"fn", b"struct", b"for", b"const")
     if role in ("name", "key"):
         return parent.type not in _USES_A_NAME and (role == "name" or node.type == "property_identifier")
     while role not in ("type", "right") and parent.parent and _TRANSPARENT.fullmatch(parent.type):

@@ -17,13 +17,10 @@ from tests.support.packages import (
     link,
     make_fix,
     outcome_of,
+    with_reader,
 )
 
 DRIFTED = edited(READER, '    log_event(q, "name");\n', "    q->flags |= 2;\n")
-
-
-def with_reader(text):
-    return SOURCE | {"src/reader.c": text}
 
 
 def fixed(text):
@@ -185,6 +182,12 @@ def test_a_check_is_not_put_beside_unknown_code(refusal, fix):
     unknown = edited(READER, COPY, "    grow_buffers(size * 2);\n" + COPY)
 
     assert "place is not certain" in refusal(with_reader(unknown), fix)
+
+
+def test_the_end_of_the_file_alone_is_no_anchor(refusal):
+    fix = make_fix({"a.c": "int gone;\n"}, {"a.c": "int gone;\nint added;\n"})
+
+    assert "place is not certain" in refusal({"a.c": "void other(void);\n"}, fix)
 
 
 def test_a_new_function_goes_beside_its_upstream_neighbour(backported):

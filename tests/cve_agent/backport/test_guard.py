@@ -10,7 +10,7 @@ OTHER = {"src/other.c": "static int hidden_limit(void)\n{\n    int budget = 1;\n
 FILES = {
     "cpp": (
         "q.cc",
-        "class Page {\n  int rows;\n};\n\nint Page::size(int n)\n{\n@  return n;\n}\n",
+        "class QUILL_API Page {\n  int size(int n) {\n@    return n;\n  }\n  int rows;\n};\n",
         "  n = std::min(n, rows);\n",
         "  n = std::min(n, missing);\n",
     ),
@@ -37,6 +37,12 @@ FILES = {
         "const LIMIT: usize = 9;\n\nfn load(n: usize) -> usize {\n@    n\n}\n",
         "    let n = n.min(LIMIT);\n",
         "    let n = missing(n);\n",
+    ),
+    "rust macro": (
+        "src/lib.rs",
+        "macro_rules! load {\n    ($n:expr) => {\n@        $n\n    };\n}\n",
+        "        let most = 9;\n        assert!($n < most);\n",
+        "        assert!($n < missing);\n",
     ),
     "java": (
         "src/Page.java",

@@ -18,11 +18,8 @@ from tests.support.packages import (
     make_fix,
     make_patch,
     outcome_of,
+    with_reader,
 )
-
-
-def with_reader(text):
-    return SOURCE | {"src/reader.c": text}
 
 
 @pytest.mark.parametrize(
