@@ -30,7 +30,7 @@ FOREIGN_CODE = re.compile(rb"%\(|%\{?[!?]*(?:lua|load|include)")
 PROFILE_MACRO = re.compile(
     r"dist|fedora|fc44|hummingbird|rhel|centos|el10|azl3?|\w+_arches|python3_pkgversion"
 )
-PREP = re.compile(r"(?ms)^%prep\b.*?(?=^%(?:conf|build|install|check|files|changelog)\b|\Z)")
+PREP = re.compile(r"(?ms)^%prep\b.*?(?=^END-OF-PREP|^%(?:conf|build|install|check|files|changelog)\b|\Z)")
 NEW_PATCH = "99999-added.patch"
 INTENDED_LINE = re.compile(
     rf"\+(?:(?:Patch|Source)\d*:\s*)?{NEW_PATCH}|\+%patch (?:-P ?)?\d+ -p1|\+patch -p1 --fuzz=0 < \S+"
@@ -45,7 +45,8 @@ def rpm_reading(
     provided = provided_macros(spec.settings, architecture)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "probe.spec")
-        path.write_bytes(spec.content)
+        # rpmspec 4.18 does not print the heading that ends %prep.
+        path.write_bytes(re.sub(rb"(?m)^%build\b", b"END-OF-PREP\n%build", spec.content))
         defines = [
             f"{name} {macro.body}" for name, macro in provided.items() if PROFILE_MACRO.fullmatch(name)
         ]
