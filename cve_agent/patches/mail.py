@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from cve_agent.errors import Unsupported
@@ -32,7 +33,15 @@ def read_commits(data: bytes) -> list[Commit]:
     starts = [0, *(found.start() for found in _MBOX_LINE.finditer(data))][1:] or [0]
     if b"\n@@ -" in data[: starts[0]]:
         starts.insert(0, 0)
-    return [_commit(data[start:end]) for start, end in zip(starts, [*starts[1:], len(data)], strict=True)]
+    commits = []
+    for number, (start, end) in enumerate(pairwise([*starts, len(data)]), 1):
+        try:
+            commits.append(_commit(data[start:end]))
+        except Unsupported as error:
+            raise Unsupported(
+                f"commit {number} of {len(starts)}: {error}" if starts[1:] else str(error)
+            ) from None
+    return commits
 
 
 def _commit(data: bytes) -> Commit:

@@ -51,6 +51,10 @@ def declares(node: Node) -> bool:
         return parent.child_by_field_name("body") is not None or bool(
             parent.parent and parent.parent.parent is None
         )
+    if parent.type == "type_descriptor":  # A member that a macro declares: `BIT(closed);`
+        macro = parent.parent
+        member = macro.parent if macro and macro.type == "macro_type_specifier" else None
+        return bool(member and member.type == "field_declaration" and member.named_child_count == 1)
     if role == "name" and parent.type == "qualified_identifier":
         return declares(parent)
     return (

@@ -6,14 +6,12 @@ from tree_sitter import Node
 
 from cve_agent.backport.guard.c_chunks import Chunk, declares, is_c, is_header, reach
 from cve_agent.backport.guard.c_fields import lacking_struct
+from cve_agent.backport.guard.c_platform import is_build_file, is_for_other_system, is_probed
 from cve_agent.backport.guard.c_project import Project
 from cve_agent.backport.guard.c_standard import is_standard, is_standard_member
 from cve_agent.backport.guard.grammar import ancestors, descendants, field_of, text_of
 from cve_agent.backport.guard.patched import Findings, words
 
-_BUILD_FILE = re.compile(
-    r"(^|/)(configure|CMakeLists\.txt|meson\.build|(GNUm|M)akefile[^/]*)$|\.(ac|m4|cmake|mk|in|y|l)$"
-)
 _CONDITIONS = ("preproc_ifdef", "preproc_elifdef", "preproc_defined")
 _LITERAL = re.compile(rb"""("(\\.|[^"\\])*+"|'(\\.|[^'\\])*+'|\w*+\s*+##\s*+\w*)""", re.DOTALL)
 _MAX_CHUNKS = 40
@@ -25,16 +23,21 @@ def check_names(project: Project, path: str, findings: Findings) -> None:
     for chunk in project.unit(path).chunks_at(added):
         for name, nodes in chunk.names.items():
             uses = [node for node in nodes if chunk.row(node) in added and not declares(node)]
-            problem = next(
-                filter(None, (_problem(project, path, chunk, use, findings) for use in uses[:20])), None
-            )
-            if problem and name:
+            problems = (_unexcused(project, path, chunk, use, findings) for use in uses[:20])
+            if name and (problem := next(filter(None, problems), None)):
                 findings.problems.append(f"{path} would use `{name.decode(errors='replace')}`, {problem}")
         for node in descendants(chunk.root):
             if node.type == "preproc_include" and chunk.row(node) in added:
                 _check_include(project, path, text_of(node.child_by_field_name("path")), findings)
             elif node.type == "preproc_arg":
                 _check_macro_body(project, path, chunk, node, findings)
+
+
+def _unexcused(project: Project, path: str, chunk: Chunk, use: Node, findings: Findings) -> str | None:
+    problem, row = _problem(project, path, chunk, use, findings), chunk.row(use)
+    if not problem or is_for_other_system(project, path, row):
+        return None
+    return None if is_probed(project, path, text_of(use), row, findings) else problem
 
 
 def _problem(project: Project, path: str, chunk: Chunk, use: Node, findings: Findings) -> str | None:
@@ -173,7 +176,7 @@ def _unseen_problem(
 ) -> str | None:
     """For a name that neither the file nor its headers provide."""
     patched = project.patched
-    if not variable and patched.anywhere(name, lambda other: _BUILD_FILE.search(other) and not is_c(other)):
+    if not variable and patched.anywhere(name, is_build_file):
         return None
     users = list(
         dict.fromkeys(
@@ -218,7 +221,7 @@ def _check_include(project: Project, path: str, spelled: bytes, findings: Findin
     if not spelled.startswith(b'"') or project.resolve(path, name):
         return
     # A header that the build generates is named by other files too.
-    if not project.patched.anywhere(spelled[1:-1], lambda other: is_c(other) or _BUILD_FILE.search(other)):
+    if not project.patched.anywhere(spelled[1:-1], lambda other: is_c(other) or is_build_file(other)):
         findings.problems.append(f"{path} would include `{name}`, which this release lacks")
 
 

@@ -44,7 +44,7 @@ _LANGUAGES = (
             " ".join(name for kind in _PYTHON_TYPES for name in dir(kind))
             + " resolve is_relative_to relative_to is_absolute is_symlink is_dir is_file exists parent"
             " parents parts scheme netloc hostname port username password query fragment popleft appendleft"
-            " total_seconds read_text read_bytes write_text write_bytes"
+            " __self__ __func__ total_seconds read_text read_bytes write_text write_bytes"
         ),
     ),
     Language(

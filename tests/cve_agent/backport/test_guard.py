@@ -5,6 +5,7 @@ import pytest
 from cve_agent.backport.outcome import Declined, Prepared
 from tests.support.packages import COPY, HEADER, READER, SOURCE, edited, make_fix, outcome_of
 
+BIT = "#define BIT(name) int name:1\n"
 OTHER = {"src/other.c": "static int hidden_limit(void)\n{\n    int budget = 1;\n    return budget;\n}\n"}
 # By language: the path, a file with @ where a line is added, a line that is fine, and one that is not.
 FILES = {
@@ -90,6 +91,8 @@ def adding(package):
         ('log_event(q, "long", length);', "`log_event` with 3 arguments, but it takes 2"),
         ('#include "limits_of_quill.h"', "`limits_of_quill.h`"),
         ("#ifdef HAVE_BOUNDS\n    length = 0;\n#endif", "`HAVE_BOUNDS`"),
+        ("#ifdef _WIN32\n    length = 0;\n#else\n    clamp_length(&length);\n#endif", "`clamp_length`"),
+        ("#if defined(_WIN32) || NAME_SIZE\n    clamp_length(&length);\n#endif", "`clamp_length`"),
     ],
 )
 def test_c_code_that_needs_a_missing_name_is_declined(adding, line, named):
@@ -106,6 +109,8 @@ def test_c_code_that_needs_a_missing_name_is_declined(adding, line, named):
         ('log_event(q, "clamp_length(x)"); /* not MAX_NAME */', None),
         ("length %= MAX_NAME;", {"src/quill.h": "#define MAX_NAME 9\n" + HEADER}),
         ("length %= q->capacity;", {"src/quill.h": edited(HEADER, "flags,", "flags, capacity,")}),
+        ("#ifdef _WIN32\n    length = GetNameLimit();\n#endif", None),
+        ("q->cut = 1;", {"src/quill.h": BIT + edited(HEADER, "    size_t", "    BIT(cut);\n    size_t")}),
         ("#ifndef MAX_NAME\n#define MAX_NAME 9\n#endif\n    length %= MAX_NAME;", None),
     ],
 )
@@ -113,6 +118,14 @@ def test_c_names_from_the_library_the_tree_or_the_fix_pass(adding, line, changes
     outcome = adding(line, changes)
 
     assert isinstance(outcome, Prepared), outcome.summary
+
+
+def test_a_function_that_the_fix_probes_for_passes_with_a_caveat(adding):
+    line = "#ifdef HAVE_SYSLIMIT\n    length %= syslimit();\n#endif"
+
+    outcome = adding(line, {"configure.ac": "AC_CHECK_FUNCS([syslimit])\n"})
+
+    assert isinstance(outcome, Prepared) and any("autoreconf" in line for line in outcome.report.caveats)
 
 
 def test_a_name_that_an_earlier_commit_of_the_fix_brings_passes(package):

@@ -55,6 +55,13 @@ def test_a_mailbox_is_split_into_commits_with_their_authors():
     assert b"From: Upstream" in commits[1].headers
 
 
+def test_a_mailbox_that_is_cut_short_is_refused():
+    patch = make_patch({"x": "a\n"}, {"x": "b\n"})
+
+    with pytest.raises(Unsupported, match="commit 2 of 2: it holds no unified diff"):
+        read_commits(patch + patch[:120])
+
+
 def test_a_hunk_without_a_file_header_is_refused():
     with pytest.raises(Unsupported, match="belongs to no file header"):
         read_commits(b"--- a/x\n+++ b/x\n" + HUNK + b"stray words\n" + HUNK)
