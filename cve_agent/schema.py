@@ -23,8 +23,9 @@ class Section(Record):
     @classmethod
     def _keywords_in_any_case(cls, value: object, info: ValidationInfo) -> object:
         annotation = cls.model_fields[info.field_name or ""].annotation
-        is_keyword = any(get_origin(kind) is Literal for kind in (annotation, *get_args(annotation)))
-        return value.strip().lower() if is_keyword and isinstance(value, str) else value
+        choices = (kind for kind in (annotation, *get_args(annotation)) if get_origin(kind) is Literal)
+        keywords = {str(word).casefold(): word for kind in choices for word in get_args(kind)}
+        return keywords.get(value.strip().casefold(), value) if isinstance(value, str) else value
 
 
 def describe(error: ValidationError) -> str:
