@@ -117,6 +117,10 @@ class TestComponentNotPresent:
         foreign.package = {"prep": "%autosetup -p1\nrm -rf vendor/tiny-uri", "preamble": tag}
         assert_held(foreign.run(READ_SPEC, no_code(cite("T1", "rm -rf vendor/tiny-uri"))), reason)
 
+    def test_a_justification_may_be_in_any_letter_case(self, foreign):
+        verdict = answer("not_affected", cite("C3"), vex="component not present")
+        assert foreign.run(verdict).vex_justification == "Component not Present"
+
     def test_the_evidence_chooses_between_the_two_kinds_of_absence(self, foreign):
         assert foreign.run(no_code(cite("C3"))).vex_justification == "Component not Present"
 
