@@ -7,7 +7,7 @@ from typing import Literal
 from cve_agent.backport.check import check_fix
 from cve_agent.backport.outcome import Declined, Outcome, Prepared, Request
 from cve_agent.backport.prepare import prepare
-from cve_agent.errors import Unsupported
+from cve_agent.errors import CollectionError, Unsupported
 from cve_agent.forges.fix import Fix
 from cve_agent.forges.links import Link
 from cve_agent.forges.release_line import for_version
@@ -70,6 +70,10 @@ def check_upstream_took(case: Case, fetched: Fetched) -> None:
         taken = discovery.taken(link)
         if taken.answer == "no":
             raise Unsupported(f"upstream has not taken {link.url}: {taken.detail}")
+        if taken.retryable:
+            raise CollectionError(
+                f"whether upstream took {link.url} is unknown: {taken.detail}", retryable=True
+            )
         if taken.answer == "unknown":
             fetched.caveats.append(
                 f"Check that upstream took {link.url}, and not only a fork: {taken.detail}"

@@ -70,7 +70,7 @@ class Forges:
                 return Taken(answer="yes", detail="it is merged")
             return Taken(answer="no", detail="it is not merged")
         except (CollectionError, Unsupported) as error:
-            return Taken(answer="unknown", detail=str(error))
+            return Taken.unanswered(error)
 
     def backport_pull(self, links: Sequence[Link], version: str) -> BackportLookup:
         """Upstream's own backport of a GitHub pull request to the version's line. Optional: never raises."""

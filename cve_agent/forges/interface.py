@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
-from cve_agent.errors import Unsupported
+from cve_agent.errors import CollectionError, Unsupported
 from cve_agent.forges.transport import Transport
 from cve_agent.schema import Record
 
@@ -43,6 +43,13 @@ class Taken(Record):
 
     answer: Literal["yes", "no", "unknown"]
     detail: str
+    retryable: bool = False
+    """The answer is unknown because of an outage."""
+
+    @classmethod
+    def unanswered(cls, error: CollectionError | Unsupported) -> "Taken":
+        retryable = isinstance(error, CollectionError) and error.retryable
+        return cls(answer="unknown", detail=str(error), retryable=retryable)
 
 
 class Forge(ABC):

@@ -1,17 +1,11 @@
 """All that the model may say. Any other field, file actions above all, makes the answer invalid."""
 
-from typing import Annotated, Literal, get_args
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from cve_agent.result import Confidence, VexJustification
 from cve_agent.schema import Section
-
-_SPELLINGS = {name.lower(): name for name in get_args(VexJustification)}
-# Jira's spelling has capitals in odd places, which a model may not keep.
-_Justification = Annotated[
-    VexJustification, BeforeValidator(lambda text: _SPELLINGS.get(str(text).strip().lower(), text))
-]
 
 
 class Citation(Section):
@@ -30,4 +24,4 @@ class Answer(Section):
     confidence: Confidence
     summary: str = Field(min_length=1, max_length=8000)
     evidence: list[Citation] = Field(default=[], max_length=20)
-    vex_justification: _Justification | None = None
+    vex_justification: VexJustification | None = None

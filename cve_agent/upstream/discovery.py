@@ -112,7 +112,8 @@ class Discovery:
         taken = self._forges.taken(link)
         if taken.answer != "unknown" or link.kind != "commit" or not link.forge:
             return taken
-        with self._history([_repository(link)], []) as history:
+        records: list[CollectionRecord] = []
+        with self._history([_repository(link)], records) as history:
             try:
                 commit = history.commit(link.ref) if history else None
                 if (
@@ -124,7 +125,9 @@ class Discovery:
                 if history and not history.truncated:
                     return Taken(answer="no", detail="it is on none of upstream's branches")
             except (CollectionError, Unsupported) as error:
-                return Taken(answer="unknown", detail=str(error))
+                return Taken.unanswered(error)
+        if outage := next((record for record in records if record.retryable), None):
+            return Taken(answer="unknown", detail=outage.detail, retryable=True)
         return taken
 
     def _aftermath(

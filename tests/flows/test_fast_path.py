@@ -17,6 +17,14 @@ def test_a_present_commit_that_is_not_called_the_fix_clears_nothing(site, run, l
     assert run("HUM-1")["status"] == "needs_human"
 
 
+def test_an_outage_lets_no_forks_commit_through(site, run):
+    site.ticket("HUM-1", site.package().fork_commit("Fix", {"src/glyph.c": fixed("glyph")}))
+    site.server.fail("/compare/", *[Reply(503)] * 8)
+    assert run("HUM-1", "--submit-mr", exit_code=1)["collection_records"][-1]["retryable"]
+    assert "has not taken" in run("HUM-1", "--submit-mr")["summary"]
+    assert site.workqueue.items == {}
+
+
 def test_a_present_fix_clears_nothing_while_its_follow_ups_are_unknown(site, run):
     site.config["discovery"] = {"sources": ["history"]}
     site.package(files={"src/glyph.c": fixed("glyph")})
