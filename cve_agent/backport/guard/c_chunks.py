@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from tree_sitter import Node
@@ -86,6 +86,7 @@ class Chunk:
 
     first_row: int
     root: Node
+    _declarations: dict[bytes, list[Node]] = field(default_factory=dict)
 
     @cached_property
     def names(self) -> dict[bytes, list[Node]]:
@@ -99,7 +100,9 @@ class Chunk:
         return self.first_row + node.start_point[0]
 
     def declarations(self, name: bytes) -> list[Node]:
-        return [node for node in self.names.get(name, ()) if declares(node)]
+        if name not in self._declarations:
+            self._declarations[name] = [node for node in self.names.get(name, ()) if declares(node)]
+        return self._declarations[name]
 
     def local(self, use: Node) -> Node | None:
         """The parameter or local variable that a use of a name refers to."""

@@ -9,7 +9,7 @@ from tree_sitter import Language, Node, Parser
 from cve_agent.errors import Unsupported
 
 # tree-sitter finds each parent by descending from the root, so a climb costs the square of the depth.
-_MAX_DEPTH = 400
+_MAX_DEPTH = 500
 
 
 @cache
@@ -23,21 +23,25 @@ def parse(language: str, code: bytes) -> Node:
 
 def descendants(node: Node) -> Iterator[Node]:
     """The node and the named nodes below it, in source order."""
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        yield node
-        pending += reversed(node.named_children)
+    yield node
+    levels = [iter(node.named_children)]
+    while levels:
+        child = next(levels[-1], None)
+        if child is None:
+            levels.pop()
+            continue
+        yield child
+        if child.named_child_count:
+            levels.append(iter(child.named_children))
+            if len(levels) > _MAX_DEPTH:
+                raise Unsupported("the code is nested too deeply for the fix's names to be checked")
 
 
 def ancestors(node: Node) -> Iterator[Node]:
     parent = node.parent
-    for _ in range(_MAX_DEPTH):
-        if parent is None:
-            return
+    while parent is not None:
         yield parent
         parent = parent.parent
-    raise Unsupported("the fix's code is nested too deeply for its names to be checked")
 
 
 def field_of(node: Node) -> str | None:
@@ -45,10 +49,12 @@ def field_of(node: Node) -> str | None:
     parent = node.parent
     if parent is None:
         return None
-    return next(
-        (parent.field_name_for_child(index) for index, child in enumerate(parent.children) if child == node),
-        None,
-    )
+    cursor = parent.walk()
+    cursor.goto_first_child_for_byte(node.start_byte)
+    while cursor.node != node:
+        if not cursor.goto_next_sibling():
+            return None
+    return cursor.field_name
 
 
 def text_of(node: Node | None) -> bytes:
