@@ -13,6 +13,7 @@ from cve_agent.patches.mail import Commit, read_commits
 from cve_agent.patches.programs import is_plain_path
 
 MAX_FIX_BYTES = 2 << 20
+_MAX_PATH = 1024
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ def _stripped(diff: FileDiff, count: int) -> FileDiff:
         for path in (diff.old_path, diff.new_path)
     )
     for path in (old, new):
+        if path and len(path) > _MAX_PATH:
+            raise Unsupported(f"a path is longer than {_MAX_PATH} characters")
         if path is not None and not (is_plain_path(path) and path.isprintable()):
             raise Unsupported(f"the path {path[:200]!r} leaves the source tree or is not a plain name")
     if old is None and new is None:

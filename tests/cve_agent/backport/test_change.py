@@ -230,6 +230,7 @@ def test_an_edit_in_place_after_the_last_patch_is_a_caveat(package, fix):
         (b"--- /dev/null\n+++ b/.git/hooks/x\n@@ -0,0 +1 @@\n+b\n", "leaves the source tree"),
         (b"--- a/src/reader.c\n+++ b/src/reader.c\n@@ -1,9 +1,9 @@\n-a\n+b\n", "malformed or cut short"),
         (b"diff --git a/x.c b/y.c\ncopy from x.c\ndeleted file mode 100644\n", "names only one file"),
+        (b"--- /dev/null\n+++ b/" + b"x/" * 5000 + b"y.c\n@@ -0,0 +1 @@\n+b\n", "path is longer"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
