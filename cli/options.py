@@ -1,12 +1,14 @@
 """Options and output that several commands share."""
 
 from pathlib import Path
+from typing import get_args
 
 import click
 
 from cve_agent.errors import AgentError
 from cve_agent.files import write_whole
 from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS
+from cve_agent.spec.settings import ProfileName
 
 config_option = click.option(
     "--config",
@@ -35,6 +37,11 @@ workers_option = click.option(
     default=DEFAULT_WORKERS,
     show_default=True,
     help="Tickets at once.",
+)
+profile_option = click.option(
+    "--profile",
+    type=click.Choice(get_args(ProfileName)),
+    help="The distribution to evaluate for. Default: build.profile of the settings, else hummingbird.",
 )
 blocks_option = click.option(
     "--blocks", metavar="NAME", help="Take service settings and secrets from the Prefect blocks of this name."

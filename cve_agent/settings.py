@@ -16,7 +16,7 @@ from cve_agent.reporting.settings import WorkqueueSettings
 from cve_agent.retry import RetrySettings
 from cve_agent.schema import Section, describe
 from cve_agent.source.settings import SourceSettings
-from cve_agent.spec.settings import BuildSettings
+from cve_agent.spec.settings import BuildSettings, ProfileName
 from cve_agent.tickets.settings import JiraSettings
 from cve_agent.triage.settings import TriageSettings
 from cve_agent.upstream.settings import DiscoverySettings
@@ -45,6 +45,10 @@ class Settings(Section):
     triage: TriageSettings = Field(default_factory=TriageSettings)
     retry: RetrySettings = Field(default_factory=RetrySettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)
+
+    def with_profile(self, profile: ProfileName | None) -> "Settings":
+        build = self.build.model_copy(update={"profile": profile or self.build.profile})
+        return self.model_copy(update={"build": build})
 
 
 def load_settings(config: Path | None, workspace: Path | None = None) -> Settings:

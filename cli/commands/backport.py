@@ -8,7 +8,8 @@ from pathlib import Path
 
 import click
 
-from cli.options import config_option, emit, output_option
+from cli.options import config_option, emit, output_option, profile_option
+from cve_agent.spec.settings import ProfileName
 
 
 @click.command("backport")
@@ -24,6 +25,7 @@ from cli.options import config_option, emit, output_option
 )
 @click.option("--summary", default="", help="A few words on the flaw, for the patch's file name.")
 @click.option("--write", is_flag=True, help="Apply the change to the package directory and its metadata.")
+@profile_option
 @config_option
 @output_option
 def command(
@@ -32,6 +34,7 @@ def command(
     places: tuple[str, ...],
     summary: str,
     write: bool,
+    profile: ProfileName | None,
     config: Path | None,
     output: Path | None,
 ) -> None:
@@ -40,9 +43,8 @@ def command(
         from cve_agent.backport.standalone import backport_directory
         from cve_agent.settings import load_settings
 
-        result = backport_directory(
-            directory, cve, places, load_settings(config), summary=summary, write=write
-        )
+        settings = load_settings(config).with_profile(profile)
+        result = backport_directory(directory, cve, places, settings, summary=summary, write=write)
         emit(result.model_dump_json(indent=2), output)
 
 

@@ -5,11 +5,11 @@ import os
 import re
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
-from cli.options import config_option
+from cli.options import config_option, profile_option
 from cve_agent.errors import Unsupported
 from cve_agent.settings import load_settings
 from cve_agent.spec.evaluate import evaluate
@@ -21,16 +21,10 @@ from cve_agent.spec.settings import BuildSettings, ProfileName
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="SPEC_OR_DIR...")
 @config_option
-@click.option(
-    "--profile",
-    type=click.Choice(get_args(ProfileName)),
-    help="The distribution to evaluate for. Default: build.profile of the settings, else hummingbird.",
-)
+@profile_option
 def command(paths: tuple[str, ...], config: Path | None, profile: ProfileName | None) -> None:
     """Show each spec's patches and %prep plan as a JSON line. No archive is needed and nothing is run."""
-    settings = load_settings(config).build
-    if profile:
-        settings = settings.model_copy(update={"profile": profile})
+    settings = load_settings(config).with_profile(profile).build
     for path in paths:
         click.echo(json.dumps({"path": path, **_inspect(Path(path), settings)}))
     if missing := [path for path in paths if not os.path.lexists(path)]:

@@ -47,6 +47,9 @@ def compose(source: PackageSource, bench: Bench, members: Sequence[Member]) -> P
     ]
     if metadata := marked_modified(checkout, [_reason(request) for request in requests]):
         files.append((checkout.metadata_path, checkout.metadata, metadata))
+    caveats = [*(line for member in members for line in member.fitted.caveats), *source_caveats(source)]
+    if spec.content.count(b"autorelease") < source.spec.content.count(b"autorelease"):
+        caveats.append("%autorelease is replaced by a number; if rpmautospec runs, use its build profile")
     report = BackportReport(
         commits=list(dict.fromkeys(origin for request in requests for origin in origins(request))),
         patches=[
@@ -55,11 +58,7 @@ def compose(source: PackageSource, bench: Bench, members: Sequence[Member]) -> P
         ],
         old_release=source.spec.builds[0].release,
         new_release=spec.builds[0].release,
-        caveats=list(
-            dict.fromkeys(
-                [*(line for member in members for line in member.fitted.caveats), *source_caveats(source)]
-            )
-        ),
+        caveats=list(dict.fromkeys(caveats)),
         diff="".join(_diff(*file) for file in reversed(files))[:_MAX_DIFF_CHARACTERS],
     )
     package = checkout.name if checkout.repo_path else spec.builds[0].name

@@ -42,6 +42,14 @@ def test_nothing_is_written_without_the_flag(backport, tmp_path):
     assert files_below(tmp_path) == before and "Prepared a backport" in done.stderr
 
 
+@pytest.mark.parametrize(("profile", "release"), [("fedora", "%autorelease"), ("hummingbird", "1.1%{?dist}")])
+def test_the_profile_decides_on_autorelease(backport, tmp_path, profile, release):
+    make_package(tmp_path, SOURCE, release="%autorelease")
+    result = json.loads(backport(tmp_path, "--profile", profile, "--write").stdout)
+    assert f" {release}\n" in (tmp_path / "quill.spec").read_text()
+    assert ("rpmautospec" in str(result["backport"]["caveats"])) == (profile == "hummingbird")
+
+
 def test_writing_twice_adds_the_fix_once(backport, tmp_path):
     checkout = make_package(tmp_path / "rpms/quill", SOURCE)
     metadata = tmp_path / "metadata/quill.json"
