@@ -13,11 +13,10 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from cve_agent.backport.outcome import AlreadyPresent, Declined
-from cve_agent.backport.roles import role_of
-from cve_agent.forges.fix import Fix
-from cve_agent.settings import Settings
-from cve_agent.source.package import PackageSource
+from cve_agent.package.roles import role_of
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined
+from cve_agent.services.forges.fix import Fix
 from tests.support.git import git
 from tests.support.packages import make_package, outcome_of, write_change
 
@@ -50,7 +49,7 @@ def judge(repo: Path, base: str, commit: str, fix: Fix) -> tuple[str, str]:
         if isinstance(outcome, AlreadyPresent | Declined):
             return "declined" if isinstance(outcome, Declined) else "present", outcome.summary
         write_change(checkout, outcome)
-        with PackageSource(checkout, Settings()) as source:
+        with PackageSource(checkout) as source:
             for path in source_paths(repo, commit):
                 expected, file = merged(repo, base, commit, path, Path(scratch)), source.read(path)
                 if expected is None or file is None:

@@ -19,12 +19,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from cve_agent.backport.outcome import Request
-from cve_agent.backport.prepare import prepare
-from cve_agent.forges.fix import Fix
-from cve_agent.packaging.checkout import PackageCheckout
-from cve_agent.settings import Settings
-from cve_agent.source.package import PackageSource
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.backport.outcome import Request
+from cve_agent.remedies.backport.prepare import prepare
+from cve_agent.services.forges.fix import Fix
+from cve_agent.services.packaging.checkout import PackageCheckout
 
 COMMAND = Path(sys.executable).with_name("hummingbird-cve-agent")
 
@@ -42,7 +41,7 @@ def timed(run: Callable[[], object]) -> tuple[float, float]:
 
 def in_process(package: Path, cve: str, patches: list[Path]) -> None:
     fixes = tuple(Fix(patch.read_bytes(), patch.name) for patch in patches)
-    with PackageSource(PackageCheckout(package.name, package, ""), Settings()) as source:
+    with PackageSource(PackageCheckout(package.name, package, "")) as source:
         prepare(source, Request((cve,), fixes))
 
 

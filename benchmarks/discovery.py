@@ -16,14 +16,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cve_agent.backport.outcome import Request
-from cve_agent.backport.prepare import prepare
-from cve_agent.forges.fix import Fix
-from cve_agent.forges.trust import known_upstream
-from cve_agent.packaging.checkout import PackageCheckout
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.backport.outcome import Request
+from cve_agent.remedies.backport.prepare import prepare
+from cve_agent.remedies.upstream.discovery import Discovery
+from cve_agent.services.forges.fix import Fix
+from cve_agent.services.forges.trust import known_upstream
+from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.settings import Settings
-from cve_agent.source.package import PackageSource
-from cve_agent.upstream.discovery import Discovery
 from tests.support.git import git, serve_git
 from tests.support.server import Server, authority
 
@@ -59,7 +59,7 @@ def judged(clone: Path, found: list[str], truth: list[str]) -> str:
 def backported(clone: Path, found: list[str], case: dict, corpus: Path) -> str:
     fixes = [Fix(git(clone, "format-patch", "--stdout", "-1", commit), commit, commit) for commit in found]
     checkout = PackageCheckout(case["package"], corpus / case["id"] / "before", "")
-    with PackageSource(checkout, Settings()) as source:
+    with PackageSource(checkout) as source:
         return type(prepare(source, Request((case["cve"],), tuple(fixes)))).__name__.lower()
 
 
@@ -89,7 +89,7 @@ def main() -> None:
         os.environ.update(GIT_SSL_CAINFO=f"{scratch}/ca.pem", XDG_CACHE_HOME=scratch)
         sections = {"forges": {"hosts": {server.host: "github"}}, "discovery": {"sources": ["history"]}}
         settings = Settings.model_validate(sections)
-        discovery = Discovery(settings)
+        discovery = Discovery(settings.discovery, settings.forges, settings.feeds, settings.retry)
         for case in cases:
             name = case["upstream"]["repo"]
             clone = arguments.clones.resolve() / name.replace("/", "+")

@@ -15,10 +15,10 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from cve_agent.backport.upstream import upstream_commits
-from cve_agent.errors import Unsupported
-from cve_agent.forges.fix import Fix
-from cve_agent.patches.parse import parse_patch
+from cve_agent.base.errors import Unsupported
+from cve_agent.package.patches.parse import parse_patch
+from cve_agent.remedies.backport.upstream import upstream_commits
+from cve_agent.services.forges.fix import Fix
 from tests.support.packages import FIXED_SOURCE, HEADER, SOURCE, make_package, make_patch, outcome_of
 
 HANG_CPU_SECONDS = 10

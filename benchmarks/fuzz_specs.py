@@ -19,10 +19,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn, get_args
 
-from cve_agent.errors import Unsupported
-from cve_agent.spec.edit import add_patches
-from cve_agent.spec.evaluate import evaluate
-from cve_agent.spec.settings import BuildSettings, ProfileName
+from cve_agent.base.errors import Unsupported
+from cve_agent.package.spec.edit import add_patches
+from cve_agent.package.spec.evaluate import evaluate
+from cve_agent.package.spec.settings import BuildSettings, ProfileName
 from tests.support.specs import BOMBS
 
 HANG_SECONDS = 10

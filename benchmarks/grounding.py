@@ -11,23 +11,23 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from cve_agent.builds.folder import FolderStore
-from cve_agent.forges.client import Forges
-from cve_agent.forges.fix import Fix
-from cve_agent.forges.trust import Upstream
-from cve_agent.investigation.case import Case, KnownFix
-from cve_agent.investigation.claims.flaw import Flaw
-from cve_agent.investigation.claims.patches import changed_code
-from cve_agent.investigation.run import investigate
-from cve_agent.model.client import ModelClient
-from cve_agent.model.interface import Json, Reply, Request, ToolCall
-from cve_agent.model.settings import ModelSettings
-from cve_agent.packaging.checkout import PackageCheckout
-from cve_agent.patches.mail import read_commits
-from cve_agent.resolution.facts import TicketFacts
+from cve_agent.decisions.facts import TicketFacts
+from cve_agent.decisions.investigation.case import Case, KnownFix
+from cve_agent.decisions.investigation.claims.flaw import Flaw
+from cve_agent.decisions.investigation.claims.patches import changed_code
+from cve_agent.decisions.investigation.run import investigate
+from cve_agent.package.patches.mail import read_commits
+from cve_agent.package.source.package import PackageSource
 from cve_agent.result import ModelUsage
+from cve_agent.services.builds.folder import FolderStore
+from cve_agent.services.forges.client import Forges
+from cve_agent.services.forges.fix import Fix
+from cve_agent.services.forges.trust import Upstream
+from cve_agent.services.model.client import ModelClient
+from cve_agent.services.model.interface import Json, Reply, Request, ToolCall
+from cve_agent.services.model.settings import ModelSettings
+from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.settings import Settings
-from cve_agent.source.package import PackageSource
 
 
 class _Reckless:
@@ -67,7 +67,9 @@ def _score(folder: Path, variant: str, fixes: list[Fix]) -> dict[str, bool]:
     commits = [commit for fix in fixes for commit in read_commits(fix.patch)]
     # The corpus has no CVE descriptions, so the fix's own message stands in.
     description = b"\n".join(commit.headers + commit.message for commit in commits).decode(errors="replace")
-    with PackageSource(PackageCheckout(package, folder / variant, ""), settings) as source:
+    with PackageSource(
+        PackageCheckout(package, folder / variant, ""), settings.build, settings.source
+    ) as source:
         facts = TicketFacts(
             ticket="HUM-1",
             package=package,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from cve_agent.sbom.index import SbomIndex
+from cve_agent.package.sbom.index import SbomIndex
 from tests.support.sbom import Sbom
 
 _BYTES_PER_COMPONENT = 540

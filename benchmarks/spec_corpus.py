@@ -19,12 +19,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cve_agent.errors import Unsupported
-from cve_agent.spec.edit import add_patches
-from cve_agent.spec.evaluate import evaluate
-from cve_agent.spec.plan import Build, Spec
-from cve_agent.spec.profiles import provided_macros
-from cve_agent.spec.settings import BuildSettings
+from cve_agent.base.errors import Unsupported
+from cve_agent.package.spec.edit import add_patches
+from cve_agent.package.spec.evaluate import evaluate
+from cve_agent.package.spec.plan import Build, Spec
+from cve_agent.package.spec.profiles import provided_macros
+from cve_agent.package.spec.settings import BuildSettings
 
 FOREIGN_CODE = re.compile(rb"%\(|%\{?[!?]*(?:lua|load|include)")
 PROFILE_MACRO = re.compile(

@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from cve_agent import telemetry
+from cve_agent.base import telemetry
 
 WORKERS = 4
 
@@ -79,24 +79,24 @@ def empty_flow(tickets, steps):
 
 @contextmanager
 def distribution(folder, tickets):
+    from tests.support.distribution import PARTS, Distribution
     from tests.support.models import FakeOpenAi, answer
     from tests.support.server import Server
-    from tests.support.site import PARTS, Site
 
     with Server(tls=True) as server:
-        site = Site(server, folder)
-        site.jira.page_size = 100
-        site.config["model"] = FakeOpenAi(server, answer("needs_human")).config
+        distro = Distribution(server, folder)
+        distro.jira.page_size = 100
+        distro.config["model"] = FakeOpenAi(server, answer("needs_human")).config
         for number in range(tickets):
             key, package = f"HUM-{number + 1}", f"quill{number // len(PARTS)}x"
-            site.backportable(key, package, PARTS[number % len(PARTS)])
+            distro.backportable(key, package, PARTS[number % len(PARTS)])
             if number % 10 == 9:
-                site.ticket(key, package=package, assessment="NEEDS REVIEW")
-        yield site
+                distro.ticket(key, package=package, assessment="NEEDS REVIEW")
+        yield distro
 
 
 @contextmanager
-def new_machine(site):
+def new_machine(distro):
     """Yields the server's history, and a function that gives a process's seconds, peak MB and output."""
     from deployments.local_server import lasting_server
     from tests.support.history import History
@@ -112,7 +112,7 @@ def new_machine(site):
                 if name in os.environ
             },
             **dict.fromkeys(("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO"), f"{home}/ca.pem"),
-            **site.environment,
+            **distro.environment,
             "HOME": home,
             "PREFECT_API_URL": api,
             "OPENAI_API_KEY": API_KEY,
@@ -133,19 +133,22 @@ def main(tickets):
     sweep = [Path(sys.executable).with_name("hummingbird-cve-agent"), "sweep"]
     part = [sys.executable, "-m", "benchmarks.sweep_scale", "--part"]
     with tempfile.TemporaryDirectory() as folder:
-        with distribution(Path(folder, "small"), tickets // 10) as site, new_machine(site) as (_, measure):
-            small, small_memory, _ = measure(*sweep, *site.arguments())
-        with distribution(Path(folder, "large"), tickets) as site:
-            with new_machine(site) as (history, measure):
-                first, memory, report = measure(*sweep, *site.arguments())
+        with (
+            distribution(Path(folder, "small"), tickets // 10) as distro,
+            new_machine(distro) as (_, measure),
+        ):
+            small, small_memory, _ = measure(*sweep, *distro.arguments())
+        with distribution(Path(folder, "large"), tickets) as distro:
+            with new_machine(distro) as (history, measure):
+                first, memory, report = measure(*sweep, *distro.arguments())
                 runs = history.post("/flow_runs/count")
-                site.server.requests.clear()
-                second, _, again = measure(*sweep, *site.arguments())
+                distro.server.requests.clear()
+                second, _, again = measure(*sweep, *distro.arguments())
                 children = history.post("/flow_runs/count") - runs - 1
-                downloads, model_calls = (len(site.server.seen(path)) for path in ("/lookaside/", "/chat/"))
+                downloads, model_calls = (len(distro.server.seen(path)) for path in ("/lookaside/", "/chat/"))
                 steps = len(history.tasks(report["tickets"][0]["flow_run"]))
-            with new_machine(site) as (_, measure):
-                library, _, verdicts = measure(*part, "library_alone", site.arguments()[1])
+            with new_machine(distro) as (_, measure):
+                library, _, verdicts = measure(*part, "library_alone", distro.arguments()[1])
                 empty, _, completed = measure(*part, "empty_flow", tickets, steps)
     assert all(completed) and verdicts == [item["result"]["status"] for item in report["tickets"]]
 

@@ -16,7 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import get_args
 
-from cve_agent import telemetry
+from cve_agent.base import telemetry
 from cve_agent.triage.embedding.catch_up import catch_up
 from cve_agent.triage.embedding.interface import load_embedder
 from cve_agent.triage.ingest.feed_files import load_feed_file

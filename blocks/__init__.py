@@ -1,5 +1,5 @@
 """Prefect blocks: one per outside service, settings and secrets in, a client out."""
 
-from cve_agent import telemetry
+from cve_agent.base import telemetry
 
 telemetry.turn_off()

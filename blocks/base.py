@@ -5,7 +5,7 @@ from typing import Self
 from prefect.blocks.core import Block
 from pydantic import SecretStr
 
-from cve_agent.credentials import Credentials
+from cve_agent.base.credentials import Credentials
 from cve_agent.settings import Settings
 
 

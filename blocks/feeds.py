@@ -1,7 +1,7 @@
 from pydantic import Field, SecretStr
 
 from blocks.base import ServiceBlock
-from cve_agent.feeds.settings import FeedSettings
+from cve_agent.services.feeds.settings import FeedSettings
 
 
 class FeedsBlock(ServiceBlock):

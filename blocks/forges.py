@@ -1,9 +1,9 @@
 from pydantic import Field, SecretStr
 
 from blocks.base import ServiceBlock
-from cve_agent.credentials import Credentials
-from cve_agent.forges.client import Forges
-from cve_agent.forges.settings import ForgeSettings
+from cve_agent.base.credentials import Credentials
+from cve_agent.services.forges.client import Forges
+from cve_agent.services.forges.settings import ForgeSettings
 
 
 class ForgesBlock(ServiceBlock):

@@ -1,8 +1,8 @@
 from pydantic import Field, SecretStr
 
 from blocks.base import ServiceBlock, reveal
-from cve_agent.tickets.jira_api import JiraApi
-from cve_agent.tickets.settings import JiraSettings
+from cve_agent.services.tickets.jira_api import JiraApi
+from cve_agent.services.tickets.settings import JiraSettings
 
 
 class JiraBlock(ServiceBlock):

@@ -1,8 +1,8 @@
 from pydantic import Field, SecretStr
 
 from blocks.base import ServiceBlock, reveal
-from cve_agent.model.client import ModelClient, connect
-from cve_agent.model.settings import ModelSettings
+from cve_agent.services.model.client import ModelClient, connect
+from cve_agent.services.model.settings import ModelSettings
 
 
 class ModelBlock(ServiceBlock):

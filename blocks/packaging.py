@@ -1,8 +1,8 @@
 from pydantic import Field
 
 from blocks.base import ServiceBlock
-from cve_agent.packaging.remote import RemotePackaging
-from cve_agent.packaging.settings import PackagingSettings
+from cve_agent.services.packaging.remote import RemotePackaging
+from cve_agent.services.packaging.settings import PackagingSettings
 
 
 class PackagingBlock(ServiceBlock):

@@ -1,8 +1,8 @@
 from pydantic import Field
 
 from blocks.base import ServiceBlock
-from cve_agent.builds.pulp import PulpStore
-from cve_agent.builds.settings import PulpSettings
+from cve_agent.services.builds.pulp import PulpStore
+from cve_agent.services.builds.settings import PulpSettings
 
 
 class PulpBlock(ServiceBlock):

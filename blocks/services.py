@@ -14,23 +14,23 @@ from blocks.packaging import PackagingBlock
 from blocks.pulp import PulpBlock
 from blocks.setup import load_setup
 from blocks.workqueue import WorkqueueBlock
-from cve_agent.builds.folder import FolderStore
-from cve_agent.builds.interface import BuildStore
-from cve_agent.builds.nvr import Nvr
-from cve_agent.errors import InputError, Unsupported
-from cve_agent.forges.client import Forges
-from cve_agent.model.client import ModelClient
-from cve_agent.packaging.interface import PackagingRepository
-from cve_agent.packaging.local import LocalPackaging
-from cve_agent.reporting.sink import FolderSink, MergeRequestSink
-from cve_agent.resolution.budget import Budget
-from cve_agent.scratch import remove_abandoned
-from cve_agent.source.package import PackageSource
-from cve_agent.tickets.folder import FolderReader, FolderWriter
-from cve_agent.tickets.interface import TicketReader, TicketWriter
-from cve_agent.tickets.jira import JiraReader, JiraWriter
-from cve_agent.tickets.jira_api import JiraApi
-from cve_agent.upstream.discovery import Discovery
+from cve_agent.base.errors import InputError, Unsupported
+from cve_agent.base.nvr import Nvr
+from cve_agent.base.scratch import remove_abandoned
+from cve_agent.decisions.budget import Budget
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.upstream.discovery import Discovery
+from cve_agent.services.builds.folder import FolderStore
+from cve_agent.services.builds.interface import BuildStore
+from cve_agent.services.forges.client import Forges
+from cve_agent.services.model.client import ModelClient
+from cve_agent.services.packaging.interface import PackagingRepository
+from cve_agent.services.packaging.local import LocalPackaging
+from cve_agent.services.tickets.folder import FolderReader, FolderWriter
+from cve_agent.services.tickets.interface import TicketReader, TicketWriter
+from cve_agent.services.tickets.jira import JiraReader, JiraWriter
+from cve_agent.services.tickets.jira_api import JiraApi
+from cve_agent.services.workqueue.sink import FolderSink, MergeRequestSink
 
 _current: ContextVar["Services | None"] = ContextVar("services", default=None)
 
@@ -78,7 +78,9 @@ class Services:
     def discovery(self) -> Discovery:
         # Its sources are optional, so an outage should not hold a ticket for long.
         retry = self.settings.retry.model_copy(update={"attempts": min(2, self.settings.retry.attempts)})
-        return Discovery(self.settings.model_copy(update={"retry": retry}), self.credentials)
+        return Discovery(
+            self.settings.discovery, self.settings.forges, self.settings.feeds, retry, self.credentials
+        )
 
     @cached_property
     def model(self) -> ModelClient | None:
@@ -107,7 +109,7 @@ class Services:
         try:
             with (
                 self.packaging.checkout(package) as checkout,
-                PackageSource(checkout, self.settings) as source,
+                PackageSource(checkout, self.settings.build, self.settings.source) as source,
             ):
                 return source.nvr
         except Unsupported:

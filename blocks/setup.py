@@ -12,10 +12,10 @@ from blocks.model import ModelBlock
 from blocks.packaging import PackagingBlock
 from blocks.pulp import PulpBlock
 from blocks.workqueue import WorkqueueBlock
-from cve_agent.credentials import Credentials
-from cve_agent.errors import InputError
-from cve_agent.reporting.settings import WorkqueueSettings
-from cve_agent.schema import describe
+from cve_agent.base.credentials import Credentials
+from cve_agent.base.errors import InputError
+from cve_agent.base.schema import describe
+from cve_agent.services.workqueue.settings import WorkqueueSettings
 from cve_agent.settings import Settings, load_settings
 
 BLOCK_TYPES: tuple[type[ServiceBlock], ...] = (

@@ -1,8 +1,8 @@
 from pydantic import Field, SecretStr
 
 from blocks.base import ServiceBlock, reveal
-from cve_agent.reporting.settings import WorkqueueSettings
-from cve_agent.reporting.workqueue import Workqueue
+from cve_agent.services.workqueue.client import Workqueue
+from cve_agent.services.workqueue.settings import WorkqueueSettings
 
 
 class WorkqueueBlock(ServiceBlock):

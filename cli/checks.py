@@ -9,13 +9,13 @@ from pathlib import Path
 from blocks.jira import JiraBlock
 from blocks.services import Services
 from blocks.workqueue import WorkqueueBlock
-from cve_agent.errors import AgentError, CollectionError, Unsupported
-from cve_agent.http import Http
-from cve_agent.packaging.git_remote import GitRemote
-from cve_agent.patches.programs import gnu_patch
-from cve_agent.process import run_program
-from cve_agent.resolution.listed_fixes import is_url, read_listed
-from cve_agent.tickets.ticket import Embargoed
+from cve_agent.base.errors import AgentError, CollectionError, Unsupported
+from cve_agent.base.http import Http
+from cve_agent.base.process import run_program
+from cve_agent.decisions.listed_fixes import is_url, read_listed
+from cve_agent.package.patches.programs import gnu_patch
+from cve_agent.services.packaging.git_remote import GitRemote
+from cve_agent.services.tickets.ticket import Embargoed
 from deployments.connection import connected, is_configured
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cli import options
-from cve_agent.identifiers import cve_ids
+from cve_agent.base.identifiers import cve_ids
 
 if TYPE_CHECKING:
     from prefect import Flow

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from cli import commands
-from cve_agent import telemetry
-from cve_agent.errors import AgentError, InputError
-from cve_agent.logs import ScopedFormatter, printable
+from cve_agent.base import telemetry
+from cve_agent.base.errors import AgentError, InputError
+from cve_agent.base.logs import ScopedFormatter, printable
 
 
 class _Commands(click.Group):

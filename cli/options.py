@@ -5,10 +5,10 @@ from typing import get_args
 
 import click
 
-from cve_agent.errors import AgentError
-from cve_agent.files import write_whole
-from cve_agent.resolution.options import DEFAULT_WORKERS, MAX_WORKERS
-from cve_agent.spec.settings import ProfileName
+from cve_agent.base.errors import AgentError
+from cve_agent.base.files import write_whole
+from cve_agent.decisions.options import DEFAULT_WORKERS, MAX_WORKERS
+from cve_agent.package.spec.settings import ProfileName
 
 config_option = click.option(
     "--config",

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cve_agent.logs import printable
+from cve_agent.base.logs import printable
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
 
 _PIPED_WIDTH = 110

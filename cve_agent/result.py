@@ -6,9 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from cve_agent.backport.report import BackportReport
-from cve_agent.schema import Record
-from cve_agent.triage.priority import Priority
+from cve_agent.base.schema import Record
 
 
 class Verdict(StrEnum):
@@ -42,6 +40,9 @@ EvidenceKind = Literal[
     "npm",
 ]
 Outcome = Literal["success", "empty", "partial", "failure", "limitation"]
+CLEARS = (Verdict.ALREADY_FIXED, Verdict.NOT_AFFECTED)
+# A priority's missing term. Zero would rank the unscored as harmless, and one would bury the urgent.
+UNKNOWN = 0.5
 
 
 class Evidence(Record):
@@ -95,6 +96,79 @@ class FileAction(Record):
         return base64.b64decode(self.content)
 
 
+class PatchReport(Record):
+    """One patch file that the backport adds."""
+
+    name: str
+    origin: str = Field(description="The upstream commit's URL, or the name of the local file.")
+    differences: list[str] = Field(
+        default=[], description="Each way in which it differs from upstream; empty if it is unchanged."
+    )
+
+
+class HunkReport(Record):
+    """How one upstream hunk stands against the packaged source."""
+
+    origin: str
+    path: str
+    hunk: str = Field(description="Its upstream `@@` line; empty for a change to the whole file.")
+    state: Literal["fits", "present", "left_out", "does_not_fit"]
+    reason: str = ""
+    nearest_line: int | None = Field(default=None, description="Where `nearest_code` starts in the file.")
+    nearest_code: str | None = Field(default=None, description="The packaged code most like the hunk.")
+
+
+class BackportReport(Record):
+    commits: list[str] = Field(default=[], description="The upstream fixes, in apply order.")
+    patches: list[PatchReport] = []
+    head_start: list[HunkReport] = Field(default=[], description="Filled when a person has to do the work.")
+    carried_by: list[str] = Field(default=[], description="Downstream patches that already hold the fix.")
+    old_release: str | None = None
+    new_release: str | None = None
+    caveats: list[str] = Field(default=[], description="What the proof does not cover.")
+    diff: str | None = Field(default=None, description="The prepared change to the package, for reviewers.")
+
+    @property
+    def differences(self) -> list[str]:
+        """How the patches differ from upstream, each line naming its patch."""
+        return [f"{patch.name}: {line}" for patch in self.patches for line in patch.differences]
+
+
+class Priority(Record):
+    cve: str
+    priority: float = Field(ge=0, le=1, description="The weighted sum of the four terms.")
+    cvss_normalised: float = UNKNOWN
+    exploit_known: float = UNKNOWN
+    recency: float = UNKNOWN
+    attack_vector: float = UNKNOWN
+    unknown: list[str] = Field(default=[], description="The terms that no source gave. Each counts as 0.5.")
+    epss: float | None = Field(default=None, description="Shown beside the priority, and no part of it.")
+
+    def __str__(self) -> str:
+        epss = "unknown" if self.epss is None else f"{self.epss:.1%}"
+        unknown = f"; unknown: {', '.join(self.unknown)}" if self.unknown else ""
+        return f"{self.priority:.2f} (EPSS {epss}{unknown})"
+
+
+class ProofReport(Record):
+    """Why code cleared the package."""
+
+    kind: Literal["fix_present", "component_absent", "outside_range"]
+    speaks_of: Literal["build", "packaging"] = Field(description="`packaging` where no build is on record.")
+    built_nvr_match: Literal["verified", "unverified"] = Field(
+        description="`verified`: the source RPM holds the very files that were inspected."
+    )
+    obligations: dict[int, str] = Field(description="How each of the six is met.")
+
+
+class Proposal(Record):
+    """A model's clear that no proof backs. It takes a person's approval."""
+
+    status: Literal[Verdict.ALREADY_FIXED, Verdict.NOT_AFFECTED]
+    vex_justification: VexJustification | None = None
+    reasoning: str
+
+
 class InvestigationResult(Record):
     schema_version: Literal[1] = 1
     ticket: str | None
@@ -108,6 +182,8 @@ class InvestigationResult(Record):
     built_nvr: str | None = None
     evidence: list[Evidence] = []
     vex_justification: VexJustification | None = None
+    proof: ProofReport | None = None
+    proposal: Proposal | None = None
     file_actions: list[FileAction] = []
     commit_message: str | None = None
     backport: BackportReport | None = None

@@ -4,22 +4,22 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from cve_agent.backport.settings import BackportSettings
-from cve_agent.builds.settings import PulpSettings
-from cve_agent.errors import InputError
-from cve_agent.feeds.settings import FeedSettings
-from cve_agent.forges.settings import ForgeSettings
-from cve_agent.investigation.settings import InvestigationSettings
-from cve_agent.model.settings import ModelSettings
-from cve_agent.packaging.settings import PackagingSettings
-from cve_agent.reporting.settings import WorkqueueSettings
-from cve_agent.retry import RetrySettings
-from cve_agent.schema import Section, describe
-from cve_agent.source.settings import SourceSettings
-from cve_agent.spec.settings import BuildSettings, ProfileName
-from cve_agent.tickets.settings import JiraSettings
+from cve_agent.base.errors import InputError
+from cve_agent.base.retry import RetrySettings
+from cve_agent.base.schema import Section, describe
+from cve_agent.decisions.investigation.settings import InvestigationSettings
+from cve_agent.package.source.settings import SourceSettings
+from cve_agent.package.spec.settings import BuildSettings, ProfileName
+from cve_agent.remedies.backport.settings import BackportSettings
+from cve_agent.remedies.upstream.settings import DiscoverySettings
+from cve_agent.services.builds.settings import PulpSettings
+from cve_agent.services.feeds.settings import FeedSettings
+from cve_agent.services.forges.settings import ForgeSettings
+from cve_agent.services.model.settings import ModelSettings
+from cve_agent.services.packaging.settings import PackagingSettings
+from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.workqueue.settings import WorkqueueSettings
 from cve_agent.triage.settings import TriageSettings
-from cve_agent.upstream.settings import DiscoverySettings
 
 
 class LimitSettings(Section):
@@ -59,7 +59,7 @@ def load_settings(config: Path | None, workspace: Path | None = None) -> Setting
         # Skips building the validator, which a short command would notice.
         return Settings.model_construct()
     # Imported here because `backport` without a file is judged by its start-up time.
-    from cve_agent.yaml_file import read_yaml
+    from cve_agent.base.yaml_file import read_yaml
 
     data = read_yaml(config) or {}
     if not isinstance(data, dict):

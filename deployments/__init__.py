@@ -1,5 +1,5 @@
 """Prefect servers, limits and deployments."""
 
-from cve_agent import telemetry
+from cve_agent.base import telemetry
 
 telemetry.turn_off()

@@ -10,8 +10,8 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings
 
-from cve_agent.errors import InputError
-from cve_agent.http import safe_url
+from cve_agent.base.errors import InputError
+from cve_agent.base.http import safe_url
 
 HEARTBEAT_SECONDS = 30
 

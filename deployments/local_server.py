@@ -12,10 +12,10 @@ from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from cve_agent import telemetry
-from cve_agent.errors import AgentError, InputError
-from cve_agent.files import write_whole
-from cve_agent.scratch import cache_dir, scratch_dir
+from cve_agent.base import telemetry
+from cve_agent.base.errors import AgentError, InputError
+from cve_agent.base.files import write_whole
+from cve_agent.base.scratch import cache_dir, scratch_dir
 
 _START_SECONDS = 300
 _STOP_SECONDS = 15

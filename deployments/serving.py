@@ -13,7 +13,7 @@ from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
 from blocks.services import Services
-from cve_agent.credentials import SECRET_VARIABLES
+from cve_agent.base.credentials import SECRET_VARIABLES
 from deployments.catalog import deployments
 from deployments.connection import connected
 from deployments.local_server import lasting_server

@@ -1,5 +1,5 @@
 """The Prefect flows."""
 
-from cve_agent import telemetry
+from cve_agent.base import telemetry
 
 telemetry.turn_off()

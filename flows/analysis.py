@@ -1,9 +1,9 @@
 """From collected facts to a verdict: code first, and the model only for what code cannot decide."""
 
-from cve_agent.errors import CollectionError, Unsupported
-from cve_agent.forges.links import parse_link
-from cve_agent.resolution.verdicts import from_outcome, sentence, unbuilt, unprepared, with_preparation
+from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.decisions.verdicts import from_outcome, sentence, unbuilt, unprepared, with_preparation
 from cve_agent.result import Evidence, InvestigationResult, Verdict
+from cve_agent.services.forges.links import parse_link
 from tasks.advice import advise
 from tasks.case import Case
 from tasks.collect import read_sbom

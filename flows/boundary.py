@@ -8,8 +8,8 @@ from prefect import Flow
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Failed
 
-from cve_agent.errors import AgentError
-from cve_agent.logs import printable
+from cve_agent.base.errors import AgentError
+from cve_agent.base.logs import printable
 from tasks.step import Stopped
 
 P = ParamSpec("P")

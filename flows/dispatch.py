@@ -8,11 +8,11 @@ from httpx import HTTPError
 from prefect.concurrency.asyncio import ConcurrencySlotAcquisitionError
 
 from blocks.services import Services
-from cve_agent.errors import AgentError
-from cve_agent.logs import log_scope
+from cve_agent.base.errors import AgentError
+from cve_agent.base.logs import log_scope
+from cve_agent.decisions.options import Options
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.resolution.options import Options
-from cve_agent.tickets.interface import QueueEntry
+from cve_agent.services.tickets.interface import QueueEntry
 from flows.boundary import outcome_of
 from flows.run import run
 from tasks.pool import each

@@ -11,16 +11,16 @@ from prefect.client.schemas.objects import State
 from pydantic import Field
 
 from blocks.services import Services, open_services
-from cve_agent.errors import CollectionError, InputError, Unsupported
-from cve_agent.evaluation.baseline import compared, read_baseline
-from cve_agent.evaluation.decision import disposition_of, is_end_of_life, route_of
-from cve_agent.evaluation.report import EvalReport, eval_report
-from cve_agent.evaluation.rewind import Rewound, rewind
-from cve_agent.evaluation.score import Exclusion, Score, looked_upstream
-from cve_agent.evaluation.ticket_list import distinct_keys, read_ticket_list
-from cve_agent.logs import log_scope, name_package
-from cve_agent.resolution.options import DEFAULT_WORKERS
-from cve_agent.tickets.ticket import Embargoed
+from cve_agent.base.errors import CollectionError, InputError, Unsupported
+from cve_agent.base.logs import log_scope, name_package
+from cve_agent.decisions.options import DEFAULT_WORKERS
+from cve_agent.reporting.evaluation.baseline import compared, read_baseline
+from cve_agent.reporting.evaluation.decision import disposition_of, is_end_of_life, route_of
+from cve_agent.reporting.evaluation.report import EvalReport, eval_report
+from cve_agent.reporting.evaluation.rewind import Rewound, rewind
+from cve_agent.reporting.evaluation.score import Exclusion, Score, looked_upstream
+from cve_agent.reporting.evaluation.ticket_list import distinct_keys, read_ticket_list
+from cve_agent.services.tickets.ticket import Embargoed
 from flows.analysis import analyze
 from flows.boundary import failed, foreseeable
 from flows.dispatch import broken

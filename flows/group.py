@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import partial
 
 from blocks.services import Services
-from cve_agent.errors import CollectionError
-from cve_agent.logs import log_scope
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.logs import log_scope
+from cve_agent.decisions.options import Options
 from cve_agent.reporting.comment import last_posted
 from cve_agent.reporting.sweep_report import TicketOutcome, Write, by_package
-from cve_agent.reporting.work_item import WorkItem, work_item
-from cve_agent.resolution.options import Options
-from cve_agent.tickets.interface import QueueEntry
-from cve_agent.tickets.ticket import Embargoed
+from cve_agent.reporting.work_item import work_item
+from cve_agent.services.tickets.interface import QueueEntry
+from cve_agent.services.tickets.ticket import Embargoed
+from cve_agent.services.workqueue.item import WorkItem
 from flows.dispatch import Dispatcher, broken
 from tasks.artifacts import publish_ticket
 from tasks.cache import cache_of

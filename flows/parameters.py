@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from cve_agent.resolution.options import MAX_WORKERS
+from cve_agent.decisions.options import MAX_WORKERS
 
 ConfigFile = Annotated[
     str | None, Field(description="A YAML settings file on the worker. Empty: the workspace's config.yaml.")

@@ -11,15 +11,15 @@ from prefect.runtime import flow_run
 from pydantic import BaseModel, Field
 
 from blocks.services import Services, open_services
-from cve_agent.errors import CollectionError
-from cve_agent.identifiers import TICKET_KEY, ticket_key
-from cve_agent.logs import log_scope, name_package
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.identifiers import TICKET_KEY, ticket_key
+from cve_agent.base.logs import log_scope, name_package
+from cve_agent.decisions.budget import BudgetSpent
+from cve_agent.decisions.options import Options
 from cve_agent.reporting.sweep_report import TicketOutcome, Write
 from cve_agent.reporting.work_item import work_item
-from cve_agent.resolution.budget import BudgetSpent
-from cve_agent.resolution.options import Options
 from cve_agent.result import InvestigationResult
-from cve_agent.tickets.ticket import Embargoed
+from cve_agent.services.tickets.ticket import Embargoed
 from flows.analysis import judge, prepare_cited
 from flows.boundary import failed, foreseeable
 from flows.parameters import BlockName, ConfigFile, PostComment, SubmitMr, Workspace

@@ -9,10 +9,10 @@ from prefect.client.schemas.objects import State
 from pydantic import Field
 
 from blocks.services import Services, open_services
-from cve_agent.errors import InputError
+from cve_agent.base.errors import InputError
+from cve_agent.decisions.options import DEFAULT_WORKERS, Options
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome, sweep_report, with_conflicts
-from cve_agent.resolution.options import DEFAULT_WORKERS, Options
-from cve_agent.tickets.interface import QueueEntry
+from cve_agent.services.tickets.interface import QueueEntry
 from flows.boundary import failed, foreseeable
 from flows.dispatch import Dispatcher
 from flows.group import group_all

@@ -1,5 +1,5 @@
 """Prefect tasks, with their retry, cache and limit policies."""
 
-from cve_agent import telemetry
+from cve_agent.base import telemetry
 
 telemetry.turn_off()

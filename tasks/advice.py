@@ -1,10 +1,10 @@
 """Adds the update that would fix the flaw to a result's next step."""
 
-from cve_agent.errors import CollectionError, Unsupported
-from cve_agent.resolution.origin import metadata_of
+from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.decisions.origin import metadata_of
+from cve_agent.remedies.upstream.advice import update_advice
+from cve_agent.remedies.upstream.pins import vendored_pins
 from cve_agent.result import InvestigationResult, Verdict
-from cve_agent.upstream.advice import update_advice
-from cve_agent.upstream.pins import vendored_pins
 from tasks.case import Case
 from tasks.step import step
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from prefect.settings import get_current_settings
 
-from cve_agent.backport.report import BackportReport
 from cve_agent.reporting.comment import evidence_line
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
-from cve_agent.result import CollectionRecord, InvestigationResult
+from cve_agent.result import BackportReport, CollectionRecord, InvestigationResult
 from tasks.markdown import link, prose, publish, table
 
 

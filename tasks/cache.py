@@ -12,10 +12,10 @@ from prefect.results import ResultStore, get_default_result_storage
 from prefect.serializers import JSONSerializer
 
 from blocks.services import Services
-from cve_agent.files import digest_of
+from cve_agent.base.files import digest_of
+from cve_agent.base.schema import Record
 from cve_agent.reporting.work_item import GroupBranch
 from cve_agent.result import InvestigationResult, Verdict
-from cve_agent.schema import Record
 from tasks.case import Case
 from tasks.step import step
 

@@ -5,23 +5,23 @@ from functools import cached_property
 from typing import Self
 
 from blocks.services import Services
-from cve_agent.builds.interface import Build, SbomLocation
-from cve_agent.builds.nvr import Nvr
-from cve_agent.errors import Unsupported
-from cve_agent.feeds.advisory import Advisory
-from cve_agent.files import digest_of
-from cve_agent.packaging.checkout import PackageCheckout
+from cve_agent.base.errors import Unsupported
+from cve_agent.base.files import digest_of
+from cve_agent.base.nvr import Nvr
+from cve_agent.decisions.claim import Claim, claim_of
+from cve_agent.decisions.facts import Remark, TicketFacts
+from cve_agent.decisions.fingerprint import method_digest, statements_digest, workflow_digest
+from cve_agent.decisions.listed_fixes import listed_state
+from cve_agent.package.sbom.index import SbomIndex
+from cve_agent.package.source.package import PackageSource
 from cve_agent.reporting.comment import is_recommendation
-from cve_agent.resolution.claim import Claim, claim_of
-from cve_agent.resolution.facts import Remark, TicketFacts
-from cve_agent.resolution.fingerprint import method_digest, statements_digest, workflow_digest
-from cve_agent.resolution.listed_fixes import listed_state
 from cve_agent.result import CollectionRecord, Evidence, InvestigationResult, ModelUsage, Outcome, Verdict
-from cve_agent.sbom.index import SbomIndex
-from cve_agent.source.package import PackageSource
-from cve_agent.tickets.analysis import Analysis, find_analysis
-from cve_agent.tickets.subject import Subject, subject_of
-from cve_agent.tickets.ticket import Ticket
+from cve_agent.services.builds.interface import Build, SbomLocation
+from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.services.packaging.checkout import PackageCheckout
+from cve_agent.services.tickets.analysis import Analysis, find_analysis
+from cve_agent.services.tickets.subject import Subject, subject_of
+from cve_agent.services.tickets.ticket import Ticket
 from tasks.step import run_step
 
 _MAX_DETAIL = 1000
@@ -107,7 +107,9 @@ class Case:
     def source(self) -> PackageSource:
         """Fetched when first needed, and once. Raises Unsupported if the package has no directory."""
         return self._sandbox.enter_context(
-            PackageSource(run_step("fetch-package", self._check_out), self.settings)
+            PackageSource(
+                run_step("fetch-package", self._check_out), self.settings.build, self.settings.source
+            )
         )
 
     def _check_out(self) -> PackageCheckout:

@@ -1,7 +1,7 @@
 """The evidence steps that every ticket goes through. Each leaves a collection record."""
 
-from cve_agent.builds.interface import latest
-from cve_agent.sbom.index import SbomIndex
+from cve_agent.package.sbom.index import SbomIndex
+from cve_agent.services.builds.interface import latest
 from tasks.case import Case
 from tasks.step import step
 

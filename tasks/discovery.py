@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from cve_agent.errors import CollectionError, Unsupported
-from cve_agent.resolution.origin import metadata_of, upstream_of
+from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.decisions.origin import metadata_of, upstream_of
+from cve_agent.remedies.upstream.outcome import Discovered
 from cve_agent.result import Evidence
-from cve_agent.upstream.outcome import Discovered
 from tasks.case import Case
 from tasks.fixes import Fetched, fetch_patches, not_included
 from tasks.step import run_step
@@ -42,7 +42,12 @@ def _discover(case: Case) -> Discovered | None:
     if len(case.subject.cves) != 1 or not case.settings.discovery.sources:
         return None
     source, cve = case.source, case.subject.cves[0]
-    question = (cve, upstream_of(source), source.spec.builds[0].version, metadata_of(source.checkout))
+    question = (
+        cve,
+        upstream_of(source, case.settings.forges),
+        source.spec.builds[0].version,
+        metadata_of(source.checkout),
+    )
     found = run_step("discover-fix", lambda: case.services.discovery.find(*question))
     case.records += found.records
     case.evidence += found.evidence

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
-from cve_agent.builds.interface import Build, BuildStore
-from cve_agent.evaluation.report import EvalReport
-from cve_agent.evaluation.table import sections
+from cve_agent.reporting.evaluation.report import EvalReport
+from cve_agent.reporting.evaluation.table import sections
 from cve_agent.reporting.fences import fenced
-from cve_agent.tickets.interface import TicketReader
-from cve_agent.tickets.ticket import Change, Ticket
+from cve_agent.services.builds.interface import Build, BuildStore
+from cve_agent.services.tickets.interface import TicketReader
+from cve_agent.services.tickets.ticket import Change, Ticket
 from tasks.markdown import publish
 from tasks.step import run_step, step
 

@@ -6,15 +6,15 @@ from datetime import datetime
 from functools import cache, partial
 
 from blocks.services import Services
-from cve_agent.builds.as_of import StoreAsOf, can_be_placed
-from cve_agent.builds.folder import FolderStore
-from cve_agent.evaluation.rewind import Rewound
-from cve_agent.evaluation.score import Age, Fact
-from cve_agent.packaging.history import RemoteHistory, WorkspaceHistory
-from cve_agent.packaging.interface import PackagingRepository
-from cve_agent.scratch import scratch_dir
-from cve_agent.tickets.settings import JiraSettings
-from cve_agent.tickets.ticket_file import read_ticket_file
+from cve_agent.base.scratch import scratch_dir
+from cve_agent.reporting.evaluation.rewind import Rewound
+from cve_agent.reporting.evaluation.score import Age, Fact
+from cve_agent.services.builds.as_of import StoreAsOf, can_be_placed
+from cve_agent.services.builds.folder import FolderStore
+from cve_agent.services.packaging.history import RemoteHistory, WorkspaceHistory
+from cve_agent.services.packaging.interface import PackagingRepository
+from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.tickets.ticket_file import read_ticket_file
 
 History = RemoteHistory | WorkspaceHistory
 _WITHHELD = frozenset({"tickets", "ticket_writer", "merge_requests", "_jira"})

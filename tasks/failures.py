@@ -3,11 +3,11 @@
 import logging
 from contextlib import suppress
 
-from cve_agent.errors import CollectionError
-from cve_agent.files import write_whole
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.files import write_whole
+from cve_agent.base.scratch import cache_dir
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.result import InvestigationResult, Verdict
-from cve_agent.scratch import cache_dir
 from tasks.case import Case
 
 log = logging.getLogger(f"cve_agent.{__name__}")

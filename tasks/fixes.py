@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cve_agent.backport.check import check_fix
-from cve_agent.backport.outcome import Declined, Outcome, Prepared, Request
-from cve_agent.backport.prepare import prepare
-from cve_agent.errors import CollectionError, Unsupported
-from cve_agent.forges.fix import Fix
-from cve_agent.forges.links import Link
-from cve_agent.forges.release_line import for_version
-from cve_agent.resolution.listed_fixes import read_listed
-from cve_agent.resolution.origin import upstream_of
+from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.decisions.listed_fixes import read_listed
+from cve_agent.decisions.origin import upstream_of
+from cve_agent.remedies.backport.check import check_fix
+from cve_agent.remedies.backport.outcome import Declined, Outcome, Prepared, Request
+from cve_agent.remedies.backport.prepare import prepare
 from cve_agent.result import Evidence
+from cve_agent.services.forges.fix import Fix
+from cve_agent.services.forges.links import Link
+from cve_agent.services.forges.release_line import for_version
 from tasks.case import Case
 from tasks.step import run_step, step
 
@@ -48,7 +48,7 @@ def fetch_named(case: Case) -> Fetched:
 
 def fetch_links(case: Case, links: Sequence[Link]) -> Fetched:
     """For links that came from a ticket or the model."""
-    upstream_of(case.source).require(links)
+    upstream_of(case.source, case.settings.forges).require(links)
     fetched = Fetched("analysis", fetch_patches(case, [link.url for link in links]), links)
     check_upstream_took(case, fetched)
     return fetched
@@ -78,7 +78,7 @@ def check_upstream_took(case: Case, fetched: Fetched) -> None:
             fetched.caveats.append(
                 f"Check that upstream took {link.url}, and not only a fork: {taken.detail}"
             )
-    later = discovery.aftermath(fetched.links, case.subject.cves[0])
+    later = discovery.follow_ups(fetched.links, case.subject.cves[0])
     case.records += later.records
     case.evidence += later.evidence
     if later.reverts:
@@ -120,7 +120,9 @@ def _changes_a_file_of(original: Declined, fix: Fix) -> bool:
 
 
 def request_for(case: Case, fixes: Sequence[Fix]) -> Request:
-    return Request(tuple(case.subject.cves), tuple(fixes), case.key, case.subject.title)
+    return Request(
+        tuple(case.subject.cves), tuple(fixes), case.key, case.subject.title, case.settings.backport.adapt
+    )
 
 
 @step("prepare-backport")
@@ -134,7 +136,7 @@ def prepare_backport(case: Case, fixes: Sequence[Fix]) -> Outcome:
 @step("check-fix")
 def is_present(case: Case, fetched: Fetched) -> bool:
     """For a package that is not known to be affected, where the check is only evidence."""
-    check = check_fix(case.source, fetched.fixes)
+    check = check_fix(case.source, fetched.fixes, adapt=case.settings.backport.adapt)
     case.record_source("check-fix", "success", check.detail)
     if check.state != "present":
         case.evidence.append(Evidence(kind="fix_check", detail=check.detail))

@@ -4,11 +4,11 @@ import logging
 from functools import partial
 from typing import Any
 
-from cve_agent.investigation import case as inquiry
-from cve_agent.investigation.run import investigate
-from cve_agent.investigation.steps import Step
-from cve_agent.model.client import ModelClient
-from cve_agent.resolution.origin import upstream_of
+from cve_agent.decisions.investigation import case as inquiry
+from cve_agent.decisions.investigation.run import investigate
+from cve_agent.decisions.investigation.steps import Step
+from cve_agent.decisions.origin import upstream_of
+from cve_agent.services.model.client import ModelClient
 from tasks.case import Case
 from tasks.fixes import Fetched
 from tasks.limits import model_slot
@@ -31,7 +31,7 @@ def ask_model(
         builds=services.builds,
         forges=services.forges,
         source=lambda: case.source,
-        upstream=lambda: upstream_of(case.source),
+        upstream=lambda: upstream_of(case.source, case.settings.forges),
         sbom=case.sbom,
         known_fix=known,
         fix_obstacle=obstacle,

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 from blocks.services import Services
-from cve_agent.result import InvestigationResult
-from cve_agent.tickets.interface import QueueEntry
+from cve_agent.result import UNKNOWN, InvestigationResult, Priority
+from cve_agent.services.tickets.interface import QueueEntry
 from cve_agent.triage.lookup import priorities
-from cve_agent.triage.priority import UNKNOWN, Priority
 from tasks.step import run_step
 
 

@@ -1,14 +1,14 @@
 """Decides, without starting a flow run, whether a ticket of a sweep needs one."""
 
 from blocks.services import Services
-from cve_agent.errors import CollectionError
-from cve_agent.logs import log_scope
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.logs import log_scope
+from cve_agent.decisions.options import Options
 from cve_agent.reporting.comment import lacks_attachment, lacks_comment, last_posted
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.reporting.work_item import work_item
-from cve_agent.resolution.options import Options
-from cve_agent.tickets.interface import QueueEntry
-from cve_agent.tickets.ticket import Embargoed
+from cve_agent.services.tickets.interface import QueueEntry
+from cve_agent.services.tickets.ticket import Embargoed
 from tasks.cache import Entry, cache_of
 from tasks.case import Case
 from tasks.collect import collect_identities, read_ticket

@@ -4,13 +4,13 @@ from contextlib import ExitStack
 from typing import Self
 
 from blocks.services import Services
-from cve_agent.backport.outcome import Outcome, Prepared, Request
-from cve_agent.backport.prepare import prepare_group
-from cve_agent.errors import CollectionError, Unsupported
+from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.decisions.verdicts import in_group, left_out_of_group
+from cve_agent.remedies.backport.outcome import Outcome, Prepared, Request
+from cve_agent.remedies.backport.prepare import prepare_group
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.resolution.verdicts import in_group, left_out_of_group
 from cve_agent.result import InvestigationResult, Verdict
-from cve_agent.tickets.ticket import Embargoed
+from cve_agent.services.tickets.ticket import Embargoed
 from tasks.case import Case
 from tasks.collect import find_build, find_packaging, read_ticket
 from tasks.failures import embargoed, failure

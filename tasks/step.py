@@ -12,10 +12,10 @@ from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
 
 from blocks.services import current_services
-from cve_agent.errors import AgentError, CollectionError, Unsupported
-from cve_agent.resolution.budget import BudgetSpent
-from cve_agent.retry import MAX_ATTEMPTS
-from cve_agent.tickets.ticket import Embargoed
+from cve_agent.base.errors import AgentError, CollectionError, Unsupported
+from cve_agent.base.retry import MAX_ATTEMPTS
+from cve_agent.decisions.budget import BudgetSpent
+from cve_agent.services.tickets.ticket import Embargoed
 
 P = ParamSpec("P")
 T = TypeVar("T")

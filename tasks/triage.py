@@ -11,8 +11,8 @@ from typing import TypeVar
 from prefect.context import FlowRunContext
 
 from blocks.services import current_services, open_services
-from cve_agent.errors import CollectionError
-from cve_agent.identifiers import cve_ids
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.identifiers import cve_ids
 from cve_agent.reporting.fences import fenced
 from cve_agent.triage.context import Context
 from cve_agent.triage.extras import MissingExtra
@@ -41,7 +41,7 @@ def open_context(
         settings, secrets = services.settings, services.credentials
         folder = settings.triage.folder(Path(data_dir) if data_dir else None)
         with Store(folder, secrets.triage_database_url, create=create) as store:
-            yield Context(settings, store, lambda: services.model, secrets.nvd_api_key)
+            yield Context(settings.triage, settings.feeds, store, lambda: services.model, secrets.nvd_api_key)
 
 
 def steps(name: str, work: Callable[[], T], /) -> T:
@@ -66,7 +66,7 @@ def load(source: str, work: Callable[[Progress], Counts], *, label: str | None =
 
 
 def embed(context: Context, report: UpdateReport) -> UpdateReport:
-    if context.settings.triage.embedding.provider == "none":
+    if context.settings.embedding.provider == "none":
         return report
     live = _LiveCounts("Embedding")
     try:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from filelock import FileLock
 
 from blocks.services import Services
-from cve_agent.errors import CollectionError, Unsupported
-from cve_agent.files import digest_of
+from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.base.files import digest_of
+from cve_agent.base.scratch import cache_dir
 from cve_agent.reporting.comment import lacks_attachment, lacks_comment, render
 from cve_agent.reporting.sweep_report import Write
-from cve_agent.reporting.work_item import WorkItem
 from cve_agent.result import InvestigationResult
-from cve_agent.scratch import cache_dir
-from cve_agent.tickets.ticket import Ticket, attachment_name
+from cve_agent.services.tickets.ticket import Ticket, attachment_name
+from cve_agent.services.workqueue.item import WorkItem
 from tasks.step import step
 
 log = logging.getLogger(f"cve_agent.{__name__}")

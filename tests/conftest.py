@@ -12,12 +12,12 @@ import pytest
 from click.testing import CliRunner
 
 from cli.main import main
-from cve_agent import telemetry
-from cve_agent.credentials import SECRET_VARIABLES
-from cve_agent.identifiers import is_loopback
+from cve_agent.base import telemetry
+from cve_agent.base.credentials import SECRET_VARIABLES
+from cve_agent.base.identifiers import is_loopback
+from tests.support.distribution import Distribution
 from tests.support.history import History
 from tests.support.server import Server, authority
-from tests.support.site import Site
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50
@@ -102,8 +102,8 @@ def agent(cli, prefect_api, tmp_path):
 
 
 @pytest.fixture
-def site(tls_server, tmp_path, monkeypatch):
-    built = Site(tls_server, tmp_path)
+def distro(tls_server, tmp_path, monkeypatch):
+    built = Distribution(tls_server, tmp_path)
     for name, value in built.environment.items():
         monkeypatch.setenv(name, value)
     return built

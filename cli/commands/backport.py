@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from cli.options import config_option, emit, output_option, profile_option
-from cve_agent.spec.settings import ProfileName
+from cve_agent.package.spec.settings import ProfileName
 
 
 @click.command("backport")
@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Prepare a backport in one package directory, with no ticket, Prefect or model."""
     with _rare_garbage_collection():
-        from cve_agent.backport.standalone import backport_directory
+        from cve_agent.decisions.standalone import backport_directory
         from cve_agent.settings import load_settings
 
         settings = load_settings(config).with_profile(profile)

@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from cli import options
-from cve_agent.errors import AgentError
-from cve_agent.logs import printable
+from cve_agent.base.errors import AgentError
+from cve_agent.base.logs import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 

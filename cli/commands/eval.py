@@ -40,9 +40,9 @@ def command(
     the tracker or the cache.
     """
     from cli.running import named_services, prefect_session
-    from cve_agent.evaluation.baseline import read_baseline
-    from cve_agent.evaluation.table import sections
-    from cve_agent.evaluation.ticket_list import read_ticket_list
+    from cve_agent.reporting.evaluation.baseline import read_baseline
+    from cve_agent.reporting.evaluation.table import sections
+    from cve_agent.reporting.evaluation.ticket_list import read_ticket_list
     from flows.boundary import run_to_end
     from flows.evaluate import evaluate
 

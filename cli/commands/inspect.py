@@ -10,12 +10,12 @@ from typing import Any
 import click
 
 from cli.options import config_option, profile_option
-from cve_agent.errors import Unsupported
+from cve_agent.base.errors import Unsupported
+from cve_agent.package.spec.evaluate import evaluate
+from cve_agent.package.spec.locate import find_spec, read_spec
+from cve_agent.package.spec.plan import Build, Step
+from cve_agent.package.spec.settings import BuildSettings, ProfileName
 from cve_agent.settings import load_settings
-from cve_agent.spec.evaluate import evaluate
-from cve_agent.spec.locate import find_spec, read_spec
-from cve_agent.spec.plan import Build, Step
-from cve_agent.spec.settings import BuildSettings, ProfileName
 
 
 @click.command()

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from cli import options
-from cve_agent.identifiers import ticket_key
+from cve_agent.base.identifiers import ticket_key
 
 
 @click.command()

@@ -33,7 +33,7 @@ def command(
     workspace: Path | None,
 ) -> None:
     """Search the knowledge base by CVE id, keywords and meaning. No feed is contacted."""
-    from cve_agent.credentials import Credentials
+    from cve_agent.base.credentials import Credentials
     from cve_agent.settings import load_settings
     from cve_agent.triage.report import search_text
     from cve_agent.triage.search import Searcher

@@ -20,7 +20,7 @@ def command(port: int, config: Path | None, workspace: Path | None) -> None:
     from platformdirs import user_data_path
 
     from blocks.services import Services
-    from cve_agent.scratch import APPLICATION
+    from cve_agent.base.scratch import APPLICATION
     from deployments.serving import serve
 
     def announce(url: str) -> None:

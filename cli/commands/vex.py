@@ -8,16 +8,16 @@ from pathlib import Path
 import click
 
 from cli.options import emit, output_option
-from cve_agent.errors import InputError
-from cve_agent.moments import parse_moment
-from cve_agent.scratch import APPLICATION
-from cve_agent.vex.csaf import csaf_document
-from cve_agent.vex.inputs import read_results
-from cve_agent.vex.issuance import Issuance
-from cve_agent.vex.openvex import openvex_document
-from cve_agent.vex.statements import statements_of
+from cve_agent.base.errors import InputError
+from cve_agent.base.moments import parse_moment
+from cve_agent.base.scratch import APPLICATION
+from cve_agent.reporting.vex.csaf import csaf_document
+from cve_agent.reporting.vex.inputs import read_results
+from cve_agent.reporting.vex.issuance import Issuance
+from cve_agent.reporting.vex.openvex import openvex_document
+from cve_agent.reporting.vex.statements import statements_of
 
-_log = logging.getLogger("cve_agent.vex")
+_log = logging.getLogger("cve_agent.reporting.vex")
 _FORMATS = {"openvex": openvex_document, "csaf": csaf_document}
 # Reserved for names that belong to nobody, so that a document never speaks for someone by default.
 _NO_NAMESPACE = "https://publisher.invalid"

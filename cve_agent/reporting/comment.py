@@ -4,11 +4,11 @@ import json
 import re
 from dataclasses import dataclass
 
-from cve_agent.files import digest_of
-from cve_agent.logs import printable
+from cve_agent.base.files import digest_of
+from cve_agent.base.logs import printable
 from cve_agent.result import Evidence, InvestigationResult, Verdict
-from cve_agent.tickets.interface import Passage
-from cve_agent.tickets.ticket import Comment, Ticket, attachment_name
+from cve_agent.services.tickets.interface import Passage
+from cve_agent.services.tickets.ticket import Comment, Ticket, attachment_name
 
 _HEADING = "RECOMMENDATION:"
 _MARK = re.compile(r"cve-agent recommendation (?P<recommendation>\w+) evidence (?P<evidence>[\w.]+)")

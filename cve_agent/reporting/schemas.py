@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from cve_agent.evaluation.report import EvalReport
+from cve_agent.reporting.evaluation.report import EvalReport
 from cve_agent.reporting.sweep_report import SweepReport
 from cve_agent.result import InvestigationResult
 

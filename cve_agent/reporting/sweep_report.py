@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
+from cve_agent.base.schema import Record
 from cve_agent.result import InvestigationResult, ModelUsage, Verdict
-from cve_agent.schema import Record
-from cve_agent.tickets.interface import QueueEntry
+from cve_agent.services.tickets.interface import QueueEntry
 
 Write = Literal["work_item", "comment", "attachment"]
 

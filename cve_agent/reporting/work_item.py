@@ -2,31 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from cve_agent.files import digest_of
+from cve_agent.base.files import digest_of
+from cve_agent.base.schema import Record
 from cve_agent.reporting.fences import code, fenced
-from cve_agent.reporting.settings import WorkqueueSettings
-from cve_agent.result import FileAction, InvestigationResult
-from cve_agent.schema import Record
+from cve_agent.result import InvestigationResult
+from cve_agent.services.workqueue.item import WorkItem
+from cve_agent.services.workqueue.settings import WorkqueueSettings
 
 _MAX_TITLE = 250
 _LEFT_BEHIND = "in the package's previous merge request, which conflicts with this one if it is still open."
-
-
-class WorkItem(Record):
-    package: str
-    project: str
-    target_branch: str
-    change_kind: str
-    source_branch: str
-    idempotency_key: str
-    commit_message: str
-    mr_title: str
-    mr_description: str
-    file_actions: list[FileAction]
-    auto_merge: bool = False
-    draft: bool = True
-    labels: list[str] = []
-    tickets: list[str]
 
 
 class GroupBranch(Record):

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from cve_agent.identifiers import cve_ids
-from cve_agent.model.client import ModelClient
-from cve_agent.model.schemas import UnusableReply
-from cve_agent.schema import Record
+from cve_agent.base.identifiers import cve_ids
+from cve_agent.base.schema import Record
+from cve_agent.services.model.client import ModelClient
+from cve_agent.services.model.schemas import UnusableReply
 from cve_agent.triage.entry import mentions, plain_name
 from cve_agent.triage.finding import Finding
 from cve_agent.triage.query import Query, without_ids

@@ -6,16 +6,18 @@ from functools import cached_property
 
 from pydantic import SecretStr
 
-from cve_agent.feeds.nvd import Nvd
-from cve_agent.model.client import ModelClient
 from cve_agent.result import ModelUsage
-from cve_agent.settings import Settings
+from cve_agent.services.feeds.nvd import Nvd
+from cve_agent.services.feeds.settings import FeedSettings
+from cve_agent.services.model.client import ModelClient
+from cve_agent.triage.settings import TriageSettings
 from cve_agent.triage.store import Store
 
 
 @dataclass(repr=False)
 class Context:
-    settings: Settings
+    settings: TriageSettings
+    feeds: FeedSettings
     store: Store
     connect_model: Callable[[], ModelClient | None] = lambda: None
     nvd_api_key: SecretStr | None = None
@@ -32,8 +34,8 @@ class Context:
 
     @cached_property
     def nvd(self) -> Nvd:
-        return Nvd(self.settings.feeds, self.nvd_api_key.get_secret_value() if self.nvd_api_key else None)
+        return Nvd(self.feeds, self.nvd_api_key.get_secret_value() if self.nvd_api_key else None)
 
     @property
     def embargoed(self) -> set[str]:
-        return set(self.settings.triage.embargoed)
+        return set(self.settings.embargoed)

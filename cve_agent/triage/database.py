@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 from pydantic import SecretStr
 
-from cve_agent.errors import CollectionError, InputError
+from cve_agent.base.errors import CollectionError, InputError
 from cve_agent.triage import tables
 from cve_agent.triage.extras import needs_extra
 from cve_agent.triage.settings import DATABASE_FILE

@@ -7,8 +7,9 @@ from datetime import date
 from functools import lru_cache
 from typing import Literal
 
-from cve_agent.feeds.advisory import Advisory
-from cve_agent.triage.priority import RECENCY_DAYS, Priority, prioritise
+from cve_agent.result import Priority
+from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.triage.priority import RECENCY_DAYS, prioritise
 
 NameKind = Literal["product", "vendor", "alias"]
 # Ends the text of an exploited entry, so the keyword index can pick those out of a common word's matches.

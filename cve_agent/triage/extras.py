@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cve_agent.errors import InputError
+from cve_agent.base.errors import InputError
 
 
 class MissingExtra(InputError):

@@ -5,8 +5,8 @@ from datetime import date
 
 from pydantic import Field
 
+from cve_agent.result import Priority
 from cve_agent.triage.entry import Entry, plain_name
-from cve_agent.triage.priority import Priority
 from cve_agent.triage.store import Store
 
 _MAX_LISTED = 8

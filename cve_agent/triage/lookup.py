@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from cve_agent.errors import AgentError
-from cve_agent.triage.priority import Priority
+from cve_agent.base.errors import AgentError
+from cve_agent.result import Priority
 from cve_agent.triage.settings import DATABASE_FILE, TriageSettings
 
 log = logging.getLogger(__name__)

@@ -3,32 +3,12 @@
 from collections.abc import Mapping
 from datetime import date
 
-from pydantic import Field
-
-from cve_agent.schema import Record
+from cve_agent.result import UNKNOWN, Priority
 
 WEIGHTS = {"cvss_normalised": 0.4, "exploit_known": 0.3, "recency": 0.2, "attack_vector": 0.1}
 # CVSS 3.1's own weights (0.85, 0.62, 0.55, 0.2), scaled so that the worst is 1.
 ATTACK_VECTORS = {"network": 1.0, "adjacent": 0.73, "local": 0.65, "physical": 0.24}
 RECENCY_DAYS = 365
-# Zero would rank what nobody has scored yet as harmless, and one would bury what is known to be urgent.
-UNKNOWN = 0.5
-
-
-class Priority(Record):
-    cve: str
-    priority: float = Field(ge=0, le=1, description="The weighted sum of the four terms.")
-    cvss_normalised: float = UNKNOWN
-    exploit_known: float = UNKNOWN
-    recency: float = UNKNOWN
-    attack_vector: float = UNKNOWN
-    unknown: list[str] = Field(default=[], description="The terms that no source gave. Each counts as 0.5.")
-    epss: float | None = Field(default=None, description="Shown beside the priority, and no part of it.")
-
-    def __str__(self) -> str:
-        epss = "unknown" if self.epss is None else f"{self.epss:.1%}"
-        unknown = f"; unknown: {', '.join(self.unknown)}" if self.unknown else ""
-        return f"{self.priority:.2f} (EPSS {epss}{unknown})"
 
 
 def prioritise(

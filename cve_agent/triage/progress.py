@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
-from cve_agent.schema import Record
+from cve_agent.base.schema import Record
 
 T = TypeVar("T")
 

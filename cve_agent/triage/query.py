@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cve_agent.errors import InputError, Unsupported
-from cve_agent.feeds.dependencies import MAX_BYTES, Manifest, is_dependency_file, parse_dependencies
-from cve_agent.identifiers import CVE_ID, cve_ids
-from cve_agent.schema import Record
+from cve_agent.base.errors import InputError, Unsupported
+from cve_agent.base.identifiers import CVE_ID, cve_ids
+from cve_agent.base.schema import Record
+from cve_agent.services.feeds.dependencies import MAX_BYTES, Manifest, is_dependency_file, parse_dependencies
 from cve_agent.triage.entry import WORD, plain_ids
 from cve_agent.triage.keywords import STOP_WORDS
 from cve_agent.triage.store import Store

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from cve_agent.feeds.nvd import NOTICE
-from cve_agent.logs import printable
+from cve_agent.base.logs import printable
+from cve_agent.base.schema import Record
 from cve_agent.result import ModelUsage
-from cve_agent.schema import Record
+from cve_agent.services.feeds.nvd import NOTICE
 from cve_agent.triage.finding import Finding
 from cve_agent.triage.priority import WEIGHTS
 from cve_agent.triage.query import Query

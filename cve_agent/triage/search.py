@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Literal
 
 import sqlalchemy as sa
 
-from cve_agent.errors import AgentError, CollectionError, InputError
-from cve_agent.identifiers import cve_ids
-from cve_agent.schema import Record
+from cve_agent.base.errors import AgentError, CollectionError, InputError
+from cve_agent.base.identifiers import cve_ids
+from cve_agent.base.schema import Record
+from cve_agent.result import Priority
 from cve_agent.triage import keywords, tables
 from cve_agent.triage.embedding.interface import Embedder, load_embedder
 from cve_agent.triage.extras import needs_extra
 from cve_agent.triage.finding import Finding, findings
-from cve_agent.triage.priority import Priority
 from cve_agent.triage.query import advisory_ids, checked_text, without_ids
 from cve_agent.triage.settings import SearchMode, TriageSettings
 from cve_agent.triage.store import Store

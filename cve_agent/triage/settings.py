@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from platformdirs import user_data_path
 from pydantic import Field, StringConstraints, model_validator
 
-from cve_agent.identifiers import ServiceUrl
-from cve_agent.schema import Section
-from cve_agent.scratch import APPLICATION
+from cve_agent.base.identifiers import ServiceUrl
+from cve_agent.base.schema import Section
+from cve_agent.base.scratch import APPLICATION
 
 Feed = Literal["kev", "epss", "nvd"]
 SearchMode = Literal["hybrid", "keyword", "semantic"]

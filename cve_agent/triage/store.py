@@ -9,13 +9,13 @@ from typing import Self
 import sqlalchemy as sa
 from pydantic import SecretStr
 
-from cve_agent.errors import InputError
-from cve_agent.feeds.advisory import Advisory
-from cve_agent.schema import Record
+from cve_agent.base.errors import InputError
+from cve_agent.base.schema import Record
+from cve_agent.result import Priority
+from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.triage import tables
 from cve_agent.triage.database import Database
 from cve_agent.triage.entry import Entry, Facts, NameKind, plain_name
-from cve_agent.triage.priority import Priority
 from cve_agent.triage.progress import Counts
 from cve_agent.triage.settings import DATABASE_FILE
 from cve_agent.triage.writer import ADVISORIES, State, Writer, batches, read_state

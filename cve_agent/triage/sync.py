@@ -3,11 +3,11 @@
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 
-from cve_agent.errors import CollectionError, InputError
-from cve_agent.feeds.epss import fetch_all_epss
-from cve_agent.feeds.kev import fetch_kev
-from cve_agent.feeds.nvd import MAX_WINDOW
-from cve_agent.schema import Record
+from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.base.schema import Record
+from cve_agent.services.feeds.epss import fetch_all_epss
+from cve_agent.services.feeds.kev import fetch_kev
+from cve_agent.services.feeds.nvd import MAX_WINDOW
 from cve_agent.triage.context import Context
 from cve_agent.triage.progress import Counts, Progress, Steps, unwatched
 from cve_agent.triage.store import KevState, Store
@@ -82,7 +82,7 @@ def has_all_of_nvd(store: Store) -> bool:
 
 
 def sync_kev(context: Context) -> Counts:
-    catalogue = fetch_kev(context.settings.feeds)
+    catalogue = fetch_kev(context.feeds)
     with context.store.writing() as writer:
         writer.keep_only_in_kev({entry.id for entry in catalogue})
         writer.set_state("kev", KevState(as_of=datetime.now(UTC), fetched=True))
@@ -95,7 +95,7 @@ def kev_is_cached(store: Store) -> bool:
 
 
 def sync_epss(context: Context, progress: Progress = unwatched) -> Counts:
-    scores, counts = fetch_all_epss(context.settings.feeds), Counts()
+    scores, counts = fetch_all_epss(context.feeds), Counts()
     with context.store.writing() as writer:
         for batch in batches(scores):
             counts += writer.put_epss(batch)

@@ -1,19 +1,19 @@
-"""The tools of the gather step. Each adds to the store or the case, can be repeated, and says what it got."""
+"""The gather step's tools. Each adds to the store or the state, can be repeated, and says what it got."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cve_agent.errors import CollectionError
-from cve_agent.feeds.advisory import Advisory
-from cve_agent.feeds.cve_records import fetch_cve_record
-from cve_agent.feeds.dependencies import Dependency
-from cve_agent.feeds.epss import fetch_epss
-from cve_agent.feeds.osv import Osv
-from cve_agent.identifiers import CVE_ID
-from cve_agent.triage.case import Call, Case, Tool
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.identifiers import CVE_ID
+from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.services.feeds.cve_records import fetch_cve_record
+from cve_agent.services.feeds.dependencies import Dependency
+from cve_agent.services.feeds.epss import fetch_epss
+from cve_agent.services.feeds.osv import Osv
 from cve_agent.triage.entry import mentions, plain_name
 from cve_agent.triage.keywords import query_words
 from cve_agent.triage.query import advisory_ids
+from cve_agent.triage.state import Call, Tool, TriageState
 from cve_agent.triage.sync import kev_is_cached, sync_kev
 from cve_agent.triage.versions import covers
 from cve_agent.triage.writer import entry_keys
@@ -23,25 +23,27 @@ _MIN_RELEVANCE = 0.6
 _Subjects = Sequence[str]
 
 
-def run_tool(case: Case, call: Call) -> str:
-    return _TOOLS[call.tool](case, call.subjects)
+def run_tool(state: TriageState, call: Call) -> str:
+    return _TOOLS[call.tool](state, call.subjects)
 
 
-def _kev_check(case: Case, _: _Subjects) -> str:
-    return "cached" if kev_is_cached(case.context.store) else str(sync_kev(case.context))
+def _kev_check(state: TriageState, _: _Subjects) -> str:
+    return "cached" if kev_is_cached(state.context.store) else str(sync_kev(state.context))
 
 
-def _nvd_lookup(case: Case, cves: _Subjects) -> str:
-    return str(case.context.store.put(case.context.nvd.lookup(cves)))
+def _nvd_lookup(state: TriageState, cves: _Subjects) -> str:
+    return str(state.context.store.put(state.context.nvd.lookup(cves)))
 
 
-def _nvd_search(case: Case, phrases: _Subjects) -> str:
-    return str(case.context.store.put([item for words in phrases for item in case.context.nvd.search(words)]))
+def _nvd_search(state: TriageState, phrases: _Subjects) -> str:
+    return str(
+        state.context.store.put([item for words in phrases for item in state.context.nvd.search(words)])
+    )
 
 
-def _record_lookup(case: Case, ids: _Subjects) -> str:
+def _record_lookup(state: TriageState, ids: _Subjects) -> str:
     """For what NVD has not scored: the CVE record, then OSV. An outage of one does not hide the other."""
-    feeds, store = case.context.settings.feeds, case.context.store
+    feeds, store = state.context.feeds, state.context.store
     osv, fetched = Osv(feeds), 0
     missing = list(ids)
     failure: CollectionError | None = None
@@ -63,39 +65,39 @@ def _as_osv_spells(name: str) -> str:
     return f"GHSA{name[4:].lower()}" if name.upper().startswith("GHSA") else name.upper()
 
 
-def _epss_lookup(case: Case, cves: _Subjects) -> str:
-    scores = fetch_epss(case.context.settings.feeds, cves)
-    with case.context.store.writing() as writer:
+def _epss_lookup(state: TriageState, cves: _Subjects) -> str:
+    scores = fetch_epss(state.context.feeds, cves)
+    with state.context.store.writing() as writer:
         return str(writer.put_epss(scores))
 
 
-def _dependency_scan(case: Case, files: _Subjects) -> str:
-    osv = Osv(case.context.settings.feeds)
+def _dependency_scan(state: TriageState, files: _Subjects) -> str:
+    osv = Osv(state.context.feeds)
     advisories: dict[str, Advisory] = {}
     for file in files:
-        hits = osv.affecting(case.manifests[file].dependencies)
+        hits = osv.affecting(state.manifests[file].dependencies)
         for name in {name for names in hits.values() for name in names} - advisories.keys():
             # A hit whose record is gone is still a hit.
             advisories[name] = osv.get(name) or Advisory(source="osv", id=name)
-        case.context.store.put(list(advisories.values()))
+        state.context.store.put(list(advisories.values()))
         for dependency, names in hits.items():
             for advisory in (advisories[name] for name in names):
                 if not advisory.withdrawn:
-                    case.add(entry_keys(advisory), _in_file(dependency, file), required=True)
+                    state.add(entry_keys(advisory), _in_file(dependency, file), required=True)
     return f"{len(advisories)} advisories"
 
 
-def _stored_dependency_scan(case: Case, files: _Subjects) -> str:
-    store, hits = case.context.store, 0
+def _stored_dependency_scan(state: TriageState, files: _Subjects) -> str:
+    store, hits = state.context.store, 0
     for file in files:
-        for dependency in case.manifests[file].dependencies:
+        for dependency in state.manifests[file].dependencies:
             for entry in store.entries(store.named("product", plain_name(dependency.name))).values():
                 answers = {covers(item, dependency) for advisory in entry.live for item in advisory.affected}
                 if answers - {False}:
                     doubt = "" if True in answers else ", if its version is affected"
-                    case.add([entry.cve], _in_file(dependency, file) + doubt, required=True)
+                    state.add([entry.cve], _in_file(dependency, file) + doubt, required=True)
                     hits += 1
-    case.notes.append(
+    state.notes.append(
         "dependencies were compared only with the OSV records in the store, which may not be all"
     )
     return f"{hits} matches"
@@ -105,26 +107,26 @@ def _in_file(dependency: Dependency, file: str) -> str:
     return f"{dependency} in {Path(file).name}"
 
 
-def _advisory_query(case: Case, names: _Subjects) -> str:
+def _advisory_query(state: TriageState, names: _Subjects) -> str:
     """The store's entries by advisory id, product or vendor."""
-    store, before = case.context.store, len(case.found)
+    store, before = state.context.store, len(state.found)
     for name in names:
         if advisory_ids(name):
-            case.add(store.aliased(name), f"named as {name}", required=True)
-        elif name in case.query.products:
-            case.add(store.named("product", name), f"product {name}")
+            state.add(store.aliased(name), f"named as {name}", required=True)
+        elif name in state.query.products:
+            state.add(store.named("product", name), f"product {name}")
         else:
-            case.add(store.named("vendor", name), f"vendor {name}")
-    return f"{len(case.found) - before} more entries"
+            state.add(store.named("vendor", name), f"vendor {name}")
+    return f"{len(state.found) - before} more entries"
 
 
-def _knowledge_base_search(case: Case, phrases: _Subjects) -> str:
-    before = len(case.found)
-    names = case.query.products or case.query.vendors
+def _knowledge_base_search(state: TriageState, phrases: _Subjects) -> str:
+    before = len(state.found)
+    names = state.query.products or state.query.vendors
     for phrase in phrases:
-        report = case.searcher.search(phrase, 2 * case.limit)
-        case.notes += report.notes
-        case.absent_words.update(set(report.absent_words).intersection(case.query.topic.split()))
+        report = state.searcher.search(phrase, 2 * state.limit)
+        state.notes += report.notes
+        state.absent_words.update(set(report.absent_words).intersection(state.query.topic.split()))
         if set(report.absent_words).issuperset(query_words(phrase)):
             # Likely a product without CVEs. What is nearest in meaning would be another product's.
             continue
@@ -134,13 +136,13 @@ def _knowledge_base_search(case: Case, phrases: _Subjects) -> str:
             if any(mentions(name, hit.title, hit.description, *hit.products) for name in names)
         ] or report.results
         best = max((hit.relevance for hit in hits), default=0)
-        case.add(
+        state.add(
             (hit.cve for hit in hits if hit.relevance >= _MIN_RELEVANCE * best), f"search for {phrase!r}"
         )
-    return f"{len(case.found) - before} more entries"
+    return f"{len(state.found) - before} more entries"
 
 
-_TOOLS: dict[Tool, Callable[[Case, _Subjects], str]] = {
+_TOOLS: dict[Tool, Callable[[TriageState, _Subjects], str]] = {
     "kev_check": _kev_check,
     "nvd_lookup": _nvd_lookup,
     "nvd_search": _nvd_search,

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable
 from typing import Literal
 
-from cve_agent.errors import CollectionError
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.schema import Record
 from cve_agent.result import ModelUsage
-from cve_agent.schema import Record
 from cve_agent.triage.context import Context
 from cve_agent.triage.embedding.interface import load_embedder
 from cve_agent.triage.extras import MissingExtra
@@ -49,7 +49,7 @@ def attempt(source: str, load: Callable[[], Counts]) -> SourceOutcome:
 
 def embed_new(context: Context, progress: Progress) -> int:
     """Raises MissingExtra or CollectionError, after which keyword search still works."""
-    settings = context.settings.triage
+    settings = context.settings
     embedder = load_embedder(settings.embedding, download=True)
     from cve_agent.triage.embedding.catch_up import catch_up
 

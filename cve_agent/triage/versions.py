@@ -6,8 +6,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from semver import Version as SemanticVersion
 
-from cve_agent.feeds.advisory import Affected, VersionRange
-from cve_agent.feeds.dependencies import Dependency
+from cve_agent.services.feeds.advisory import Affected, VersionRange
+from cve_agent.services.feeds.dependencies import Dependency
 
 _SEMANTIC = frozenset({"npm", "Go", "crates.io", "Hex", "Pub"})
 

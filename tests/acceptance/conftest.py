@@ -80,12 +80,12 @@ def machine(tmp_path):
 
 
 @pytest.fixture
-def serve(machine, site):
-    """Starts `serve` for the site as it is then. Returns its machine and its history."""
+def serve(machine, distro):
+    """Starts `serve` for the distro as it is then. Returns its machine and its history."""
 
     def start():
         host, port = machine("host"), free_port()
-        process = host.start("hummingbird-cve-agent", "serve", "--port", port, *site.arguments())
+        process = host.start("hummingbird-cve-agent", "serve", "--port", port, *distro.arguments())
         eventually(lambda: "Open http" in host.output() or process.poll() is not None, 240)
         assert process.poll() is None, host.output()
         host.url = f"http://127.0.0.1:{port}"

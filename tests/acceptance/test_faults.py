@@ -12,12 +12,12 @@ from tests.support.server import DROP
 BOTH = ("--post-comment", "--submit-mr")
 
 
-def test_kills_around_the_writes(site, serve, machine):
+def test_kills_around_the_writes(distro, serve, machine):
     keys = [f"HUM-{number}" for number in range(1, 7)]
     for number, key in enumerate(keys):
-        site.backportable(key, package=f"lib{'abcdef'[number]}quill")
-    site.config["limits"] = {"tickets": 6}
-    site.config["jira"] = site.jira.config | {"timeout": 10}
+        distro.backportable(key, package=f"lib{'abcdef'[number]}quill")
+    distro.config["limits"] = {"tickets": 6}
+    distro.config["jira"] = distro.jira.config | {"timeout": 10}
     host, history = serve()
     results = Path(host.environment["PREFECT_HOME"], "storage")
     client = machine(
@@ -27,12 +27,12 @@ def test_kills_around_the_writes(site, serve, machine):
     def killed(pattern, *command, lands):
         def kill(request):
             if lands:
-                site.server.answer(request)
+                distro.server.answer(request)
             process.kill()
             return DROP
 
-        site.server.fail(pattern, kill, method="GET" if "lookaside" in pattern else "POST")
-        process = client.start("hummingbird-cve-agent", *command, *BOTH, *site.arguments())
+        distro.server.fail(pattern, kill, method="GET" if "lookaside" in pattern else "POST")
+        process = client.start("hummingbird-cve-agent", *command, *BOTH, *distro.arguments())
         assert process.wait() == -9
 
     killed("/lookaside/libaquill", "sweep", "--workers", 1, lands=False)
@@ -41,19 +41,19 @@ def test_kills_around_the_writes(site, serve, machine):
     killed("/work-items/", "run", "HUM-3", lands=True)
     killed("HUM-4/comment", "run", "HUM-4", lands=True)
     killed("HUM-5/attachments", "run", "HUM-5", lands=True)
-    assert [site.writes(key) for key in keys[:5]] == [(0, 0, 0), (0, 0, 0), (0, 0, 1), (1, 0, 1), (1, 1, 1)]
+    assert [distro.writes(key) for key in keys[:5]] == [(0, 0, 0), (0, 0, 0), (0, 0, 1), (1, 0, 1), (1, 1, 1)]
     dead = history.all("flow_runs")
     assert len(dead) == 6
 
     def lands_and_times_out(request):
-        site.server.answer(request)
+        distro.server.answer(request)
         time.sleep(15)
         return DROP
 
-    site.server.fail("HUM-6/comment", lands_and_times_out, method="POST")
-    client.run("hummingbird-cve-agent", "sweep", *BOTH, *site.arguments())
+    distro.server.fail("HUM-6/comment", lands_and_times_out, method="POST")
+    client.run("hummingbird-cve-agent", "sweep", *BOTH, *distro.arguments())
 
-    assert [site.writes(key) for key in keys] == [(1, 1, 1)] * 6
+    assert [distro.writes(key) for key in keys] == [(1, 1, 1)] * 6
     assert [history.end_of(run["id"]) for run in dead] == ["CRASHED"] * 6
     eventually(lambda: history.slots_in_use() == 0, 120)
     assert client.sandboxes() == []
@@ -61,10 +61,10 @@ def test_kills_around_the_writes(site, serve, machine):
     assert "HUM-1" in stored and "planted-" not in history.everything() + client.output() + stored
 
 
-def test_a_served_sweep_that_is_killed_takes_its_ticket_runs_with_it(site, serve):
-    site.backportable("HUM-1")
+def test_a_served_sweep_that_is_killed_takes_its_ticket_runs_with_it(distro, serve):
+    distro.backportable("HUM-1")
     reached, killed = threading.Event(), threading.Event()
-    site.server.fail("/lookaside/", lambda _: (reached.set(), killed.wait(120), DROP)[-1])
+    distro.server.fail("/lookaside/", lambda _: (reached.set(), killed.wait(120), DROP)[-1])
     host, history = serve()
     sweep = history.start("sweep/sweep")
     assert reached.wait(120)

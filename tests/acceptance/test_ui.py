@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.distribution import PARTS
 from tests.support.history import eventually
 from tests.support.jira import TOKEN
 from tests.support.server import Reply
-from tests.support.site import PARTS
 
 expect.set_options(timeout=60_000)
 
@@ -34,12 +34,12 @@ def from_menu(page, action):
     dialog.get_by_role("button", name=re.compile(f"^({action}|Confirm)")).last.click()
 
 
-def test_trigger_read_and_retry(site, serve, page):
-    site.package()
-    site.ticket(
-        "HUM-1", site.fix(message=f"Check the offset ![x]({site.server.url}/beacon) <img src=/beacon>")
+def test_trigger_read_and_retry(distro, serve, page):
+    distro.package()
+    distro.ticket(
+        "HUM-1", distro.fix(message=f"Check the offset ![x]({distro.server.url}/beacon) <img src=/beacon>")
     )
-    site.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
+    distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
     host, history = serve()
     requested = []
     page.on("request", lambda request: requested.append(request.url))
@@ -63,17 +63,17 @@ def test_trigger_read_and_retry(site, serve, page):
         expect(page.get_by_text(text).first).to_be_visible()
     assert not [url for url in requested if "beacon" in url]
 
-    fetched = len(site.server.seen("/acme/"))
+    fetched = len(distro.server.seen("/acme/"))
     page.goto(f"{host.url}/v2/runs/flow-run/{run['id']}")
     from_menu(page, "Retry")
     eventually(lambda: history.flow_run(run["id"])["state_type"] == "COMPLETED", 120)
-    assert (site.writes("HUM-1"), len(site.server.seen("/acme/"))) == ((1, 1, 1), fetched)
+    assert (distro.writes("HUM-1"), len(distro.server.seen("/acme/"))) == ((1, 1, 1), fetched)
     assert "planted-" not in history.everything() + host.output()
 
 
-def test_a_block_is_edited_without_showing_or_losing_its_secret(site, serve, page):
-    site.backportable("HUM-1")
-    site.config["jira"] = site.jira.config | {"analysis_authors": ["someone-else"]}
+def test_a_block_is_edited_without_showing_or_losing_its_secret(distro, serve, page):
+    distro.backportable("HUM-1")
+    distro.config["jira"] = distro.jira.config | {"analysis_authors": ["someone-else"]}
     host, history = serve()
     (block,) = (item for item in history.all("block_documents") if "jira" in item["block_type"]["slug"])
 
@@ -81,26 +81,26 @@ def test_a_block_is_edited_without_showing_or_losing_its_secret(site, serve, pag
     expect(page.get_by_text("********")).to_be_visible()
     assert TOKEN not in page.content()
     page.goto(f"{host.url}/v2/blocks/block/{block['id']}/edit")
-    page.locator("textarea", has_text="someone-else").fill(site.jira.config["analysis_authors"][0])
+    page.locator("textarea", has_text="someone-else").fill(distro.jira.config["analysis_authors"][0])
     page.wait_for_timeout(1000)  # The form takes an edit over after a pause.
     page.get_by_role("button", name="Save").click()
     eventually(lambda: "someone-else" not in str(history.get(f"/block_documents/{block['id']}")["data"]))
 
     assert history.end_of(history.start("run/run", key="HUM-1", submit_mr=True)) == "COMPLETED"
-    assert site.writes("HUM-1") == (0, 0, 1)
+    assert distro.writes("HUM-1") == (0, 0, 1)
 
 
-def test_cancel_stops_a_sweep(site, serve, page):
+def test_cancel_stops_a_sweep(distro, serve, page):
     for number, part in enumerate(PARTS, 1):
-        site.backportable(f"HUM-{number}", part=part)
+        distro.backportable(f"HUM-{number}", part=part)
     reached, cancelled = threading.Event(), threading.Event()
 
     def held(request):
         reached.set()
         cancelled.wait(120)
-        return site.server.answer(request)
+        return distro.server.answer(request)
 
-    site.server.fail("/lookaside/", held)
+    distro.server.fail("/lookaside/", held)
     host, history = serve()
     sweep = history.start("sweep/sweep", workers=1, post_comment=True, submit_mr=True)
     assert reached.wait(120)
@@ -113,11 +113,11 @@ def test_cancel_stops_a_sweep(site, serve, page):
     assert history.end_of(sweep) == "CANCELLED"
     assert [history.end_of(child["id"]) for child in history.children(sweep)] == ["CANCELLED"]
     eventually(lambda: history.slots_in_use() == 0 and not host.sandboxes(), 30)
-    assert not site.server.seen("comment|attachments|work-items", "POST")
+    assert not distro.server.seen("comment|attachments|work-items", "POST")
 
 
-def test_a_schedule_fires_and_writes_nothing(site, serve):
-    site.backportable("HUM-1")
+def test_a_schedule_fires_and_writes_nothing(distro, serve):
+    distro.backportable("HUM-1")
     _, history = serve()
     deployment = history.get("/deployments/name/sweep/sweep-scheduled")
     soon = {"interval": 3600, "anchor_date": (datetime.now(UTC) + timedelta(seconds=75)).isoformat()}
@@ -129,7 +129,7 @@ def test_a_schedule_fires_and_writes_nothing(site, serve):
 
     (sweep,) = eventually(fired, 240)
     assert history.end_of(sweep["id"]) == "COMPLETED"
-    assert ([run["name"] for run in history.children(sweep["id"])], site.writes("HUM-1")) == (
+    assert ([run["name"] for run in history.children(sweep["id"])], distro.writes("HUM-1")) == (
         ["HUM-1"],
         (0, 0, 0),
     )

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from tests.support.distribution import PARTS
 from tests.support.history import History, eventually
 from tests.support.postgres import free_port, postgres
-from tests.support.site import PARTS
 
 LIMIT, AUTH = 3, "operator:an-invented-password"
 
@@ -34,15 +34,15 @@ class Crowd:
         return self.server.answer(request)
 
 
-def test_two_workers_run_two_sweeps_at_once(database, site, machine, answers, tmp_path, monkeypatch):
+def test_two_workers_run_two_sweeps_at_once(database, distro, machine, answers, tmp_path, monkeypatch):
     keys = []
     for package in ("libquill", "inkwell", "blotter", "nibs"):
         for part in PARTS:
             keys.append(f"HUM-{len(keys) + 1}")
-            site.backportable(keys[-1], package, part)
-    site.config["limits"] = {"tickets": LIMIT}
-    crowd = Crowd(site.server)
-    site.server.fail(r"\.patch$", *[crowd] * 100)
+            distro.backportable(keys[-1], package, part)
+    distro.config["limits"] = {"tickets": LIMIT}
+    crowd = Crowd(distro.server)
+    distro.server.fail(r"\.patch$", *[crowd] * 100)
 
     port = free_port()
     api = f"http://127.0.0.1:{port}/api"
@@ -61,8 +61,8 @@ def test_two_workers_run_two_sweeps_at_once(database, site, machine, answers, tm
         "PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(tmp_path / "shared"),
         "PREFECT_WORKER_QUERY_SECONDS": "2",
     }
-    operator = machine("operator", **shared, CVE_AGENT_CONFIG=site.arguments()[1])
-    operator.run("hummingbird-cve-agent", "register", *site.arguments())
+    operator = machine("operator", **shared, CVE_AGENT_CONFIG=distro.arguments()[1])
+    operator.run("hummingbird-cve-agent", "register", *distro.arguments())
     operator.run("prefect", "work-pool", "create", "cve-agent", "--type", "process")
     operator.run("prefect", "--no-prompt", "deploy", "--all")
     for deployment in history.all("deployments"):
@@ -70,7 +70,7 @@ def test_two_workers_run_two_sweeps_at_once(database, site, machine, answers, tm
             history.api.post(f"/deployments/{deployment['id']}/pause_deployment").raise_for_status()
 
     # The workers have no secret of their own, and take one run each.
-    for name in site.environment:
+    for name in distro.environment:
         monkeypatch.delenv(name)
     workers = [machine(name, **shared) for name in ("first", "second")]
     for worker in workers:
@@ -83,6 +83,6 @@ def test_two_workers_run_two_sweeps_at_once(database, site, machine, answers, tm
     assert first["start_time"] < second["end_time"] and second["start_time"] < first["end_time"]
     assert all("tickets in the queue" in worker.output() for worker in workers)
     assert crowd.peak == LIMIT
-    assert [site.writes(key) for key in keys] == [(1, 1, 1)] * len(keys)
+    assert [distro.writes(key) for key in keys] == [(1, 1, 1)] * len(keys)
     assert history.slots_in_use() == 0
     assert "planted-" not in history.everything() + "".join(worker.output() for worker in workers)

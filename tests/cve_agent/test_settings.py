@@ -1,6 +1,6 @@
 import pytest
 
-from cve_agent.errors import InputError
+from cve_agent.base.errors import InputError
 from cve_agent.settings import load_settings
 
 CLEAN = "jira:\n  url: https://jira.example.test\n  analysis_authors: [12345]\nbackport:\n  adapt: false\n"

@@ -3,29 +3,29 @@ import json
 from tests.support.jira import TOKEN
 
 
-def test_saved_blocks_run_a_ticket_without_a_file_or_the_environment(site, agent, history, monkeypatch):
-    site.backportable("HUM-1")
-    assert agent("register", "--blocks", "saved", *site.arguments()).exit_code == 0
-    for name in site.environment:
+def test_saved_blocks_run_a_ticket_without_a_file_or_the_environment(distro, agent, history, monkeypatch):
+    distro.backportable("HUM-1")
+    assert agent("register", "--blocks", "saved", *distro.arguments()).exit_code == 0
+    for name in distro.environment:
         monkeypatch.delenv(name)
-    site.config = {"discovery": {"sources": []}}
+    distro.config = {"discovery": {"sources": []}}
 
-    done = agent("run", "HUM-1", "--blocks", "saved", "--submit-mr", *site.arguments())
+    done = agent("run", "HUM-1", "--blocks", "saved", "--submit-mr", *distro.arguments())
 
-    assert (json.loads(done.stdout)["status"], site.writes("HUM-1")) == ("needs_change", (0, 0, 1))
+    assert (json.loads(done.stdout)["status"], distro.writes("HUM-1")) == ("needs_change", (0, 0, 1))
     assert TOKEN not in history.everything()
 
 
-def test_an_edit_stands_until_the_same_field_changes_in_the_file(site, agent, monkeypatch):
+def test_an_edit_stands_until_the_same_field_changes_in_the_file(distro, agent, monkeypatch):
     from blocks.jira import JiraBlock
 
-    agent("register", "--blocks", "edited", *site.arguments())
+    agent("register", "--blocks", "edited", *distro.arguments())
     block = JiraBlock.load("edited")
     block.jira = block.jira.model_copy(update={"component": "Edited"})
     block.save("edited", overwrite=True)
 
     monkeypatch.setenv("JIRA_TOKEN", "a-rotated-token")
-    agent("register", "--blocks", "edited", *site.arguments())
+    agent("register", "--blocks", "edited", *distro.arguments())
 
     block = JiraBlock.load("edited")
     assert (block.jira.component, block.jira_token.get_secret_value()) == ("Edited", "a-rotated-token")
@@ -36,12 +36,12 @@ def test_blocks_that_do_not_exist(agent):
     assert done.exit_code == 2 and "`hummingbird-cve-agent register` creates it" in done.stderr
 
 
-def test_a_model_that_is_removed_from_the_file_is_turned_off(site, agent):
+def test_a_model_that_is_removed_from_the_file_is_turned_off(distro, agent):
     from blocks.model import ModelBlock
 
-    site.config["model"] = {"provider": "openai", "name": "m", "base_url": f"{site.server.url}/v1"}
-    agent("register", "--blocks", "removed", *site.arguments())
+    distro.config["model"] = {"provider": "openai", "name": "m", "base_url": f"{distro.server.url}/v1"}
+    agent("register", "--blocks", "removed", *distro.arguments())
     assert ModelBlock.load("removed").model
-    del site.config["model"]
-    agent("register", "--blocks", "removed", *site.arguments())
+    del distro.config["model"]
+    agent("register", "--blocks", "removed", *distro.arguments())
     assert ModelBlock.load("removed").model is None

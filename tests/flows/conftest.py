@@ -4,11 +4,11 @@ import pytest
 
 
 @pytest.fixture
-def sweep(agent, site):
-    """Sweeps the site. The report gains `by_key`, and `log` for what went to stderr."""
+def sweep(agent, distro):
+    """Sweeps the distro. The report gains `by_key`, and `log` for what went to stderr."""
 
     def swept(*flags, exit_code=0):
-        done = agent("sweep", *site.arguments(), *flags)
+        done = agent("sweep", *distro.arguments(), *flags)
         assert done.exit_code == exit_code, done.stderr
         report = json.loads(done.stdout)
         return report | {"by_key": {item["ticket"]: item for item in report["tickets"]}, "log": done.stderr}
@@ -17,11 +17,11 @@ def sweep(agent, site):
 
 
 @pytest.fixture
-def run(agent, site):
-    """Runs one ticket of the site, and returns its result."""
+def run(agent, distro):
+    """Runs one ticket of the distro, and returns its result."""
 
     def ran(key, *flags, exit_code=0):
-        done = agent("run", key, *site.arguments(), *flags)
+        done = agent("run", key, *distro.arguments(), *flags)
         assert done.exit_code == exit_code, done.stderr
         return json.loads(done.stdout)
 

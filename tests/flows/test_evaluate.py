@@ -1,4 +1,4 @@
-"""`eval` on a whole site, and on workspaces."""
+"""`eval` on a whole distro, and on workspaces."""
 
 import json
 import subprocess
@@ -9,11 +9,12 @@ import pytest
 import yaml
 
 from blocks.services import Services
-from cve_agent.errors import InputError
-from cve_agent.tickets.settings import JiraFields
+from cve_agent.base.errors import InputError
+from cve_agent.services.tickets.settings import JiraFields
 from flows import evaluate as flow
 from flows.boundary import run_to_end
 from tasks.evaluation_past import Confined
+from tests.support.distribution import cve_of, fixed, flawed
 from tests.support.git import commit
 from tests.support.history import History
 from tests.support.jira import AGENT, ANALYST, adf, analysis_block, timestamp
@@ -21,7 +22,6 @@ from tests.support.models import API_KEY, FakeGemini, answer, call
 from tests.support.packages import make_patch
 from tests.support.sbom import Sbom
 from tests.support.server import Reply
-from tests.support.site import cve_of, fixed, flawed
 
 EXAMPLE = Path(__file__).parents[2] / "examples/eval"
 HANDOFF, DAY = datetime(2026, 4, 8, 14, tzinfo=UTC), timedelta(days=1)
@@ -45,8 +45,8 @@ def evaluate(agent, tmp_path):
     return evaluated
 
 
-def resolve(site, key, block=None, resolution="Done-Errata", build=NEW):
-    jira = site.jira
+def resolve(distro, key, block=None, resolution="Done-Errata", build=NEW):
+    jira = distro.jira
     jira.add(key, f"{cve_of(key)} libquill: Read past the end of a table", labels=["awaiting-vex"])
     if block:
         jira.comment(key, block, author=ANALYST, created=HANDOFF - DAY)
@@ -58,9 +58,9 @@ def resolve(site, key, block=None, resolution="Done-Errata", build=NEW):
     jira.change(key, HANDOFF + DAY, "status", "In Progress", "Closed")
 
 
-def ship_the_fix(site, mark="fix"):
+def ship_the_fix(distro, mark="fix"):
     """An hour after the handoff, in the packaging repository, the builds and the SBOMs."""
-    spec = (site.rpms / "rpms/libquill/libquill.spec").read_text().replace("3%{?dist}", "3.77%{?dist}")
+    spec = (distro.rpms / "rpms/libquill/libquill.spec").read_text().replace("3%{?dist}", "3.77%{?dist}")
     files = {
         "rpms/libquill/libquill.spec": spec.replace(
             "\n\n%description", f"\nPatch1: {mark}.patch\n\n%description"
@@ -69,21 +69,21 @@ def ship_the_fix(site, mark="fix"):
             {"src/glyph.c": flawed("glyph")}, {"src/glyph.c": fixed("glyph")}
         ),
     }
-    commit(site.rpms, "Backport", files, date="2026-04-08T15:00:00Z")
-    site.pulp.build(NEW, "08-Apr-2026 16:00")
-    site.pulp.sbom("libquill", Sbom(NEW).add(f"tiny-uri-{mark}", "2.2.0").bytes(), "08-Apr-2026 16:00")
+    commit(distro.rpms, "Backport", files, date="2026-04-08T15:00:00Z")
+    distro.pulp.build(NEW, "08-Apr-2026 16:00")
+    distro.pulp.sbom("libquill", Sbom(NEW).add(f"tiny-uri-{mark}", "2.2.0").bytes(), "08-Apr-2026 16:00")
 
 
-def test_nothing_from_after_the_cutoff_reaches_the_model(site, server, evaluate, monkeypatch, prefect_api):
-    site.package()
-    ship_the_fix(site, "LATE-package")
-    jira, key, later = site.jira, "HUM-1", HANDOFF + timedelta(minutes=1)
-    resolve(site, key, analysis_block(cve_of(key), OLD, assessment="NEEDS REVIEW EARLY-analysis"))
+def test_nothing_from_after_the_cutoff_reaches_the_model(distro, server, evaluate, monkeypatch, prefect_api):
+    distro.package()
+    ship_the_fix(distro, "LATE-package")
+    jira, key, later = distro.jira, "HUM-1", HANDOFF + timedelta(minutes=1)
+    resolve(distro, key, analysis_block(cve_of(key), OLD, assessment="NEEDS REVIEW EARLY-analysis"))
     jira.comment(key, "EARLY-comment", created=HANDOFF - DAY)
     jira.comment(key, "LATE-edit", created=HANDOFF - DAY, updated=later)
     jira.comment(key, "LATE-comment", created=later)
     jira.comment(key, adf("LATE-recommendation"), author=AGENT, created=later)
-    late_analysis = analysis_block(cve_of(key), NEW, site.fix(), assessment="LATE-analysis")
+    late_analysis = analysis_block(cve_of(key), NEW, distro.fix(), assessment="LATE-analysis")
     jira.comment(key, late_analysis, author=ANALYST, created=later)
     for name, field in [("summary",) * 2, ("description",) * 2, ("Component", FIELDS.affected_component)]:
         early = f"{cve_of(key)} libquill: EARLY-summary" if name == "summary" else f"EARLY-{name}"
@@ -99,12 +99,12 @@ def test_nothing_from_after_the_cutoff_reaches_the_model(site, server, evaluate,
         call("lookup_shipped_package", package="libquill", component="tiny-uri"),
     ]
     model = FakeGemini(server, looks, answer("needs_human"), looks, answer("needs_human"))
-    site.config["model"] = model.config | {"input_price": 1, "output_price": 10}
+    distro.config["model"] = model.config | {"input_price": 1, "output_price": 10}
     monkeypatch.setenv("GOOGLE_API_KEY", API_KEY)
     from_ticket = ["LATE-", "Done-Errata", "Closed", "awaiting-vex", "/commit/"]
     from_package = ["LATE-package", "3.77", "at >= size"]
 
-    report = evaluate(key, *site.arguments(), "--replay")
+    report = evaluate(key, *distro.arguments(), "--replay")
 
     sent = json.dumps(model.bodies)
     for early in ("analysis", "comment", "summary", "description", "Component", "label"):
@@ -116,29 +116,29 @@ def test_nothing_from_after_the_cutoff_reaches_the_model(site, server, evaluate,
     assert "LATE-" not in History(prefect_api).everything() + report["log"]
 
     model.bodies.clear()
-    evaluate(key, *site.arguments())
+    evaluate(key, *distro.arguments())
 
     # Without --replay the package's markers do arrive, which shows that the search can find them.
     sent = json.dumps(model.bodies)
     assert all(mark in sent for mark in from_package)
     assert [mark for mark in from_ticket if mark in sent.replace("LATE-package", "")] == []
-    assert {request.method for request in site.server.seen("/jira/")} == {"GET"}
-    assert site.server.seen("changelog.*startAt=6") and site.writes(key)[1:] == (0, 0)
+    assert {request.method for request in distro.server.seen("/jira/")} == {"GET"}
+    assert distro.server.seen("changelog.*startAt=6") and distro.writes(key)[1:] == (0, 0)
 
 
-def test_replay_removes_the_leak_and_the_cache_plays_no_part(site, evaluate, agent, tmp_path):
-    site.package()
-    resolve(site, "HUM-1", analysis_block(cve_of("HUM-1"), OLD, site.fix()))
-    ship_the_fix(site)
+def test_replay_removes_the_leak_and_the_cache_plays_no_part(distro, evaluate, agent, tmp_path):
+    distro.package()
+    resolve(distro, "HUM-1", analysis_block(cve_of("HUM-1"), OLD, distro.fix()))
+    ship_the_fix(distro)
     cache = tmp_path / "prefect-results"
 
-    today = evaluate("HUM-1", *site.arguments())
+    today = evaluate("HUM-1", *distro.arguments())
     assert today["false_clears"]["tickets"] == ["HUM-1"] and "are current state" in today["table"]
     assert not [path for path in cache.rglob("*") if path.is_file()]
 
-    assert json.loads(agent("run", "HUM-1", *site.arguments()).stdout)["status"] == "already_fixed"
+    assert json.loads(agent("run", "HUM-1", *distro.arguments()).stdout)["status"] == "already_fixed"
     cached = {path: path.read_bytes() for path in cache.rglob("*") if path.is_file()}
-    replay = evaluate("HUM-1", *site.arguments(), "--replay", "--baseline", tmp_path / "report.json")
+    replay = evaluate("HUM-1", *distro.arguments(), "--replay", "--baseline", tmp_path / "report.json")
 
     score = replay["by_key"]["HUM-1"]
     assert (score["verdict"], score["prepared"], score["built_nvr"]) == ("needs_change", True, OLD)
@@ -150,22 +150,22 @@ def test_replay_removes_the_leak_and_the_cache_plays_no_part(site, evaluate, age
     assert cached and cached == {path: path.read_bytes() for path in cache.rglob("*") if path.is_file()}
 
 
-def test_each_ticket_ends_on_its_own(site, evaluate, prefect_api):
-    site.package()
-    resolve(site, "HUM-1", resolution="Not a Bug")
-    resolve(site, "HUM-2", resolution="Won't Do")
-    site.jira.comment("HUM-2", "The package is EOL.")
-    resolve(site, "HUM-3", resolution="Won't Do")
-    resolve(site, "HUM-4")
-    site.jira.set("HUM-4", summary="CVE-2099-10004 libquill: SECRET-flaw", security={"name": "Embargoed"})
-    site.ticket("HUM-5")
-    resolve(site, "HUM-6")
-    site.server.fail("HUM-6/changelog", Reply(403))
-    resolve(site, "HUM-7", analysis_block(cve_of("HUM-7"), OLD, site.fix()), build=OLD)
-    site.server.fail("/lookaside/", *[Reply(404)] * 9)
-    site.server.fail("HUM-1/changelog", Reply(503))
+def test_each_ticket_ends_on_its_own(distro, evaluate, prefect_api):
+    distro.package()
+    resolve(distro, "HUM-1", resolution="Not a Bug")
+    resolve(distro, "HUM-2", resolution="Won't Do")
+    distro.jira.comment("HUM-2", "The package is EOL.")
+    resolve(distro, "HUM-3", resolution="Won't Do")
+    resolve(distro, "HUM-4")
+    distro.jira.set("HUM-4", summary="CVE-2099-10004 libquill: SECRET-flaw", security={"name": "Embargoed"})
+    distro.ticket("HUM-5")
+    resolve(distro, "HUM-6")
+    distro.server.fail("HUM-6/changelog", Reply(403))
+    resolve(distro, "HUM-7", analysis_block(cve_of("HUM-7"), OLD, distro.fix()), build=OLD)
+    distro.server.fail("/lookaside/", *[Reply(404)] * 9)
+    distro.server.fail("HUM-1/changelog", Reply(503))
 
-    report = evaluate("1 2 3 4 5 6 7 8", *site.arguments(), exit_code=1)
+    report = evaluate("1 2 3 4 5 6 7 8", *distro.arguments(), exit_code=1)
 
     scores = report["by_key"]
     assert [

@@ -7,42 +7,42 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from tests.support.distribution import Distribution, cve_of, fixed, flawed
 from tests.support.feeds import nvd_document, nvd_item
 from tests.support.forge import Forge
 from tests.support.history import eventually
 from tests.support.jira import analysis_block
 from tests.support.server import Reply
-from tests.support.site import Site, cve_of, fixed, flawed
 
 SCHEMA = Path(__file__).parents[2] / "schemas/sweep-report-v1.json"
 SECRET_FLAW = "a-flaw-nobody-may-know"
 
 
 @pytest.fixture(params=["cloud", "data_center"])
-def either_jira(request, site, tls_server, tmp_path, monkeypatch):
+def either_jira(request, distro, tls_server, tmp_path, monkeypatch):
     if request.param == "data_center":
-        site.__dict__.update(Site(tls_server, tmp_path / "data-center", cloud=False).__dict__)
+        distro.__dict__.update(Distribution(tls_server, tmp_path / "data-center", cloud=False).__dict__)
         monkeypatch.delenv("JIRA_USER")
 
 
-def test_a_mixed_queue_with_a_flaky_network(either_jira, site, sweep, history):
-    site.backportable("HUM-1")
+def test_a_mixed_queue_with_a_flaky_network(either_jira, distro, sweep, history):
+    distro.backportable("HUM-1")
     for number in range(3):
-        site.jira.comment("HUM-1", f"Remark {number}, which pushes the comments onto a second page")
-    site.package("inkwell", files={"src/glyph.c": fixed("glyph")})
-    site.ticket("HUM-2", site.fix("inkwell"), package="inkwell")
-    site.package("blotter", files={"src/glyph.c": flawed("glyph").replace("data[at]", "look_up(at)")})
-    site.ticket("HUM-3", site.fix("blotter"), package="blotter")
-    site.ticket("HUM-4", site.forges["libquill"].link("f" * 40))
-    site.jira.add("HUM-5", f"EMBARGOED CVE-2099-5 libquill: {SECRET_FLAW}")
-    site.jira.add(
+        distro.jira.comment("HUM-1", f"Remark {number}, which pushes the comments onto a second page")
+    distro.package("inkwell", files={"src/glyph.c": fixed("glyph")})
+    distro.ticket("HUM-2", distro.fix("inkwell"), package="inkwell")
+    distro.package("blotter", files={"src/glyph.c": flawed("glyph").replace("data[at]", "look_up(at)")})
+    distro.ticket("HUM-3", distro.fix("blotter"), package="blotter")
+    distro.ticket("HUM-4", distro.forges["libquill"].link("f" * 40))
+    distro.jira.add("HUM-5", f"EMBARGOED CVE-2099-5 libquill: {SECRET_FLAW}")
+    distro.jira.add(
         "HUM-6", f"CVE-2099-6 libquill: {SECRET_FLAW}", security={"name": "Embargoed Security Issue"}
     )
-    site.jira.add(
+    distro.jira.add(
         "HUM-7", "CVE-2099-10007 libquill: Done", attachment=[{"filename": "HUM-7-cve-agent-analysis.json"}]
     )
-    site.server.fail("/search", Reply(429, "slow down", {"Retry-After": "1"}))
-    site.server.fail("/lookaside/libquill/", Reply(503, "restarting"))
+    distro.server.fail("/search", Reply(429, "slow down", {"Retry-After": "1"}))
+    distro.server.fail("/lookaside/libquill/", Reply(503, "restarting"))
 
     report = sweep(exit_code=1)
 
@@ -63,12 +63,12 @@ def test_a_mixed_queue_with_a_flaky_network(either_jira, site, sweep, history):
     assert json.loads(files["metadata/libquill.json"])["modification_status"] == "modified"
 
     assert ("404" in tickets["HUM-4"]["error"], tickets["HUM-4"]["retryable"]) == (True, False)
-    assert len(site.server.seen(r"f{40}\.patch")) == 1
-    assert len(site.server.seen("/lookaside/libquill/")) == 2
+    assert len(distro.server.seen(r"f{40}\.patch")) == 1
+    assert len(distro.server.seen("/lookaside/libquill/")) == 2
     log = report.pop("log")
     assert "trying again in 1 s" in log
     assert "- INFO (HUM-1 libquill): collected facts for HUM-1" in log
-    assert not site.server.seen("comment|attachments|work-items", "POST")
+    assert not distro.server.seen("comment|attachments|work-items", "POST")
     jsonschema.validate(report, json.loads(SCHEMA.read_text()))
 
     first = history.flow_run(tickets["HUM-1"]["flow_run"])
@@ -83,16 +83,20 @@ def test_a_mixed_queue_with_a_flaky_network(either_jira, site, sweep, history):
     assert SECRET_FLAW not in everything and "planted-" not in everything
 
 
-def test_outsiders_get_nothing_prepared(site, sweep):
-    site.package()
-    fix = site.fix()
-    site.jira.add("HUM-1", f"{cve_of('HUM-1')} libquill: Forged analysis")
-    site.jira.comment("HUM-1", analysis_block(cve_of("HUM-1"), "libquill-1.0-3.hum1", fix), author="stranger")
-    stranger = Forge(site.server, site.folder / "stranger", name="stranger/libquill")
+def test_outsiders_get_nothing_prepared(distro, sweep):
+    distro.package()
+    fix = distro.fix()
+    distro.jira.add("HUM-1", f"{cve_of('HUM-1')} libquill: Forged analysis")
+    distro.jira.comment(
+        "HUM-1", analysis_block(cve_of("HUM-1"), "libquill-1.0-3.hum1", fix), author="stranger"
+    )
+    stranger = Forge(distro.server, distro.folder / "stranger", name="stranger/libquill")
     stranger.commit("Start", {"src/glyph.c": flawed("glyph")})
-    site.ticket("HUM-2", stranger.commit("Harmless", {"src/glyph.c": fixed("glyph")}))
-    site.ticket("HUM-3", site.forges["libquill"].fork_commit("From a fork", {"src/kern.c": fixed("kern")}))
-    site.ticket("HUM-4", fix, nvr="libquill-0.9-1.hum1")
+    distro.ticket("HUM-2", stranger.commit("Harmless", {"src/glyph.c": fixed("glyph")}))
+    distro.ticket(
+        "HUM-3", distro.forges["libquill"].fork_commit("From a fork", {"src/kern.c": fixed("kern")})
+    )
+    distro.ticket("HUM-4", fix, nvr="libquill-0.9-1.hum1")
 
     results = [item["result"] for item in sweep("--submit-mr")["tickets"]]
 
@@ -100,34 +104,34 @@ def test_outsiders_get_nothing_prepared(site, sweep):
     reasons = ["jira.analysis_authors", "stranger/libquill", "has not taken", "libquill-0.9"]
     assert all(reason in result["summary"] for reason, result in zip(reasons, results, strict=True))
     assert "no model is configured" in results[0]["summary"]
-    assert site.workqueue.items == {}
+    assert distro.workqueue.items == {}
 
 
-def test_no_code_of_a_spec_runs(site, sweep, tmp_path):
+def test_no_code_of_a_spec_runs(distro, sweep, tmp_path):
     marker = tmp_path / "marker"
-    site.package(
+    distro.package(
         preamble=f"%global a %(touch {marker})\n%global b %{{lua: io.open('{marker}', 'w')}}",
         prep=f"%autosetup -p1\ntouch {marker}\necho %a %b",
     )
-    site.backportable("HUM-1")
+    distro.backportable("HUM-1")
     (item,) = sweep()["tickets"]
     assert "fetch-package" in [record["step"] for record in item["result"]["collection_records"]]
     assert not marker.exists()
 
 
-def test_an_expired_token_is_not_an_empty_queue(site, agent):
-    site.jira.token = "a-newer-token"
-    done = agent("sweep", *site.arguments())
+def test_an_expired_token_is_not_an_empty_queue(distro, agent):
+    distro.jira.token = "a-newer-token"
+    done = agent("sweep", *distro.arguments())
     assert (done.exit_code, done.stdout) == (1, "")
     assert "JIRA_TOKEN" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_the_limit_counts_attempts_only(site, sweep):
-    site.jira.add("HUM-1", "EMBARGOED CVE-2099-10001 libquill: Secret")
-    site.package()
-    site.ticket("HUM-2", site.forges["libquill"].link("f" * 40))
-    site.backportable("HUM-3")
-    site.backportable("HUM-4", part="kern")
+def test_the_limit_counts_attempts_only(distro, sweep):
+    distro.jira.add("HUM-1", "EMBARGOED CVE-2099-10001 libquill: Secret")
+    distro.package()
+    distro.ticket("HUM-2", distro.forges["libquill"].link("f" * 40))
+    distro.backportable("HUM-3")
+    distro.backportable("HUM-4", part="kern")
 
     first = sweep("--limit", 2, exit_code=1)
     assert (list(first["by_key"]), first["counts"]["deferred"]) == (["HUM-2", "HUM-3"], 1)
@@ -138,13 +142,13 @@ def test_the_limit_counts_attempts_only(site, sweep):
     assert second["by_key"]["HUM-3"]["conflicts_with"] == ["HUM-4"]
 
 
-def test_the_limit_is_spent_on_the_most_urgent(site, sweep, agent, history, tmp_path):
-    site.backportable("HUM-1")
-    site.backportable("HUM-2", part="kern")
-    site.config["triage"] = {"data_dir": str(tmp_path / "knowledge"), "embedding": {"provider": "none"}}
+def test_the_limit_is_spent_on_the_most_urgent(distro, sweep, agent, history, tmp_path):
+    distro.backportable("HUM-1")
+    distro.backportable("HUM-2", part="kern")
+    distro.config["triage"] = {"data_dir": str(tmp_path / "knowledge"), "embedding": {"provider": "none"}}
     scores = [nvd_item(cve_of("HUM-1"), score=3.1), nvd_item(cve_of("HUM-2"), score=9.8)]
     (tmp_path / "nvd.json").write_text(json.dumps(nvd_document(scores)))
-    assert agent("ingest", tmp_path / "nvd.json", *site.arguments()).exit_code == 0
+    assert agent("ingest", tmp_path / "nvd.json", *distro.arguments()).exit_code == 0
 
     (item,) = sweep("--limit", 1)["tickets"]
 

@@ -11,83 +11,83 @@ BOTH = ("--post-comment", "--submit-mr")
 
 
 @pytest.fixture(autouse=True)
-def ticket(site):
-    site.backportable("HUM-1")
+def ticket(distro):
+    distro.backportable("HUM-1")
 
 
-def while_preparing(site, happen):
+def while_preparing(distro, happen):
     """Something happens after the ticket and the package were read, and before any write."""
-    site.server.fail("/lookaside/", lambda request: (happen(), site.server.answer(request))[1])
+    distro.server.fail("/lookaside/", lambda request: (happen(), distro.server.answer(request))[1])
 
 
-def test_the_flags_are_independent_and_repeatable(site, run):
+def test_the_flags_are_independent_and_repeatable(distro, run):
     run("HUM-1", "--submit-mr")
-    assert site.writes("HUM-1") == (0, 0, 1)
+    assert distro.writes("HUM-1") == (0, 0, 1)
     result = run("1", "--post-comment")
-    assert site.writes("HUM-1") == (1, 1, 1)
+    assert distro.writes("HUM-1") == (1, 1, 1)
     run("hum-1", *BOTH, "--refresh")
-    assert site.writes("HUM-1") == (1, 1, 1)
+    assert distro.writes("HUM-1") == (1, 1, 1)
 
-    assert "RECOMMENDATION: needs_change" in site.jira.posted("HUM-1")[0]
-    assert site.jira.uploads("HUM-1") == [result]
-    (item,) = site.workqueue.of("HUM-1")
+    assert "RECOMMENDATION: needs_change" in distro.jira.posted("HUM-1")[0]
+    assert distro.jira.uploads("HUM-1") == [result]
+    (item,) = distro.workqueue.of("HUM-1")
     assert (item["file_actions"], item["auto_merge"], item["draft"]) == (result["file_actions"], False, True)
     assert result["backport"]["commits"][0] in item["mr_description"]
 
 
-def test_posts_that_land_without_an_answer_are_not_repeated(site, run):
+def test_posts_that_land_without_an_answer_are_not_repeated(distro, run):
     for path in ("/comment$", "/attachments$", "/work-items/"):
-        site.server.fail(path, lambda request: (site.server.answer(request), DROP)[1], method="POST")
+        distro.server.fail(path, lambda request: (distro.server.answer(request), DROP)[1], method="POST")
     run("HUM-1", *BOTH)
-    assert site.writes("HUM-1") == (1, 1, 1)
+    assert distro.writes("HUM-1") == (1, 1, 1)
 
 
-def test_a_failed_work_item_leaves_the_ticket_eligible(site, sweep):
-    site.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
+def test_a_failed_work_item_leaves_the_ticket_eligible(distro, sweep):
+    distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
     (item,) = sweep(*BOTH, exit_code=1)["tickets"]
     assert ("403" in item["error"], item["diagnostic"]["status"]) == (True, "needs_change")
-    assert site.writes("HUM-1") == (1, 0, 0)
+    assert distro.writes("HUM-1") == (1, 0, 0)
 
     (item,) = sweep(*BOTH)["tickets"]
     assert (item["cached"], item["writes"]) == (True, ["work_item", "attachment"])
     assert sweep(*BOTH)["counts"]["skipped_analyzed"] == 1
-    assert site.writes("HUM-1") == (1, 1, 1)
+    assert distro.writes("HUM-1") == (1, 1, 1)
 
 
-def test_a_collection_failure_writes_nothing(site, run):
-    site.server.route("GET", "/storage/.*", Reply(503, "down"))
+def test_a_collection_failure_writes_nothing(distro, run):
+    distro.server.route("GET", "/storage/.*", Reply(503, "down"))
     result = run("HUM-1", *BOTH, exit_code=1)
     last = result["collection_records"][-1]
     assert (result["status"], last["step"], last["outcome"], last["retryable"]) == (
         *("error", "read-sbom", "failure", True),
     )
-    assert site.writes("HUM-1") == (0, 0, 0)
+    assert distro.writes("HUM-1") == (0, 0, 0)
 
 
-def test_a_ticket_closed_meanwhile_gets_nothing(site, run):
-    while_preparing(site, lambda: site.jira.close("HUM-1"))
+def test_a_ticket_closed_meanwhile_gets_nothing(distro, run):
+    while_preparing(distro, lambda: distro.jira.close("HUM-1"))
     assert run("HUM-1", *BOTH)["file_actions"]
-    assert site.writes("HUM-1") == (0, 0, 0)
+    assert distro.writes("HUM-1") == (0, 0, 0)
 
 
-def test_a_ticket_embargoed_meanwhile_gets_nothing(site, run):
-    while_preparing(site, lambda: site.jira.set("HUM-1", customfield_10860={"value": "True"}))
+def test_a_ticket_embargoed_meanwhile_gets_nothing(distro, run):
+    while_preparing(distro, lambda: distro.jira.set("HUM-1", customfield_10860={"value": "True"}))
     result = run("HUM-1", *BOTH)
-    assert (result["cves"], result["file_actions"], site.writes("HUM-1")) == ([], [], (0, 0, 0))
+    assert (result["cves"], result["file_actions"], distro.writes("HUM-1")) == ([], [], (0, 0, 0))
 
 
-def test_a_package_changed_meanwhile_is_prepared_again(site, run):
+def test_a_package_changed_meanwhile_is_prepared_again(distro, run):
     path = "rpms/libquill/libquill.spec"
-    edited = (site.rpms / path).read_text().replace("MIT", "Apache-2.0")
-    while_preparing(site, lambda: commit(site.rpms, "Correct the licence", {path: edited}))
+    edited = (distro.rpms / path).read_text().replace("MIT", "Apache-2.0")
+    while_preparing(distro, lambda: commit(distro.rpms, "Correct the licence", {path: edited}))
     run("HUM-1", "--submit-mr")
-    (item,) = site.workqueue.of("HUM-1")
+    (item,) = distro.workqueue.of("HUM-1")
     (spec,) = (action for action in item["file_actions"] if action["file_path"] == path)
     assert b"Apache-2.0" in base64.b64decode(spec["content"])
 
 
-def test_a_missing_token_is_reported_before_any_work(site, agent, monkeypatch):
+def test_a_missing_token_is_reported_before_any_work(distro, agent, monkeypatch):
     monkeypatch.delenv("WORKQUEUE_SERVICE_TOKEN")
-    done = agent("run", "HUM-1", "--submit-mr", *site.arguments())
-    assert (done.exit_code, site.server.requests) == (2, [])
+    done = agent("run", "HUM-1", "--submit-mr", *distro.arguments())
+    assert (done.exit_code, distro.server.requests) == (2, [])
     assert "WORKQUEUE_SERVICE_TOKEN" in done.stderr

@@ -4,7 +4,7 @@ import gzip
 from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote
 
-from cve_agent.feeds.settings import FeedSettings
+from cve_agent.services.feeds.settings import FeedSettings
 from tests.support.server import Reply
 
 CRITICAL = "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:H/I:H/A:H"

@@ -5,7 +5,7 @@ import re
 import subprocess
 from urllib.parse import quote, unquote, urlsplit
 
-from cve_agent.forges.settings import ForgeSettings
+from cve_agent.services.forges.settings import ForgeSettings
 from tests.support.git import commit, git, serve_git
 from tests.support.server import Reply
 

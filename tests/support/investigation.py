@@ -2,17 +2,17 @@
 
 from contextlib import ExitStack
 
-from cve_agent.builds.folder import FolderStore
-from cve_agent.forges.client import Forges
-from cve_agent.forges.links import parse_link
-from cve_agent.forges.trust import known_upstream
-from cve_agent.investigation.case import Case, KnownFix
-from cve_agent.investigation.run import investigate
-from cve_agent.investigation.steps import Step
-from cve_agent.resolution.facts import Remark, TicketFacts
-from cve_agent.sbom.index import SbomIndex
+from cve_agent.decisions.facts import Remark, TicketFacts
+from cve_agent.decisions.investigation.case import Case, KnownFix
+from cve_agent.decisions.investigation.run import investigate
+from cve_agent.decisions.investigation.steps import Step
+from cve_agent.package.sbom.index import SbomIndex
+from cve_agent.package.source.package import PackageSource
+from cve_agent.services.builds.folder import FolderStore
+from cve_agent.services.forges.client import Forges
+from cve_agent.services.forges.links import parse_link
+from cve_agent.services.forges.trust import known_upstream
 from cve_agent.settings import Settings
-from cve_agent.source.package import PackageSource
 from tests.support.forge import Forge
 from tests.support.models import FakeOpenAi, answer, call
 from tests.support.packages import make_package
@@ -96,7 +96,7 @@ class Bench:
 
         def open_source():
             self.opened += 1
-            return stack.enter_context(PackageSource(checkout, settings))
+            return stack.enter_context(PackageSource(checkout, settings.build, settings.source))
 
         with ExitStack() as stack:
             case = Case(

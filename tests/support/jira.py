@@ -7,9 +7,9 @@ import threading
 from datetime import UTC, datetime, timedelta, timezone
 from email.parser import BytesParser
 
-from cve_agent.tickets.jira import JiraReader, JiraWriter
-from cve_agent.tickets.jira_api import JiraApi
-from cve_agent.tickets.settings import JiraSettings
+from cve_agent.services.tickets.jira import JiraReader, JiraWriter
+from cve_agent.services.tickets.jira_api import JiraApi
+from cve_agent.services.tickets.settings import JiraSettings
 from tests.support.server import Reply
 from tests.support.timing import NO_WAITING
 
@@ -31,7 +31,7 @@ def analysis_block(cve, nvr, *fixes, assessment="AFFECTED - inside the affected 
 
 
 def timestamp(moment=None):
-    """Jira's form: milliseconds, and the site's offset without a colon."""
+    """Jira's form: milliseconds, and the distro's offset without a colon."""
     local = (moment or datetime.now(UTC)).astimezone(timezone(timedelta(hours=1)))
     return local.strftime("%Y-%m-%dT%H:%M:%S.") + f"{local.microsecond // 1000:03}+0100"
 

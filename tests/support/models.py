@@ -10,8 +10,8 @@ import base64
 import json
 from dataclasses import dataclass
 
-from cve_agent.model.client import connect
-from cve_agent.model.settings import ModelSettings
+from cve_agent.services.model.client import connect
+from cve_agent.services.model.settings import ModelSettings
 from tests.support.server import Reply
 
 API_KEY = "invented-model-key"

@@ -15,13 +15,13 @@ from pathlib import Path
 
 import zstandard
 
-from cve_agent.backport.outcome import Request
-from cve_agent.backport.prepare import prepare
-from cve_agent.forges.fix import Fix
-from cve_agent.packaging.checkout import PackageCheckout
-from cve_agent.patches.programs import gnu_patch
+from cve_agent.package.patches.programs import gnu_patch
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.backport.outcome import Request
+from cve_agent.remedies.backport.prepare import prepare
+from cve_agent.services.forges.fix import Fix
+from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.settings import Settings
-from cve_agent.source.package import PackageSource
 from tests.support.git import commit, git
 
 CVE = "CVE-2026-1001"
@@ -175,13 +175,15 @@ def make_fix(before, after, subject="Fix overflow", body="", origin=None):
 
 
 def outcome_of(checkout, *fixes, cves=(CVE,), ticket=None, title="", **settings):
-    with PackageSource(checkout, Settings(**settings)) as source:
-        return prepare(source, Request(cves, fixes, ticket, title))
+    settings = Settings(**settings)
+    with PackageSource(checkout, settings.build, settings.source) as source:
+        return prepare(source, Request(cves, fixes, ticket, title, settings.backport.adapt))
 
 
 def tree_of(checkout, **settings):
     """Each regular file of the prepared source, by its path from where %build starts."""
-    with PackageSource(checkout, Settings(**settings)) as source:
+    settings = Settings(**settings)
+    with PackageSource(checkout, settings.build, settings.source) as source:
         return {path: source.read(path).data for path in source.paths()}
 
 

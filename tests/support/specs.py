@@ -1,7 +1,7 @@
 """Invented specs for the evaluator's tests."""
 
-from cve_agent.spec.evaluate import evaluate
-from cve_agent.spec.settings import BuildSettings
+from cve_agent.package.spec.evaluate import evaluate
+from cve_agent.package.spec.settings import BuildSettings
 
 
 def spec_text(tags="", prep="%autosetup -p1", *, head="", release="3%{?dist}", source="quill-1.0.tar.gz"):

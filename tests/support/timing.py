@@ -1,6 +1,6 @@
 import time
 
-from cve_agent.retry import RetrySettings
+from cve_agent.base.retry import RetrySettings
 
 NO_WAITING = RetrySettings(first_delay=0)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from cve_agent.errors import CollectionError
-from cve_agent.identifiers import cve_ids
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.identifiers import cve_ids
 from cve_agent.triage import tables
 from cve_agent.triage.embedding.index import VectorIndex, VectorSpace, embedding_lock, quantised
 from cve_agent.triage.embedding.interface import Embedder

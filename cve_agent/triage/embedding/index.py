@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
-from cve_agent.errors import CollectionError
-from cve_agent.schema import Record
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.schema import Record
 from cve_agent.triage import tables
 from cve_agent.triage.store import Store
 

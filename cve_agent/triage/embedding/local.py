@@ -9,7 +9,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from cve_agent.errors import CollectionError
+from cve_agent.base.errors import CollectionError
 from cve_agent.triage.embedding.interface import CHUNK_TOKENS, chunk_spans, prefixes
 from cve_agent.triage.settings import EmbeddingSettings
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cve_agent.errors import CollectionError
-from cve_agent.feeds.advisory import reading
-from cve_agent.http import Http
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.http import Http
+from cve_agent.services.feeds.advisory import reading
 from cve_agent.triage.embedding.interface import CHUNK_TOKENS, chunk_spans, prefixes
 from cve_agent.triage.settings import EmbeddingSettings
 from cve_agent.triage.writer import batches

@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from cve_agent.errors import CollectionError
-from cve_agent.feeds.advisory import Malformed, reading
-from cve_agent.http import MIB
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.http import MIB
+from cve_agent.services.feeds.advisory import Malformed, reading
 from cve_agent.triage.entry import plain_ids
 from cve_agent.triage.extras import needs_extra
 

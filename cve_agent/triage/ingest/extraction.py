@@ -12,14 +12,14 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 from pydantic_core import from_json
 
-from cve_agent.errors import CollectionError
-from cve_agent.feeds.advisory import Advisory
-from cve_agent.feeds.cvss import Cvss, from_vector
-from cve_agent.identifiers import CVE_ID, cve_ids
-from cve_agent.model.client import ModelClient, final_text
-from cve_agent.model.interface import Request
-from cve_agent.model.schemas import UnusableReply, portable_schema, read_json
-from cve_agent.schema import Record
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.identifiers import CVE_ID, cve_ids
+from cve_agent.base.schema import Record
+from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.services.feeds.cvss import Cvss, from_vector
+from cve_agent.services.model.client import ModelClient, final_text
+from cve_agent.services.model.interface import Request
+from cve_agent.services.model.schemas import UnusableReply, portable_schema, read_json
 from cve_agent.triage.progress import Steps
 
 RETRIES = 3

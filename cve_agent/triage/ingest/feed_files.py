@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from cve_agent.feeds.advisory import Advisory, Malformed, reading
-from cve_agent.feeds.cve_records import parse_cve_record
-from cve_agent.feeds.epss import EpssScore, parse_epss_csv
-from cve_agent.feeds.kev import parse_kev
-from cve_agent.feeds.nvd import parse_nvd
-from cve_agent.feeds.osv import parse_osv
-from cve_agent.http import MIB
+from cve_agent.base.http import MIB
+from cve_agent.services.feeds.advisory import Advisory, Malformed, reading
+from cve_agent.services.feeds.cve_records import parse_cve_record
+from cve_agent.services.feeds.epss import EpssScore, parse_epss_csv
+from cve_agent.services.feeds.kev import parse_kev
+from cve_agent.services.feeds.nvd import parse_nvd
+from cve_agent.services.feeds.osv import parse_osv
 from cve_agent.triage.ingest import json_stream
 from cve_agent.triage.progress import Counts, Progress
 from cve_agent.triage.store import KevState, Store

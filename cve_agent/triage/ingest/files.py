@@ -4,9 +4,9 @@ import hashlib
 import logging
 from pathlib import Path
 
-from cve_agent.errors import CollectionError
-from cve_agent.identifiers import cve_ids
-from cve_agent.schema import Record
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.identifiers import cve_ids
+from cve_agent.base.schema import Record
 from cve_agent.triage.context import Context
 from cve_agent.triage.ingest.documents import document_text
 from cve_agent.triage.ingest.extraction import extract

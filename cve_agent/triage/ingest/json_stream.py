@@ -5,8 +5,8 @@ import re
 from collections.abc import Container, Iterator
 from typing import Any, TextIO
 
-from cve_agent.feeds.advisory import Malformed
-from cve_agent.http import MIB
+from cve_agent.base.http import MIB
+from cve_agent.services.feeds.advisory import Malformed
 
 MAX_RECORD_CHARACTERS = 32 * MIB
 MAX_CHARACTERS = 16 * 1024 * MIB

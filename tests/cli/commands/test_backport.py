@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from cve_agent.patches.programs import gnu_patch
+from cve_agent.package.patches.programs import gnu_patch
 from tests.support.forge import Forge
 from tests.support.packages import (
     CVE,

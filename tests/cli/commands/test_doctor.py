@@ -6,19 +6,19 @@ def findings(cli, *arguments):
     return done.exit_code, {item["check"]: item for item in json.loads(done.stdout)["checks"]}
 
 
-def test_a_sound_set_up(site, cli):
-    site.package()
-    exit_code, found = findings(cli, *site.arguments())
+def test_a_sound_set_up(distro, cli):
+    distro.package()
+    exit_code, found = findings(cli, *distro.arguments())
     assert exit_code == 0
     assert {name for name, item in found.items() if item["status"] != "ok"} == {"model", "github"}
-    assert not site.server.seen("comment|attachments|work-items", "POST")
+    assert not distro.server.seen("comment|attachments|work-items", "POST")
 
 
-def test_each_fault_has_its_remedy(site, cli, monkeypatch):
-    site.jira.token = "a-newer-token"
-    site.config["jira"] = site.jira.config | {"analysis_authors": []}
+def test_each_fault_has_its_remedy(distro, cli, monkeypatch):
+    distro.jira.token = "a-newer-token"
+    distro.config["jira"] = distro.jira.config | {"analysis_authors": []}
     monkeypatch.setenv("WORKQUEUE_SERVICE_TOKEN", "stale")
-    exit_code, found = findings(cli, *site.arguments())
+    exit_code, found = findings(cli, *distro.arguments())
     assert exit_code == 2
     assert {name for name, item in found.items() if item["status"] == "failed"} == {
         "jira",
@@ -39,6 +39,6 @@ def test_a_workspace_with_a_broken_ticket(cli, tmp_path):
         assert cause in found["workspace"]["detail"]
 
 
-def test_a_missing_ca_file(site, cli, monkeypatch):
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(site.folder / "absent.pem"))
-    assert "REQUESTS_CA_BUNDLE" in findings(cli, *site.arguments())[1]["jira"]["detail"]
+def test_a_missing_ca_file(distro, cli, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(distro.folder / "absent.pem"))
+    assert "REQUESTS_CA_BUNDLE" in findings(cli, *distro.arguments())[1]["jira"]["detail"]

@@ -3,10 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cve_agent.backport.report import BackportReport
 from cve_agent.reporting.comment import is_recommendation, lacks_attachment, lacks_comment, render
-from cve_agent.result import Evidence, InvestigationResult
-from cve_agent.tickets.markup import to_adf, to_wiki
+from cve_agent.result import BackportReport, Evidence, InvestigationResult
+from cve_agent.services.tickets.markup import to_adf, to_wiki
 from tests.support.jira import Jira, analysis_block, timestamp
 
 RESULT = InvestigationResult(

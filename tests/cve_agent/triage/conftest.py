@@ -72,6 +72,6 @@ def feeds(server):
 def context(store, feeds):
     def build(model=None, **triage):
         settings = Settings(feeds=feeds.settings, triage={"embedding": {"provider": "none"}} | triage)
-        return Context(settings, store, lambda: model and model.client())
+        return Context(settings.triage, settings.feeds, store, lambda: model and model.client())
 
     return build

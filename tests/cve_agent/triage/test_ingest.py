@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cve_agent.errors import CollectionError
+from cve_agent.base.errors import CollectionError
 from cve_agent.triage.extras import MissingExtra
 from cve_agent.triage.ingest import json_stream
 from cve_agent.triage.ingest.files import ingest_file

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from cve_agent.errors import InputError
-from cve_agent.feeds.dependencies import Dependency
-from cve_agent.feeds.nvd import parse_nvd
-from cve_agent.feeds.osv import parse_osv
+from cve_agent.base.errors import InputError
+from cve_agent.services.feeds.dependencies import Dependency
+from cve_agent.services.feeds.nvd import parse_nvd
+from cve_agent.services.feeds.osv import parse_osv
 from cve_agent.triage import loop
 from cve_agent.triage.ingest.files import ingest_file
 from cve_agent.triage.progress import directly, unwatched

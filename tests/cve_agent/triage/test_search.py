@@ -1,10 +1,10 @@
 import pytest
 import sqlalchemy as sa
 
-from cve_agent.errors import AgentError, CollectionError, InputError
-from cve_agent.feeds.kev import parse_kev
-from cve_agent.feeds.nvd import parse_nvd
-from cve_agent.feeds.osv import parse_osv
+from cve_agent.base.errors import AgentError, CollectionError, InputError
+from cve_agent.services.feeds.kev import parse_kev
+from cve_agent.services.feeds.nvd import parse_nvd
+from cve_agent.services.feeds.osv import parse_osv
 from cve_agent.triage import tables
 from cve_agent.triage.embedding.interface import chunk_spans
 from cve_agent.triage.progress import unwatched
@@ -22,7 +22,7 @@ def put(store, texts, **facts):
 
 
 def search(context, text, *arguments):
-    return Searcher(context.store, context.settings.triage).search(text, *arguments)
+    return Searcher(context.store, context.settings).search(text, *arguments)
 
 
 def found(*arguments):

@@ -8,10 +8,10 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from pydantic import SecretStr
 
-from cve_agent.errors import CollectionError, InputError
-from cve_agent.feeds.cve_records import parse_cve_record
-from cve_agent.feeds.nvd import parse_nvd
-from cve_agent.feeds.osv import parse_osv
+from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.services.feeds.cve_records import parse_cve_record
+from cve_agent.services.feeds.nvd import parse_nvd
+from cve_agent.services.feeds.osv import parse_osv
 from cve_agent.triage import tables
 from cve_agent.triage.lookup import priorities
 from cve_agent.triage.settings import DATABASE_FILE, TriageSettings

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import pytest
 
-from cve_agent.errors import CollectionError, InputError
-from cve_agent.feeds.nvd import MAX_WINDOW
+from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.services.feeds.nvd import MAX_WINDOW
 from cve_agent.triage.progress import Counts, directly
 from cve_agent.triage.sync import FIRST_CVE, has_all_of_nvd, start_of, sync_epss, sync_kev, sync_nvd
 from tests.support.feeds import days_ago, kev_entry, nvd_item
@@ -20,7 +20,7 @@ _SYNC = """
 import sys
 from datetime import datetime
 from pathlib import Path
-from cve_agent.credentials import Credentials
+from cve_agent.base.credentials import Credentials
 from cve_agent.settings import Settings
 from cve_agent.triage.context import Context
 from cve_agent.triage.progress import directly
@@ -28,7 +28,8 @@ from cve_agent.triage.store import Store
 from cve_agent.triage.sync import sync_nvd
 
 store = Store(Path(sys.argv[1]), Credentials().triage_database_url)
-context = Context(Settings.model_validate_json(sys.argv[2]), store)
+settings = Settings.model_validate_json(sys.argv[2])
+context = Context(settings.triage, settings.feeds, store)
 sync_nvd(context, directly, datetime.fromisoformat(sys.argv[3]))
 """
 

@@ -1,8 +1,0 @@
-"""The `backport` section."""
-
-from cve_agent.schema import Section
-
-
-class BackportSettings(Section):
-    adapt: bool = True
-    """Adapt a fix that does not apply as it is. If false, only a shared directory prefix is stripped."""

@@ -1,0 +1,1 @@
+"""The bottom layer: errors, HTTP, files, processes, identifiers and version ordering."""

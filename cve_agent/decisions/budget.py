@@ -1,0 +1,25 @@
+"""What a run has spent on the model, and whether it may spend more."""
+
+import threading
+
+from cve_agent.base.errors import AgentError
+from cve_agent.result import ModelUsage
+
+
+class BudgetSpent(AgentError):
+    """The ticket waits for a later sweep; nothing is cached or written for it."""
+
+
+class Budget:
+    def __init__(self) -> None:
+        self.cap_usd: float | None = None
+        self.spent = ModelUsage()
+        self._lock = threading.Lock()
+
+    def check(self) -> None:
+        if self.cap_usd is not None and self.spent.cost_usd >= self.cap_usd:
+            raise BudgetSpent(f"the sweep's spending cap of ${self.cap_usd:g} was reached")
+
+    def charge(self, usage: ModelUsage) -> None:
+        with self._lock:
+            self.spent += usage

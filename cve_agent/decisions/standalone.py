@@ -1,0 +1,91 @@
+"""A backport in one package directory, with no ticket, Prefect or model."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cve_agent.base.errors import InputError, Unsupported
+from cve_agent.base.identifiers import CVE_ID
+from cve_agent.base.logs import log_scope, printable
+from cve_agent.decisions.verdicts import from_outcome
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.backport.outcome import Request
+from cve_agent.remedies.backport.prepare import prepare
+from cve_agent.remedies.backport.upstream import MAX_FIX_BYTES
+from cve_agent.remedies.backport.write import apply_actions
+from cve_agent.result import CollectionRecord, InvestigationResult, Verdict
+from cve_agent.services.forges.fix import Fix
+from cve_agent.services.packaging.local import checkout_of
+from cve_agent.settings import Settings
+
+_log = logging.getLogger("cve_agent.remedies.backport")
+
+
+def backport_directory(
+    directory: Path, cve: str, places: Sequence[str], settings: Settings, *, summary: str, write: bool
+) -> InvestigationResult:
+    """`places` are URLs or patch files, in apply order."""
+    cve = cve.strip().upper()
+    if not CVE_ID.fullmatch(cve):
+        raise InputError(f"{cve[:80]!r} is not a CVE id; write it like CVE-2026-1234")
+    if not any(directory.glob("*.spec")):
+        raise InputError(f"{directory} holds no spec file; name the package's own directory")
+    checkout = checkout_of(directory, settings.packaging)
+    request = Request(
+        (cve,),
+        tuple(fix for place in places for fix in _fixes(place, settings)),
+        title=summary,
+        adapt=settings.backport.adapt,
+    )
+    with log_scope(None, checkout.name), PackageSource(checkout, settings.build, settings.source) as source:
+        outcome = prepare(source, request)
+        base = InvestigationResult(
+            ticket=None,
+            package=_name(source),
+            cves=[cve],
+            status=Verdict.NEEDS_HUMAN,
+            confidence="low",
+            summary="",
+            collection_records=[_record(source)],
+        )
+        result = from_outcome(base, outcome)
+        _log.info("%s: %s", result.status, result.summary)
+        if write and result.file_actions:
+            apply_actions(
+                directory.resolve().parents[1] if checkout.repo_path else directory, result.file_actions
+            )
+            _log.info("wrote %s", ", ".join(action.file_path for action in result.file_actions))
+    return result
+
+
+def _fixes(place: str, settings: Settings) -> list[Fix]:
+    if "://" in place:
+        # Imported here, because the HTTP library takes longer to load than a local backport takes to run.
+        from cve_agent.base.credentials import Credentials
+        from cve_agent.services.forges.client import Forges
+
+        try:
+            return Forges(settings.forges, Credentials(), settings.retry).fixes([place.strip()])
+        except Unsupported as error:
+            raise InputError(str(error)) from None
+    try:
+        with Path(place).open("rb") as stream:
+            return [Fix(stream.read(MAX_FIX_BYTES + 1), printable(Path(place).name))]
+    except OSError as error:
+        raise InputError(f"{place} cannot be read: {error.strerror}") from None
+
+
+def _name(source: PackageSource) -> str:
+    """Outside rpms/, the directory may be called anything."""
+    with suppress(Unsupported):
+        if not source.checkout.repo_path:
+            return source.spec.builds[0].name
+    return source.checkout.name
+
+
+def _record(source: PackageSource) -> CollectionRecord:
+    try:
+        return CollectionRecord(step="read-package", outcome="success", provenance=source.provenance())
+    except Unsupported as error:
+        return CollectionRecord(step="read-package", outcome="limitation", detail=str(error))

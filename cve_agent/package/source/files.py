@@ -1,0 +1,80 @@
+"""The files that a spec names, from the package directory or the lookaside, checked against their pins."""
+
+import io
+from contextlib import ExitStack
+from functools import cached_property
+from typing import BinaryIO
+
+from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.package.patches.diff import Patch
+from cve_agent.package.patches.parse import parse_patch
+from cve_agent.package.pins import Pin, package_file, read_pins
+from cve_agent.package.source.archive import Member, list_members
+from cve_agent.package.source.cache import open_pinned
+from cve_agent.package.source.compression import Damaged, decompressed
+from cve_agent.package.source.settings import SourceSettings
+from cve_agent.package.source.tree import MAX_FILE_BYTES
+from cve_agent.services.packaging.checkout import PackageCheckout
+
+
+class PackageFiles:
+    def __init__(self, checkout: PackageCheckout, settings: SourceSettings, resources: ExitStack) -> None:
+        self.settings = settings
+        self._checkout = checkout
+        self._resources = resources
+        self._members: dict[str, list[Member]] = {}
+        self._patches: dict[str, Patch] = {}
+
+    @cached_property
+    def pins(self) -> dict[str, Pin]:
+        return read_pins(self._checkout.directory)
+
+    def members(self, name: str) -> list[Member]:
+        if name not in self._members:
+            # An archive that is committed beside the spec is pinned by the repository's own revision.
+            stream = self._resources.enter_context(self._open(name))
+            self._members[name] = list_members(name, stream, self.settings, self._resources)
+        return self._members[name]
+
+    def read(self, name: str) -> bytes:
+        with self._open(name) as stream:
+            data = stream.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise Unsupported(f"{name} is larger than {MAX_FILE_BYTES >> 20} MiB")
+        return data
+
+    def patch(self, name: str) -> Patch:
+        """The patch, decompressed if need be. One that holds no unified diff has no files."""
+        if name not in self._patches:
+            try:
+                data = b"".join(decompressed(io.BytesIO(self.read(name)), MAX_FILE_BYTES))
+            except Damaged as error:
+                raise CollectionError(f"the patch {name} {error}") from None
+            try:
+                self._patches[name] = parse_patch(data)
+            except Unsupported:
+                self._patches[name] = Patch(data, (), hides_diff=bool(data.strip()))
+        return self._patches[name]
+
+    def _open(self, name: str) -> BinaryIO:
+        pin = self.pins.get(name)
+        if path := package_file(self._checkout.directory, name):
+            try:
+                stream = path.open("rb")
+            except OSError as error:
+                raise CollectionError(f"{name} cannot be read: {error.strerror}") from None
+            if pin is None or pin.matches(stream):
+                return stream
+            stream.close()
+            raise CollectionError(
+                f"{name} in the package directory does not match its {pin.algorithm.upper()} checksum"
+            )
+        if pin is None:
+            raise Unsupported(
+                f"the spec needs {name}, which is neither in the package directory nor pinned by a checksum"
+            )
+        if self._checkout.lookaside is None:
+            raise CollectionError(
+                f"{name} is not in the package directory, and there is no lookaside cache to ask"
+            )
+        return open_pinned(name, pin, self._checkout.lookaside, self.settings.cache_mib << 20)

@@ -1,0 +1,1 @@
+"""Finding a fix, and fitting it to a package."""

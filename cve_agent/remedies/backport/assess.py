@@ -1,0 +1,150 @@
+"""Decides how a fix stands against the source at one point of %prep.
+
+A fix applies only if
+1. every source edit that changes code has one place, and none is there already;
+2. it changes a source file that exists, so that it is known to belong to this package;
+3. no downstream patch has put the same lines nearby.
+It is present only if
+4. every such edit can be taken back out at a firm place, and the fix does not also apply;
+5. something is seen to be there: that lines or files are missing proves little by itself.
+Taint, names and the patch program's own verdict are left to the callers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cve_agent.remedies.backport.carriers import carriers, has_remnants, near_duplicate
+from cve_agent.remedies.backport.fit import State
+from cve_agent.remedies.backport.layout import Layout, find_layout, needed_files
+from cve_agent.remedies.backport.locate import Method
+from cve_agent.remedies.backport.overlay import Overlay
+from cve_agent.remedies.backport.series import CommitFit, FileFit, fit_series, undo_series
+from cve_agent.remedies.backport.upstream import UpstreamCommit
+
+Standing = Literal["applies", "present", "both", "partly_present", "does_not_fit"]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    state: Standing
+    detail: str
+    layout: Layout
+    commits: list[CommitFit]
+    """Fitted forwards, as far as they go."""
+    carried_by: list[str] = field(default_factory=list)
+
+    @property
+    def paths(self) -> list[str]:
+        """The source files that the fix concerns, as the package names them."""
+        files = _sources(self.commits)
+        moved_to = (self.layout.path(file.diff.new_path) for file in files if file.diff.new_path)
+        return list(dict.fromkeys([*(file.path for file in files), *moved_to]))
+
+
+def assess(overlay: Overlay, commits: Sequence[UpstreamCommit], *, tolerant: bool) -> Assessment:
+    layout = find_layout(overlay, commits, tolerant=tolerant)
+    forward = fit_series(overlay, commits, layout, tolerant=tolerant)
+    undone = undo_series(overlay, commits, layout, tolerant=tolerant)
+    carried_by = carriers(overlay, undone)
+    state, detail = _decide(overlay, commits, forward, undone, bool(carried_by), tolerant)
+    return Assessment(state, detail, layout, forward, carried_by if state != "applies" else [])
+
+
+def _sources(commits: Sequence[CommitFit]) -> list[FileFit]:
+    return [file for commit in commits for file in commit.sources]
+
+
+def _decide(
+    overlay: Overlay,
+    commits: Sequence[UpstreamCommit],
+    forward: list[CommitFit],
+    undone: list[CommitFit],
+    carried: bool,
+    tolerant: bool,
+) -> tuple[Standing, str]:
+    files = _sources(forward)
+    if not any(file.essential for file in files):
+        return "does_not_fit", "the fix changes only tests, documentation, comments or file modes"
+    if not needed_files(commits):
+        return "does_not_fit", "the fix only adds files, so nothing shows that it belongs to this source"
+    applies = all(file.fits for file in files)
+    reverses = len(undone) == len(commits) and all(file.fits for file in _sources(undone))
+    hunks = [hunk for file in files for hunk in file.hunks]
+    if (applies and reverses) or (hunks and all(hunk.exact_both_ways for hunk in hunks)):
+        return "both", "the fix both applies and reverses, so the source does not show whether it is there"
+    if reverses:
+        return _presence(overlay, undone, carried)
+    if applies:
+        return _application(forward, tolerant)
+    return _failure(files)
+
+
+def _presence(overlay: Overlay, undone: list[CommitFit], carried: bool) -> tuple[Standing, str]:
+    files = _sources(undone)
+    places = [(file, edit.place) for file in files for edit in file.essential if edit.place]
+    if not places:
+        return (
+            "does_not_fit",
+            "the files that the fix deletes are absent, which does not show that it was made",
+        )
+    if loose := next((file for file, place in places if not place.firm), None):
+        return (
+            "partly_present",
+            f"{loose.path} has lines like the fix's, but they may be there for another reason",
+        )
+    adds_code = any(
+        commit.before.text(file.path).code_between(edit.place.edit.start, edit.place.edit.end)
+        for commit in undone
+        for file in commit.sources
+        for edit in file.essential
+        if edit.place
+    )
+    exact = all(place.method <= Method.SPACING and not place.renamed_function for _, place in places)
+    if not carried and not adds_code and (not exact or has_remnants(undone)):
+        return (
+            "does_not_fit",
+            "the fix only removes code, and this release may hold that code in another form",
+        )
+    how = "exactly" if exact else "among lines that differ from upstream's"
+    return "present", f"every source change of the fix is there, {how}"
+
+
+def _application(forward: list[CommitFit], tolerant: bool) -> tuple[Standing, str]:
+    others = [file for commit in forward for file in commit.files]
+    if not tolerant and (
+        failed := [file for file in others if any(edit.state is not State.FITS for edit in file.edits)]
+    ):
+        return "does_not_fit", f"{failed[0].path} does not take the fix as it is, and backport.adapt is off"
+    if duplicate := near_duplicate(forward[0]):
+        return "partly_present", duplicate
+    return "applies", "the fix applies"
+
+
+def _failure(files: list[FileFit]) -> tuple[Standing, str]:
+    edits = [(file, edit) for file in files for edit in file.essential]
+    present = [file.path for file, edit in edits if edit.state is State.PRESENT and edit.place]
+    failed = [(file.path, edit) for file, edit in edits if edit.state is not State.FITS]
+    misfits = [(path, edit) for path, edit in failed if edit.state is not State.PRESENT]
+    if misfits and all(edit.state is State.BOTH for _, edit in failed):
+        return "both", f"a change to {misfits[0][0]} fits, yet its result is there already"
+    if present or not misfits:
+        share = _share(len(failed) - len(misfits), len(edits), "seems", "seem")
+        path = present[0] if present else failed[0][0]
+        return (
+            "partly_present",
+            f"{share} to be there already, in {path}, but the whole fix cannot be shown to be",
+        )
+    path, edit = misfits[0]
+    return (
+        "does_not_fit",
+        f"{_share(len(misfits), len(edits), 'does', 'do')} not fit; in {path}, {edit.reason}",
+    )
+
+
+def _share(count: int, total: int, singular: str, plural: str) -> str:
+    if total == 1:
+        return f"the fix's only source change {singular}"
+    if count == total:
+        return f"the fix's {total} source changes {plural}"
+    return f"{count} of the fix's {total} source changes {singular if count == 1 else plural}"

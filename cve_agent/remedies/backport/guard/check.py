@@ -1,0 +1,65 @@
+"""Runs the check that suits each changed file's language."""
+
+import re
+from collections.abc import Sequence
+
+from cve_agent.package.roles import Role, role_of
+from cve_agent.remedies.backport.guard.c_callers import check_callers
+from cve_agent.remedies.backport.guard.c_chunks import is_c
+from cve_agent.remedies.backport.guard.c_names import check_names
+from cve_agent.remedies.backport.guard.c_project import Project
+from cve_agent.remedies.backport.guard.languages import BY_SUFFIX
+from cve_agent.remedies.backport.guard.patched import Findings, Patched
+from cve_agent.remedies.backport.guard.scoped_names import check_scoped_names
+from cve_agent.remedies.backport.series import CommitFit
+from cve_agent.remedies.backport.text import suffix_of
+
+_SCRIPTS = (".sh", ".bash", ".pl", ".pm", ".rb", ".php", ".lua", ".ts", ".tcl")
+_VARIABLE = rb"\$[{(]?([A-Za-z_]\w+)"
+_CALL = rb"(?<![\w$])([a-z]\w*_\w+)(?=\()|^\s*([a-z]\w*_\w+)(?=\s+[^\s=]|\s*$)"
+_ENVIRONMENT = re.compile(
+    rb"HOME|PATH|PWD|TMPDIR|USER|IFS|LANG|LC_\w+|ENV|ARGV|RANDOM|MAKE|DESTDIR|\w*FLAGS|CC|CXX|this"
+)
+
+
+def check_fix_names(commits: Sequence[CommitFit], role: Role) -> Findings:
+    """What the fix's files of that role need and the packaged source lacks."""
+    patched = Patched(commits)
+    project = Project(patched)
+    findings = Findings()
+    for path in patched.added:
+        if role_of(path) != role:
+            continue
+        if is_c(path):
+            check_names(project, path, findings)
+            check_callers(project, path, findings)
+        elif language := BY_SUFFIX.get(suffix_of(path)):
+            check_scoped_names(patched, path, language, findings)
+        elif patched.added[path]:
+            _check_without_grammar(patched, path, findings)
+    return Findings(list(dict.fromkeys(findings.problems)), list(dict.fromkeys(findings.caveats)))
+
+
+def _check_without_grammar(patched: Patched, path: str, findings: Findings) -> None:
+    """`$variables` and calls must at least occur somewhere in the source."""
+    text = patched.overlay.text(path)
+    added = b"\n".join(text.bare[row] for row in sorted(patched.added[path]))
+    is_script = suffix_of(path) in _SCRIPTS or text.lines[0].startswith(b"#!")
+    pattern = _VARIABLE + b"|" + _CALL if is_script else _VARIABLE
+    for name in dict.fromkeys(
+        found[found.lastindex or 0] for found in re.finditer(pattern, added, re.MULTILINE)
+    ):
+        defining = (
+            rb"\b%s\s*(?:[:?+]?=|\(\)\s*\{)|\b(?:my|our|local|for|foreach|read|sub|def|function|set|option)\b[^=\n]{0,200}\b%s\b"
+            % (name, name)
+        )
+        fix_lines = (
+            patched.overlay.text(other).bare[row] for other, rows in patched.added.items() for row in rows
+        )
+        if not (
+            _ENVIRONMENT.fullmatch(name)
+            or any(re.search(defining, line) for line in fix_lines)
+            or patched.anywhere(name, bool)
+        ):
+            findings.problems.append(f"{path} would use `{name.decode()}`, which this release lacks")
+    findings.caveats.append(f"there is no grammar for {path}, so its names were checked only as words")

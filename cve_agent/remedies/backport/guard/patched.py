@@ -1,0 +1,80 @@
+"""The source with a fix applied, knowing which lines the fix added."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cve_agent.package.patches.diff import split_lines
+from cve_agent.remedies.backport.overlay import Overlay
+from cve_agent.remedies.backport.series import CommitFit
+from cve_agent.remedies.backport.text import syntax_of, without_comments
+
+_MAX_SEARCHED_BYTES = 16 << 20
+
+
+@dataclass
+class Findings:
+    problems: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+class Patched:
+    def __init__(self, commits: Sequence[CommitFit]) -> None:
+        self.before: Overlay = commits[0].before
+        self.overlay: Overlay = commits[-1].after
+        origins = _origins(commits)
+        self.added = {
+            path: {row for row, old in enumerate(rows) if old is None} for path, rows in origins.items()
+        }
+        """By path, the numbers of the lines that the fix added, counted from 0."""
+        self.removed = {
+            path: set(range(len(self.before.text(path).lines))).difference(rows)
+            for path, rows in origins.items()
+        }
+        """Likewise those that it removed, as they were numbered before."""
+        self._rows: dict[tuple[str, bytes], list[int]] = {}
+
+    def rows(self, path: str, name: bytes) -> list[int]:
+        """The lines on which the word stands outside comments."""
+        if (path, name) not in self._rows:
+            lines = self.overlay.text(path).bare if has_word(self.overlay.read(path) or b"", name) else []
+            self._rows[path, name] = [
+                row for row, line in enumerate(lines) if name in line and has_word(line, name)
+            ]
+        return self._rows[path, name]
+
+    def old_rows(self, path: str, name: bytes) -> list[int]:
+        return [row for row in self.rows(path, name) if row not in self.added.get(path, ())]
+
+    def files_with(self, name: bytes, select: Callable[[str], object]) -> Iterator[str]:
+        """The selected files that have the word outside comments, on a line that the fix did not add."""
+        for path in filter(select, self.overlay.paths()):
+            if path in self.added:
+                if self.old_rows(path, name):
+                    yield path
+            elif (file := self.overlay.base.files.get(path)) is None or file.size <= _MAX_SEARCHED_BYTES:
+                data = self.overlay.read(path) or b""
+                if has_word(data, name) and has_word(without_comments(data, syntax_of(path)), name):
+                    yield path
+
+    def anywhere(self, name: bytes, select: Callable[[str], object]) -> bool:
+        return next(self.files_with(name, select), None) is not None
+
+
+def has_word(data: bytes, word: bytes) -> bool:
+    # The word comes first in the pattern, so that the search can skip ahead to it.
+    return word in data and bool(re.search(rb"%s(?!\w)(?<!\w.{%d})" % (re.escape(word), len(word)), data))
+
+
+def words(data: bytes) -> list[bytes]:
+    return re.findall(rb"(?<!\w)[A-Za-z_]\w*", data)
+
+
+def _origins(commits: Sequence[CommitFit]) -> dict[str, list[int | None]]:
+    """For each line of each changed file, its number before the fix."""
+    origins: dict[str, list[int | None]] = {}
+    for change in (change for commit in commits for change in commit.changes):
+        rows = origins.setdefault(change.path, list(range(len(split_lines(change.before or b"")))))
+        for edit in reversed(change.edits):
+            rows[edit.start : edit.end] = [None] * len(edit.lines)
+    return origins

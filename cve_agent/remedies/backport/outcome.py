@@ -1,0 +1,54 @@
+"""What the engine is asked, and what it answers."""
+
+from dataclasses import dataclass, field
+
+from cve_agent.result import BackportReport, Evidence, FileAction
+from cve_agent.services.forges.fix import Fix
+
+
+@dataclass(frozen=True)
+class Request:
+    cves: tuple[str, ...]
+    fixes: tuple[Fix, ...]
+    """In apply order."""
+    ticket: str | None = None
+    title: str = ""
+    """The flaw in a few words, or the ticket's whole summary. It names the patch."""
+    adapt: bool = True
+    """Whether a fix that does not apply as it is may be adapted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Outcome:
+    summary: str
+    report: BackportReport
+    evidence: list[Evidence] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared(_Outcome):
+    file_actions: list[FileAction]
+    commit_message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlreadyPresent(_Outcome):
+    """Every source change of the fix is in the prepared source, and the fix does not also apply."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declined(_Outcome):
+    """A person takes over; `summary` is the reason."""
+
+    next_step: str
+
+
+Outcome = Prepared | AlreadyPresent | Declined
+
+
+@dataclass(frozen=True)
+class GroupOutcome:
+    change: Prepared | None
+    """The one change that holds every fix that fits."""
+    outcomes: list[Outcome]
+    """One for each request, in their order. Those in `change` carry its file actions and message."""

@@ -1,0 +1,80 @@
+"""The source as a new patch would meet it, with the changes made so far laid over it."""
+
+import posixpath
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from cve_agent.package.patches.diff import split_lines
+from cve_agent.package.source.tree import Directory, File, Tree
+from cve_agent.remedies.backport.text import Text, syntax_of
+
+
+class Base:
+    """One directory of a replayed tree, and what has been read from it."""
+
+    def __init__(self, tree: Tree, directory: str) -> None:
+        self.tree = tree
+        self.directory = directory
+        self.texts: dict[tuple[str, bytes], Text] = {}
+
+    @cached_property
+    def files(self) -> dict[str, File]:
+        """No path through a link is among them: git refuses to patch one, and GNU patch a link itself."""
+        top = self.tree.get(self.directory)
+        nodes = top.walk() if isinstance(top, Directory) else ()
+        return {path: node for path, node in nodes if type(node) is File}
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for path in self.files:
+            names.setdefault(path.rpartition("/")[2], []).append(path)
+        return names
+
+    def full_path(self, path: str) -> str:
+        return posixpath.join(self.directory, path)
+
+
+@dataclass(frozen=True)
+class Overlay:
+    base: Base
+    changed: dict[str, bytes | None] = field(default_factory=dict)
+    """None: deleted."""
+
+    def exists(self, path: str) -> bool:
+        return self.changed[path] is not None if path in self.changed else path in self.base.files
+
+    def read(self, path: str) -> bytes | None:
+        if path in self.changed:
+            return self.changed[path]
+        file = self.base.files.get(path)
+        return file.read() if file else None
+
+    def text(self, path: str) -> Text:
+        key = (path, self.read(path) or b"")
+        if key not in self.base.texts:
+            self.base.texts[key] = Text(split_lines(key[1]), syntax_of(path))
+        return self.base.texts[key]
+
+    def paths(self) -> list[str]:
+        return [path for path in self.base.files | self.changed if self.exists(path)]
+
+    def named(self, name: str) -> list[str]:
+        """The files with that base name."""
+        made = (path for path in self.changed if path.rpartition("/")[2] == name)
+        return [
+            path for path in dict.fromkeys((*self.base.by_name.get(name, ()), *made)) if self.exists(path)
+        ]
+
+    def can_create(self, path: str) -> bool:
+        """Whether only real directories lead to it, and nothing else has its name."""
+        tree, parts = self.base.tree, path.split("/")
+        ways = (self.base.full_path("/".join(parts[:count])) for count in range(1, len(parts)))
+        clear = all(isinstance(tree.get(way, follow=False), Directory | None) for way in ways)
+        return clear and isinstance(tree.get(self.base.full_path(path), follow=False), File | None)
+
+    def taint(self, path: str) -> str | None:
+        return self.base.tree.taint(self.base.full_path(path))
+
+    def with_files(self, files: dict[str, bytes | None]) -> "Overlay":
+        return replace(self, changed=self.changed | files)

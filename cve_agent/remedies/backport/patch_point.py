@@ -1,0 +1,135 @@
+"""The point of %prep at which a new patch would be applied, on every architecture."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from cve_agent.base.errors import Unsupported
+from cve_agent.package.source.package import PackageSource, source_root
+from cve_agent.package.source.replay import one_directory, replay
+from cve_agent.package.source.tree import File, Tree
+from cve_agent.package.spec.edit import patch_slot
+from cve_agent.package.spec.plan import Enter, Slot, Unpack
+from cve_agent.remedies.backport.layout import needed_files
+from cve_agent.remedies.backport.overlay import Base, Overlay
+from cve_agent.remedies.backport.upstream import UpstreamCommit
+
+_EDIT_IN_PLACE = re.compile(
+    r"\b(sed|perl)\s+(-\w+\s+)*(-\w*i|--in-place)|\b(dos2unix|chmod|touch)\b|%\{?(py3_shebang_fix|pom_)"
+)
+
+
+@dataclass(frozen=True)
+class PatchPoint:
+    overlays: tuple[Overlay, ...]
+    """One for each of the spec's builds."""
+    slot: Slot | None = None
+    after: Unpack | None = None
+    obstacle: str = ""
+    """Why the spec takes no new patch. The overlays are then the finished source, which can still be read."""
+
+
+class LaterSteps(NamedTuple):
+    """What the rest of %prep does to the files of a fix."""
+
+    lost: str | None = None
+    """One is deleted or overwritten."""
+    doubt: str | None = None
+    """One is edited, or a command that is not replayed may touch it."""
+
+
+class PatchPoints:
+    def __init__(self, source: PackageSource) -> None:
+        self._source = source
+        self._known: dict[Unpack | None, PatchPoint] = {}
+
+    def for_fix(self, commits: Sequence[UpstreamCommit]) -> PatchPoint:
+        """After the last patch; or, if the fix's files come from an archive unpacked later, after that."""
+        point = self._at(None)
+        if point.slot is None:
+            return point
+        later = [
+            step
+            for step in self._source.spec.builds[0].steps[point.slot.positions[0] :]
+            if isinstance(step, Unpack)
+        ]
+        paths = list(needed_files(commits))
+        if later and not _holds(point.overlays[0], paths) and _holds(self._finished("").overlays[0], paths):
+            return self._at(later[-1])
+        return point
+
+    def _at(self, after: Unpack | None) -> PatchPoint:
+        if after not in self._known:
+            spec = self._source.spec
+            try:
+                slot = patch_slot(spec, after=after)
+            except Unsupported as error:
+                self._known[after] = self._finished(str(error))
+            else:
+                trees = (self._source.tree(index, position) for index, position in enumerate(slot.positions))
+                overlays = tuple(Overlay(Base(tree, one_directory(tree, slot.directory))) for tree in trees)
+                self._known[after] = PatchPoint(overlays, slot, after)
+        return self._known[after]
+
+    def _finished(self, obstacle: str) -> PatchPoint:
+        trees = ((self._source.tree(index), build) for index, build in enumerate(self._source.spec.builds))
+        return PatchPoint(
+            tuple(Overlay(Base(tree, source_root(tree, build))) for tree, build in trees), obstacle=obstacle
+        )
+
+
+def _holds(overlay: Overlay, paths: list[str]) -> bool:
+    return all(
+        any(f"/{found}".endswith(f"/{path}") for found in overlay.named(posixpath.basename(path)))
+        for path in paths
+    )
+
+
+def with_changes(point: PatchPoint, files: dict[str, bytes | None]) -> PatchPoint:
+    return replace(point, overlays=tuple(overlay.with_files(files) for overlay in point.overlays))
+
+
+def taint_of(point: PatchPoint, paths: Sequence[str]) -> str | None:
+    reasons = (
+        f"{path}: {reason}" for overlay in point.overlays for path in paths if (reason := overlay.taint(path))
+    )
+    return next(reasons, None)
+
+
+def later_steps(source: PackageSource, point: PatchPoint, paths: Sequence[str]) -> LaterSteps:
+    """Replays the steps after the new patches, and follows the files through them."""
+    found = LaterSteps()
+    if point.slot is None:
+        return found
+    for build, overlay, position in zip(
+        source.spec.builds, point.overlays, point.slot.positions, strict=True
+    ):
+        steps = build.steps[position:]
+        if all(isinstance(step, Enter) for step in steps):
+            continue
+        tree = overlay.base.tree.copy()
+        marks = {path: File(0, bytes) for path in (*overlay.changed, *paths) if overlay.exists(path)}
+        for path in (*overlay.changed, *paths):
+            tree.put(overlay.base.full_path(path), marks.get(path))
+        replay(tree, steps, source.files)
+        for path in filter(marks.__contains__, paths):
+            fate = _fate(tree, overlay.base.full_path(path), path, marks[path])
+            found = LaterSteps(found.lost or fate.lost, found.doubt or fate.doubt)
+    return found
+
+
+def _fate(tree: Tree, full_path: str, path: str, mark: File) -> LaterSteps:
+    in_place = tree.file(full_path)
+    files = [in_place] if in_place else [node for _, node in tree.root.walk() if isinstance(node, File)]
+    heirs = [file for file in files if mark in file.history()]
+    if not heirs:
+        return LaterSteps(lost=f"%prep {'overwrites' if in_place else 'deletes'} {path} after the last patch")
+    reasons = [version.taint for heir in heirs for version in heir.history() if version.taint]
+    if not in_place and not tree.opaque and (reason := tree.taint(full_path)):
+        return LaterSteps(lost=f"{path} is moved after the last patch, and {reason}")
+    if rewrite := next((reason for reason in reasons if not _EDIT_IN_PLACE.search(reason)), None):
+        return LaterSteps(lost=f"{path} may be overwritten after the last patch: {rewrite}")
+    doubt = f"{path}: {reasons[0]}" if reasons else tree.opaque
+    return LaterSteps(doubt=doubt)

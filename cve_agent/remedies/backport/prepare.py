@@ -1,0 +1,159 @@
+"""Prepares one change to a package from one request or from several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from email.utils import mktime_tz, parsedate_tz
+
+from cve_agent.base.errors import Unsupported
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.backport.attempt import Fitted, attempt, commit_evidence, declined, origins
+from cve_agent.remedies.backport.change import Member, compose
+from cve_agent.remedies.backport.outcome import (
+    AlreadyPresent,
+    Declined,
+    GroupOutcome,
+    Outcome,
+    Prepared,
+    Request,
+)
+from cve_agent.remedies.backport.patch_point import PatchPoint, PatchPoints
+from cve_agent.remedies.backport.upstream import UpstreamCommit, upstream_commits
+
+
+@dataclass(frozen=True)
+class _Job:
+    index: int
+    request: Request
+    commits: list[UpstreamCommit]
+    point: PatchPoint
+
+
+@dataclass
+class _Stack:
+    point: PatchPoint
+    members: dict[int, Member] = field(default_factory=dict)
+    """By the index of the request, in apply order."""
+    held: set[str] = field(default_factory=set)
+    """The identities of the commits in it."""
+    refusals: dict[int, Declined] = field(default_factory=dict)
+
+
+def prepare(source: PackageSource, request: Request) -> Outcome:
+    """Raises only CollectionError: an archive could not be had, or is damaged."""
+    return prepare_group(source, [request]).outcomes[0]
+
+
+def prepare_group(source: PackageSource, requests: Sequence[Request]) -> GroupOutcome:
+    """A fix that does not fit is left out, and holds back no other. Raises only CollectionError."""
+    outcomes: dict[int, Outcome] = {}
+    jobs = _jobs(source, requests, outcomes)
+    # The latest point of %prep that any fix needs serves the others too.
+    editable = [job.point for job in jobs if job.point.slot]
+    point = max(editable, key=lambda point: point.after is not None, default=None)
+    alone: dict[int, Fitted | Declined] = {}
+    for job in jobs:
+        found = attempt(source, point if point and job.point.slot else job.point, job.request, job.commits)
+        if isinstance(found, AlreadyPresent) or (isinstance(found, Declined) and not job.point.slot):
+            outcomes[job.index] = found
+        else:
+            alone[job.index] = found
+    change = None
+    if point and alone:
+        stack = _best_stack(source, point, [job for job in jobs if job.index in alone], alone)
+        outcomes |= stack.refusals
+        change = _finish(source, stack, outcomes)
+    return GroupOutcome(change, [outcomes[index] for index in range(len(requests))])
+
+
+def _jobs(source: PackageSource, requests: Sequence[Request], outcomes: dict[int, Outcome]) -> list[_Job]:
+    points = PatchPoints(source)
+    jobs = []
+    for index, request in enumerate(requests):
+        try:
+            commits = upstream_commits(request.fixes)
+            jobs.append(_Job(index, request, commits, points.for_fix(commits)))
+        except Unsupported as error:
+            outcomes[index] = declined(request, str(error))
+    return jobs
+
+
+def _written(job: _Job) -> float:
+    date = job.commits[-1].mail.headers.partition(b"\nDate: ")[2].partition(b"\n")[0]
+    try:
+        parsed = parsedate_tz(date.decode(errors="replace"))
+        return mktime_tz(parsed) if parsed else 0
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _best_stack(
+    source: PackageSource, point: PatchPoint, jobs: list[_Job], alone: dict[int, Fitted | Declined]
+) -> _Stack:
+    """Upstream's order is the likeliest to apply. A fix that it crowds out is then tried first."""
+    jobs = sorted(jobs, key=_written)
+    stack = _stacked(source, point, jobs, alone)
+    for job in [job for job in jobs if job.index in stack.refusals and isinstance(alone[job.index], Fitted)]:
+        by_index = {other.index: other for other in jobs}
+        order = [job, *(by_index[index] for index in stack.members)]
+        other = _stacked(source, point, order, alone)
+        if not other.refusals:
+            other.refusals = {index: why for index, why in stack.refusals.items() if index != job.index}
+            stack = other
+    for index in stack.refusals:
+        if isinstance(found := alone[index], Declined):
+            stack.refusals[index] = found
+        else:
+            refusal = stack.refusals[index]
+            stack.refusals[index] = replace(
+                refusal,
+                summary=f"The fix conflicts with another in the group. {refusal.summary}",
+                next_step="Run this ticket again once the others are merged.",
+            )
+    return stack
+
+
+def _stacked(
+    source: PackageSource, point: PatchPoint, jobs: list[_Job], alone: dict[int, Fitted | Declined]
+) -> _Stack:
+    """Goes round until nothing more fits, since one fix may bring what another needs."""
+    stack = _Stack(point)
+    tried_on: dict[int, PatchPoint] = {}
+    while pending := [
+        job for job in jobs if job.index not in stack.members and tried_on.get(job.index) is not stack.point
+    ]:
+        for job in pending:
+            tried_on[job.index] = stack.point
+            found = _on_top(source, stack, job) if stack.members else alone[job.index]
+            if isinstance(found, Declined):
+                stack.refusals[job.index] = found
+                continue
+            stack.refusals.pop(job.index, None)
+            stack.members[job.index] = Member(job.request, found)
+            stack.held |= {commit.identity for commit in job.commits}
+            stack.point = found.point
+    return stack
+
+
+def _on_top(source: PackageSource, stack: _Stack, job: _Job) -> Fitted | Declined:
+    commits = [commit for commit in job.commits if commit.identity not in stack.held]
+    found = attempt(source, stack.point, job.request, commits) if commits else None
+    # What is present now and was not before came with a fix that is already in the stack.
+    return Fitted([], [], [], stack.point) if found is None or isinstance(found, AlreadyPresent) else found
+
+
+def _finish(source: PackageSource, stack: _Stack, outcomes: dict[int, Outcome]) -> Prepared | None:
+    if not stack.members:
+        return None
+    try:
+        change = compose(source, stack.point, list(stack.members.values()))
+    except Unsupported as error:
+        step = "Add the fix to the package by hand; it fits the source."
+        outcomes |= {
+            index: declined(member.request, str(error), step) for index, member in stack.members.items()
+        }
+        return None
+    proof = [item for item in change.evidence if item.kind == "fix_check"]
+    for index, member in stack.members.items():
+        report = change.report.model_copy(update={"commits": origins(member.request)})
+        outcomes[index] = replace(change, report=report, evidence=[*commit_evidence(member.request), *proof])
+    return change

@@ -1,0 +1,104 @@
+"""The next step when an update would fix the flaw: the exact version, and the file that pins it."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cmp_to_key
+
+from cve_agent.base.nvr import compare_versions
+from cve_agent.remedies.upstream.pins import Pin
+from cve_agent.services.feeds.advisory import Advisory, Affected
+from cve_agent.services.feeds.dependencies import Dependency
+
+_VERSION = re.compile(r"v?([0-9]+(?:\.[0-9]+)+(?![0-9]|\.[xX*])[A-Za-z0-9.+~_-]{0,60})")
+_MAX_DEPENDENCIES = 5
+
+
+def update_advice(
+    package: str,
+    version: str,
+    spec_name: str,
+    *,
+    fixed_in: Iterable[str] = (),
+    component: str | None = None,
+    advisories: Sequence[Advisory] = (),
+    pins: Sequence[Pin] = (),
+    products: Iterable[str] = (),
+) -> str | None:
+    """None when no fixed version is known. It does not say that the package is affected.
+
+    `fixed_in` is about `component` when the ticket names one. `products` are the package's other names.
+    """
+    names = {_plain(name) for name in (package, *products)}
+    stated = _versions(part for text in fixed_in for part in re.split(r"[\s,;]+", text))
+    foreign = component if component and _plain(component) not in names else None
+    affected = [entry for advisory in advisories if not advisory.withdrawn for entry in advisory.affected]
+    sentences = []
+    for dependency in dict.fromkeys(pin.dependency for pin in pins):
+        target = _dependency_target(dependency, affected, stated if dependency.name == foreign else [])
+        if target:
+            files = dict.fromkeys(pin.file for pin in pins if pin.dependency == dependency)
+            v = "v" if dependency.ecosystem == "Go" else ""
+            sentences.append(
+                f"Update the vendored {dependency.name} from {v}{dependency.version} to {v}{target} "
+                f"in {', '.join(files)}, and regenerate the vendored sources."
+            )
+    if sentences:
+        return " ".join(sentences[:_MAX_DEPENDENCIES])
+    own = [entry for entry in affected if _plain(entry.product or "") in names]
+    fixed = ([] if foreign else stated) + _bounds(own, "fixed")
+    on_line = [each for each in fixed if _line(each) == _line(version)]
+    # Where sources disagree, only the highest satisfies them all.
+    target = max(on_line, key=_ORDER, default=None)
+    if target and _compare(target, version) > 0:
+        return f"Update {package} from {version} to the fixed release {target} (Version in {spec_name})."
+    return None
+
+
+def _dependency_target(dependency: Dependency, affected: Sequence[Affected], stated: list[str]) -> str | None:
+    version = dependency.version
+    about_it = (e for e in affected if (e.ecosystem, e.product) == (dependency.ecosystem, dependency.name))
+    targets = list(filter(None, (_end_of_range(entry, version) for entry in about_it)))
+    if not targets:
+        # One version is stated for each release line, so the first from this line on decides.
+        later = (each for each in stated if _line(each) >= _line(version))
+        targets = sorted(later, key=_ORDER)[:1]
+    return max((each for each in targets if _compare(each, version) > 0), key=_ORDER, default=None)
+
+
+def _end_of_range(entry: Affected, version: str) -> str | None:
+    """The first fix after the last start at or below the version. A feed's own pairing may be wrong."""
+    starts = [each for each in _bounds([entry], "introduced") if _compare(each, version) <= 0]
+    ends = _bounds([entry], "fixed")
+    if starts:
+        ends = [each for each in ends if _compare(each, max(starts, key=_ORDER)) > 0]
+    elif all(span.introduced for span in entry.ranges if span.kind != "git"):
+        return None
+    return min(ends, key=_ORDER, default=None)
+
+
+def _bounds(entries: Iterable[Affected], end: str) -> list[str]:
+    return _versions(
+        getattr(span, end) or "" for entry in entries for span in entry.ranges if span.kind != "git"
+    )
+
+
+def _versions(texts: Iterable[str]) -> list[str]:
+    return [match[1].rstrip(".") for text in texts if (match := _VERSION.fullmatch(text.strip()))]
+
+
+def _line(version: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]{1,20}", version)[:2]]
+
+
+def _plain(name: str) -> str:
+    """Without letter case or the version that a package's name may end in, as in python3.13."""
+    return re.sub(r"[0-9]+\.[0-9]+$", "", name.lower())
+
+
+def _compare(left: str, right: str) -> int:
+    # A semantic version's pre-release comes before the release, which RPM spells with a tilde.
+    left, right = (text.partition("+")[0].replace("-", "~", 1) for text in (left, right))
+    return compare_versions(left, right)
+
+
+_ORDER = cmp_to_key(_compare)

@@ -1,0 +1,1 @@
+"""The outside services: one protocol each, one file per implementation."""

@@ -1,0 +1,69 @@
+"""A workspace's builds.yaml and sboms/ folder as the store of builds and SBOMs."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
+
+from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.base.moments import Moment
+from cve_agent.base.nvr import Nvr
+from cve_agent.base.schema import Section, describe
+from cve_agent.base.yaml_file import read_yaml
+from cve_agent.services.builds.interface import MAX_SBOM_BYTES, Build, SbomLocation
+
+
+def _nvr(text: object) -> Nvr:
+    if (nvr := Nvr.parse(str(text))) is None:
+        raise ValueError("must be name-version-release")
+    return nvr
+
+
+class _Row(Section):
+    nvr: Annotated[Nvr, BeforeValidator(_nvr)]
+    uploaded: Moment | None = None
+
+
+class FolderStore:
+    def __init__(self, root: Path, spec_nvr: Callable[[str], Nvr | None]) -> None:
+        """`spec_nvr` gives the NVR of a package's spec, which counts as built where there is no list."""
+        self._root = root
+        self._spec_nvr = spec_nvr
+
+    def builds(self, package: str) -> list[Build]:
+        listing = self._root / "builds.yaml"
+        if listing.exists():
+            return [build for build in _read_builds(listing, _stamp(listing)) if build.nvr.name == package]
+        nvr = self._spec_nvr(package)
+        return [Build(nvr, None, "the spec, as there is no builds.yaml")] if nvr else []
+
+    def sboms(self, package: str) -> list[SbomLocation]:
+        name = f"sboms/{package}.spdx.json"
+        return [SbomLocation(name, _stamp(self._root / name))] if (self._root / name).is_file() else []
+
+    def read_sbom(self, location: SbomLocation) -> bytes:
+        path = self._root / location.url
+        try:
+            if path.stat().st_size > MAX_SBOM_BYTES:
+                raise CollectionError(f"{path} is larger than the limit of {MAX_SBOM_BYTES // 2**20} MiB")
+            return path.read_bytes()
+        except OSError as error:
+            raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def _stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+@lru_cache(maxsize=1)
+def _read_builds(path: Path, _stamp: str) -> list[Build]:
+    try:
+        rows = TypeAdapter(list[_Row]).validate_python(read_yaml(path) or [])
+    except InputError as error:
+        raise CollectionError(str(error)) from None
+    except ValidationError as error:
+        raise CollectionError(f"{path} must be a list of `nvr` and `uploaded`: {describe(error)}") from None
+    return [Build(row.nvr, row.uploaded, path.name) for row in rows]

@@ -1,0 +1,47 @@
+"""CVSS base scores, whichever version and feed they come in."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field
+
+from cve_agent.base.schema import Record
+
+AttackVector = Literal["network", "adjacent", "local", "physical"]
+_LETTERS: dict[str, AttackVector] = {"N": "network", "A": "adjacent", "L": "local", "P": "physical"}
+_ATTACK_VECTOR = re.compile(r"\bAV:([NALP])\b")
+
+
+class Cvss(Record):
+    score: float = Field(ge=0, le=10)
+    vector: str | None = None
+    attack_vector: AttackVector | None = None
+
+
+def from_metric(data: Mapping[str, Any]) -> Cvss:
+    """From the CVSS object that NVD and CVE records share."""
+    vector = data.get("vectorString")
+    named = data.get("attackVector") or data.get("accessVector") or ""
+    return Cvss(
+        score=data["baseScore"],
+        vector=vector,
+        attack_vector=_LETTERS.get(named[:1].upper()) or _attack_vector(vector or ""),
+    )
+
+
+def from_vector(vector: str) -> Cvss | None:
+    """The score that a vector works out to, or None if it is not a valid vector."""
+    from cvss import CVSS2, CVSS3, CVSS4, CVSSError
+
+    calculator = {"CVSS:3": CVSS3, "CVSS:4": CVSS4}.get(vector[:6], CVSS2)
+    try:
+        score = float(calculator(vector).base_score)
+    except CVSSError:
+        return None
+    return Cvss(score=score, vector=vector, attack_vector=_attack_vector(vector))
+
+
+def _attack_vector(vector: str) -> AttackVector | None:
+    found = _ATTACK_VECTOR.search(vector)
+    return _LETTERS[found[1]] if found else None

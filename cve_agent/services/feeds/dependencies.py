@@ -1,0 +1,229 @@
+"""The exact package versions that a lock file or an SBOM names. Pure functions on bytes."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from packageurl import PackageURL
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from cve_agent.base.errors import Unsupported
+from cve_agent.base.http import MIB
+from cve_agent.base.schema import Record
+from cve_agent.services.feeds.advisory import Malformed, reading
+
+MAX_BYTES = 128 * MIB
+_KINDS = "an SPDX or CycloneDX JSON SBOM, requirements.txt, package-lock.json, go.mod or Cargo.lock"
+_ECOSYSTEMS = {
+    "pypi": "PyPI",
+    "npm": "npm",
+    "golang": "Go",
+    "cargo": "crates.io",
+    "maven": "Maven",
+    "gem": "RubyGems",
+    "nuget": "NuGet",
+    "composer": "Packagist",
+    "hex": "Hex",
+    "pub": "Pub",
+}
+_PIP_COMMENT_OR_OPTION = re.compile(r"(^|\s)#|\s--")
+_PIP_INCLUDE = re.compile(r"-[re]|--(requirement|editable)\b")
+_GO_DIRECTIVES = frozenset(
+    {"module", "go", "toolchain", "godebug", "require", "replace", "exclude", "retract", "tool", "ignore"}
+)
+
+
+class Dependency(Record):
+    ecosystem: str
+    """As OSV spells it: PyPI, npm, Go, crates.io, Maven..."""
+    name: str
+    version: str
+    """As OSV spells it, so a Go version has no leading `v`."""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version} ({self.ecosystem})"
+
+
+class Manifest(Record):
+    dependencies: list[Dependency]
+    skipped: list[str]
+    """Entries that cannot be looked up, each with the reason. Nothing is known about them."""
+
+
+_Entries = Iterator[Dependency | str]
+
+
+def is_dependency_file(name: str) -> bool:
+    """Whether the name alone says that this is a lock file or a requirements file."""
+    name = PurePath(name).name.lower()
+    return name in ("go.mod", "cargo.lock", "package-lock.json", "npm-shrinkwrap.json") or (
+        "requirements" in name and name.endswith(".txt")
+    )
+
+
+def parse_dependencies(name: str, data: bytes) -> Manifest:
+    """The file's name picks the format; JSON files are told apart by content. Raises Unsupported."""
+    path = PurePath(name.lower())
+    parser = _cargo_lock if "cargo" in path.name and path.suffix == ".lock" else _PARSERS.get(path.suffix)
+    if parser is None:
+        raise Unsupported(f"{name} is not {_KINDS}")
+    if len(data) > MAX_BYTES:
+        raise Unsupported(f"{name} is larger than the limit of {MAX_BYTES // MIB} MiB")
+    try:
+        with reading("it"):
+            entries = _read(parser, data)
+    except Malformed as error:
+        raise Unsupported(f"{name}: {error}") from None
+    return Manifest(
+        dependencies=[entry for entry in entries if isinstance(entry, Dependency)],
+        skipped=[entry for entry in entries if isinstance(entry, str)],
+    )
+
+
+def _read(parser: Callable[[str], _Entries], data: bytes) -> list[Dependency | str]:
+    try:
+        return list(dict.fromkeys(parser(data.decode("utf-8-sig"))))
+    except UnicodeDecodeError:
+        raise Malformed("it is not UTF-8 text; save it as UTF-8") from None
+    except (json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
+        raise Malformed(f"it is damaged: {error}") from None
+    except RecursionError:
+        raise Malformed("it is nested too deeply") from None
+
+
+def _requirements(text: str) -> _Entries:
+    for line in "\n".join(text.splitlines()).replace("\\\n", " ").splitlines():
+        line = _PIP_COMMENT_OR_OPTION.split(" ".join(line.split()), maxsplit=1)[0].strip()
+        if _PIP_INCLUDE.match(line):
+            yield f"{line.split()[0][:20]} line: other files and editable installs are not followed"
+        elif line and not line.startswith("-"):
+            yield _requirement(line)
+
+
+def _requirement(line: str) -> Dependency | str:
+    try:
+        requirement = Requirement(line)
+    except InvalidRequirement:
+        # A URL may hold a token, so it is not repeated.
+        return f"{'a URL' if '://' in line else line[:80]}: not a name with a version"
+    pins = [s.version for s in requirement.specifier if s.operator in ("==", "===") and "*" not in s.version]
+    if len(pins) != 1:
+        return f"{requirement.name}: not pinned to one version"
+    return Dependency(ecosystem="PyPI", name=canonicalize_name(requirement.name), version=pins[0])
+
+
+def _go_lines(text: str) -> Iterator[tuple[str, list[str]]]:
+    block = None
+    for number, line in enumerate(text.splitlines(), 1):
+        words = [word.strip('"`') for word in line.partition("//")[0].replace("(", " ( ").split()]
+        if not words:
+            continue
+        if block is None and words[0] not in _GO_DIRECTIVES:
+            raise Malformed(f"line {number} is not a go.mod directive")
+        if words == [")"]:
+            block = None
+        elif block is not None:
+            yield block, words
+        elif words[-1] == "(":
+            block = words[0]
+        elif words[1:] != ["(", ")"]:
+            yield words[0], words[1:]
+    if block is not None:
+        raise Malformed(f"it ends inside a {block} block")
+
+
+def _go_mod(text: str) -> _Entries:
+    lines = list(_go_lines(text))
+    replaced = {
+        tuple(words[: words.index("=>")]): words[words.index("=>") + 1 :]
+        for directive, words in lines
+        if directive == "replace"
+    }
+    for name, version in (words for directive, words in lines if directive == "require"):
+        target = replaced.get((name, version)) or replaced.get((name,)) or [name, version]
+        if len(target) == 2:
+            yield Dependency(ecosystem="Go", name=target[0], version=target[1].removeprefix("v"))
+        else:
+            yield f"{name}: replaced by a local folder"
+
+
+def _cargo_lock(text: str) -> _Entries:
+    for package in tomllib.loads(text)["package"]:
+        # A package without a source is the project's own.
+        if source := package.get("source"):
+            if source.startswith("git+"):
+                yield f"{package['name']}: taken from git"
+            else:
+                yield Dependency(ecosystem="crates.io", name=package["name"], version=package["version"])
+
+
+def _json(text: str) -> _Entries:
+    document = json.loads(text)
+    if "lockfileVersion" in document and "packages" in document:
+        return _npm_packages(document["packages"])
+    if "lockfileVersion" in document:
+        return _npm_tree(document.get("dependencies") or {})
+    if "spdxVersion" in document:
+        return (_spdx_package(package) for package in document.get("packages") or ())
+    if "bomFormat" in document:
+        return _cyclonedx(document.get("components") or ())
+    raise Malformed(f"it is not {_KINDS}")
+
+
+def _npm(name: str, version: str) -> Dependency | str:
+    if version.startswith("npm:"):
+        name, _, version = version.removeprefix("npm:").rpartition("@")
+    if not version[:1].isdecimal():
+        return f"{name}: has no registry version"
+    return Dependency(ecosystem="npm", name=name, version=version)
+
+
+def _npm_packages(packages: Mapping[str, Any]) -> _Entries:
+    for path, package in packages.items():
+        if "node_modules/" in path and not package.get("link"):
+            yield _npm(package.get("name") or path.rpartition("node_modules/")[2], package.get("version", ""))
+
+
+def _npm_tree(dependencies: Mapping[str, Any]) -> _Entries:
+    for name, package in dependencies.items():
+        yield _npm(name, package.get("version", ""))
+        yield from _npm_tree(package.get("dependencies") or {})
+
+
+def _spdx_package(package: Mapping[str, Any]) -> Dependency | str:
+    references = package.get("externalRefs") or ()
+    purls = (item["referenceLocator"] for item in references if item.get("referenceType") == "purl")
+    return _component(package.get("name"), next(purls, None), package.get("versionInfo"))
+
+
+def _cyclonedx(components: Iterable[Mapping[str, Any]]) -> _Entries:
+    for component in components:
+        yield _component(component.get("name"), component.get("purl"), component.get("version"))
+        yield from _cyclonedx(component.get("components") or ())
+
+
+def _component(label: str | None, purl: str | None, version: str | None) -> Dependency | str:
+    try:
+        parsed = PackageURL.from_string(purl or "")
+    except ValueError:
+        return f"{label}: has no package URL"
+    ecosystem, version = _ECOSYSTEMS.get(parsed.type), parsed.version or version
+    if ecosystem is None:
+        return f"{label}: {parsed.type} packages are not looked up"
+    if not version or version.upper() in ("NOASSERTION", "UNKNOWN", "(DEVEL)"):
+        return f"{label}: has no version"
+    name = (":" if ecosystem == "Maven" else "/").join(filter(None, (parsed.namespace, parsed.name)))
+    if ecosystem == "Go":
+        version = version.removeprefix("go").removeprefix("v")
+    return Dependency(ecosystem=ecosystem, name=name, version=version)
+
+
+_PARSERS: dict[str, Callable[[str], _Entries]] = {
+    ".txt": _requirements,
+    ".mod": _go_mod,
+    ".json": _json,
+}

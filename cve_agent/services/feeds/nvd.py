@@ -1,0 +1,172 @@
+"""NVD's CVE API 2.0."""
+
+import logging
+import re
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.http import MIB, Http, retry_after
+from cve_agent.services.feeds.advisory import Advisory, Malformed, checked_cve, english, reading, tagged
+from cve_agent.services.feeds.cvss import Cvss, from_metric
+from cve_agent.services.feeds.settings import FeedSettings
+
+NOTICE = "This product uses the NVD API but is not endorsed or certified by the NVD."
+MAX_WINDOW = timedelta(days=120)
+PAGE_SIZE = 2000
+_IDS_PER_CALL = 100
+_KEYWORD_RESULTS = 200
+_MAX_PAGE_BYTES = 128 * MIB
+# 3.1 first: most records have it, so scores stay comparable.
+_METRICS = ("cvssMetricV31", "cvssMetricV40", "cvssMetricV30", "cvssMetricV2")
+_CPE_SEPARATOR = re.compile(r"(?<!\\):")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Page:
+    advisories: list[Advisory]
+    received: int
+    """Malformed records included, so it is what the next page's index advances by."""
+    total: int
+
+
+class Nvd:
+    """Keeps within NVD's rate limit, so use one client for all the calls of a run."""
+
+    def __init__(self, settings: FeedSettings, api_key: str | None = None) -> None:
+        self._url = settings.nvd_url
+        self._period = settings.nvd_rate_seconds
+        self._http = Http(headers={"apiKey": api_key} if api_key else None, timeout=settings.timeout)
+        self._calls: deque[float] = deque(maxlen=50 if api_key else 5)
+
+    def lookup(self, cves: Sequence[str]) -> list[Advisory]:
+        """The records that NVD has; an unknown id is left out."""
+        found = []
+        for start in range(0, len(cves), _IDS_PER_CALL):
+            batch = [checked_cve(cve) for cve in cves[start : start + _IDS_PER_CALL]]
+            found += self._page({"cveIds" if len(batch) > 1 else "cveId": ",".join(batch)}).advisories
+        return found
+
+    def search(self, words: str) -> list[Advisory]:
+        """The newest records whose description has all the words."""
+        query = {"keywordSearch": words, "resultsPerPage": _KEYWORD_RESULTS}
+        page = self._page(query)
+        if page.total > page.received:
+            page = self._page(query, page.total - page.received)
+        return page.advisories
+
+    def modified(self, start: datetime, end: datetime, index: int = 0) -> Page:
+        """One page of the records last changed in a window, both ends included."""
+        window = {"lastModStartDate": _stamp(start), "lastModEndDate": _stamp(end)}
+        return self._page({**window, "resultsPerPage": PAGE_SIZE}, index)
+
+    def _page(self, query: Mapping[str, object], index: int = 0) -> Page:
+        document = self._get({**query, "startIndex": index})
+        with reading("NVD's answer"):
+            items, total = list(document["vulnerabilities"]), int(document["totalResults"])
+        if not items and index < total:
+            raise CollectionError("NVD sent an empty page before the end of its results", retryable=True)
+        advisories = []
+        for item in items:
+            try:
+                advisories.append(parse_nvd(item))
+            except Malformed as error:
+                # One bad record must not stop every later sync at this page.
+                log.warning("skipped: %s", error)
+        return Page(advisories, len(items), total)
+
+    def _get(self, query: Mapping[str, object]) -> Any:
+        if len(self._calls) == self._calls.maxlen:
+            time.sleep(max(0, self._calls[0] + self._period - time.monotonic()))
+        try:
+            reply = self._http.get(self._url, params=query, accept={200, 403, 404}, max_bytes=_MAX_PAGE_BYTES)
+        finally:
+            # Noted afterwards: NVD counted the call at some time before now.
+            self._calls.append(time.monotonic())
+        message = reply.headers.get("message", "")[:200]
+        if "apikey" in message.lower():
+            raise reply.error("the key is refused; check NVD_API_KEY", retryable=False)
+        if reply.status == 403:
+            wait = retry_after(reply.headers) or self._period
+            raise CollectionError(
+                "NVD is throttling (HTTP 403)", retryable=True, retry_after=wait, status=403
+            )
+        if reply.status != 200:
+            raise reply.error(message)
+        try:
+            return reply.json()
+        except CollectionError as error:
+            # Under load NVD cuts its JSON off.
+            raise CollectionError(str(error), retryable=True) from None
+
+
+def parse_nvd(item: Mapping[str, Any]) -> Advisory:
+    """One entry of `vulnerabilities`."""
+    with reading("an NVD record"):
+        record = item["cve"]
+        cve = checked_cve(record["id"])
+    with reading(f"NVD's record of {cve}"):
+        weaknesses = (text["value"] for w in record.get("weaknesses") or () for text in w["description"])
+        return Advisory.model_validate(
+            {
+                "source": "nvd",
+                "id": cve,
+                "cves": (cve,),
+                "title": record.get("cisaVulnerabilityName") or "",
+                "description": english(record.get("descriptions") or ()),
+                "published": record.get("published"),
+                "modified": record.get("lastModified"),
+                "withdrawn": record.get("vulnStatus") == "Rejected",
+                "exploited_since": record.get("cisaExploitAdd"),
+                "cvss": _score(record.get("metrics") or {}),
+                "cwes": sorted({cwe for cwe in weaknesses if cwe.startswith("CWE-")}),
+                "references": tagged(record.get("references") or ()),
+                "affected": _affected(record.get("configurations") or ()),
+            }
+        )
+
+
+def _score(metrics: Mapping[str, Any]) -> Cvss | None:
+    for name in _METRICS:
+        if scores := metrics.get(name):
+            best = max(scores, key=lambda s: (s.get("type") == "Primary", s["cvssData"]["baseScore"]))
+            return from_metric(best["cvssData"])
+    return None
+
+
+def _affected(configurations: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    products: dict[tuple[str, str], dict[str, Any]] = {}
+    for configuration in configurations:
+        for match in (match for node in configuration["nodes"] for match in node.get("cpeMatch") or ()):
+            if not match.get("vulnerable"):
+                continue
+            vendor, product, version = _cpe_names(match["criteria"])
+            entry = products.setdefault(
+                (vendor, product), {"vendor": vendor, "product": product, "ranges": [], "versions": []}
+            )
+            bounds = {
+                # Taking an excluded start as affected errs on the safe side, by one version.
+                "introduced": match.get("versionStartIncluding") or match.get("versionStartExcluding"),
+                "fixed": match.get("versionEndExcluding"),
+                "last_affected": match.get("versionEndIncluding"),
+            }
+            if version in ("*", "-"):
+                entry["ranges"].append(bounds)
+            else:
+                entry["versions"].append(version)
+    return list(products.values())
+
+
+def _cpe_names(cpe: str) -> list[str]:
+    if "\\" not in cpe:
+        return cpe.split(":", 6)[3:6]
+    return [part.replace("\\", "") for part in _CPE_SEPARATOR.split(cpe)[3:6]]
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds")

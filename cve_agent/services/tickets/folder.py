@@ -1,0 +1,148 @@
+"""A workspace's tickets/ folder as the tracker, with out/ for what is written."""
+
+import logging
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.base.files import write_whole
+from cve_agent.base.identifiers import TICKET_KEY
+from cve_agent.services.tickets.interface import Passage, QueueEntry, Standing
+from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.tickets.subject import subject_of
+from cve_agent.services.tickets.ticket import (
+    CLOSED_STATUSES,
+    Attachment,
+    Change,
+    Comment,
+    Embargoed,
+    Ticket,
+    attachment_name,
+    has_scope_label,
+)
+from cve_agent.services.tickets.ticket_file import TicketFile, read_ticket_file
+
+log = logging.getLogger(__name__)
+_SUFFIXES = (".yaml", ".yml")
+
+
+class FolderReader:
+    def __init__(self, root: Path, settings: JiraSettings) -> None:
+        if not (root / "tickets").is_dir():
+            raise InputError(f"{root} is not a workspace: it has no tickets/ folder")
+        self._root = root
+        self._settings = settings
+        self._index: dict[str, list[Path]] = {}
+
+    def queue(self) -> list[QueueEntry]:
+        self._index = self._scan()
+        for name in self._index:
+            if not TICKET_KEY.fullmatch(name):
+                log.warning("%s is left out: name it after its key, like HUM-1.yaml", self._index[name][0])
+        keys = sorted(filter(TICKET_KEY.fullmatch, self._index), key=_number_order)
+        return [self._entry(key) for key in keys]
+
+    def ticket(self, key: str) -> Ticket:
+        file = self._read(key)
+        authors = self._settings.analysis_authors
+        comments = [
+            # The folder is its owner's, so a comment that names no author is the owner's word.
+            Comment(**comment.model_dump(), trusted=comment.author is None or comment.author in authors)
+            for comment in file.comments
+        ]
+        if all(comment.created for comment in comments):
+            comments.sort(key=lambda comment: comment.created or datetime.now(UTC))
+        written = [
+            Comment(body=path.read_text("utf-8", "replace"), created=_modified(path), own=True)
+            for path in _comment_files(self._root, key)
+        ]
+        result = _attachment_file(self._root, attachment_name(key))
+        return Ticket(
+            **file.model_dump(exclude={"key", "comments", "labels"}),
+            key=key,
+            labels=file.labels or [],
+            closed=_is_closed(file),
+            comments=comments + written,
+            attachments=[Attachment(filename=result.name, created=_modified(result))]
+            if result.exists()
+            else [],
+        )
+
+    def changelog(self, key: str) -> list[Change]:
+        changes = [Change(**item.model_dump()) for item in self._read(key).changelog]
+        return sorted(changes, key=lambda change: change.created)
+
+    def _scan(self) -> dict[str, list[Path]]:
+        index: dict[str, list[Path]] = {}
+        for path in (self._root / "tickets").iterdir():
+            if path.suffix.lower() in _SUFFIXES and not path.name.startswith("."):
+                index.setdefault(path.stem.upper(), []).append(path)
+        return index
+
+    def _read(self, key: str) -> TicketFile:
+        paths = self._index.get(key) or self._scan().get(key, [])
+        if not paths:
+            raise CollectionError(f"{self._root / 'tickets' / key}.yaml does not exist")
+        if len(paths) > 1:
+            raise CollectionError(f"{key} has two files: {paths[0].name} and {paths[1].name}")
+        return read_ticket_file(paths[0], key, self._settings)
+
+    def _entry(self, key: str) -> QueueEntry:
+        try:
+            file = self._read(key)
+        except Embargoed:
+            return QueueEntry(key, "embargoed")
+        except CollectionError:
+            # Its own run reads it again and reports the fault, while the sweep goes on.
+            return QueueEntry(key, "eligible")
+        standing: Standing = "eligible"
+        if _is_closed(file) or (file.labels is not None and not has_scope_label(self._settings, file.labels)):
+            standing = "out_of_scope"
+        elif _attachment_file(self._root, attachment_name(key)).exists():
+            standing = "analyzed"
+        subject = subject_of(file.summary, file.labels or [], file.fixed_in_build)
+        return QueueEntry(key, standing, tuple(subject.cves), subject.package)
+
+
+class FolderWriter:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def post_comment(self, key: str, passages: list[Passage]) -> None:
+        text = "\n\n".join("\n".join([passage.heading, *passage.lines]) for passage in passages)
+        number = len(_comment_files(self._root, key)) + 1
+        write_out(self._root / "out/comments" / f"{key}-comment-{number}.txt", f"{text}\n".encode())
+
+    def attach(self, key: str, filename: str, content: bytes) -> None:
+        write_out(_attachment_file(self._root, filename), content)
+
+
+def write_out(path: Path, content: bytes) -> None:
+    try:
+        write_whole(path, content)
+    except OSError as error:
+        raise CollectionError(f"{path} cannot be written: {error.strerror}") from None
+
+
+def _comment_files(root: Path, key: str) -> list[Path]:
+    files: list[Path] = []
+    while (path := root / "out/comments" / f"{key}-comment-{len(files) + 1}.txt").exists():
+        files.append(path)
+    return files
+
+
+def _attachment_file(root: Path, filename: str) -> Path:
+    return root / "out/attachments" / filename
+
+
+def _modified(path: Path) -> datetime:
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+
+
+def _number_order(key: str) -> tuple[str, int]:
+    project, _, number = key.rpartition("-")
+    return project, int(number)
+
+
+def _is_closed(file: TicketFile) -> bool:
+    return (file.status or "").casefold() in CLOSED_STATUSES

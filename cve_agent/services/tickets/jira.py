@@ -1,0 +1,226 @@
+"""Jira as the tracker."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.retry import RetrySettings
+from cve_agent.services.tickets.interface import Passage, QueueEntry, Standing
+from cve_agent.services.tickets.jira_api import JiraApi, expected_shape
+from cve_agent.services.tickets.markup import body_text, to_adf, to_wiki
+from cve_agent.services.tickets.subject import subject_of
+from cve_agent.services.tickets.ticket import (
+    CLOSED_STATUSES,
+    Attachment,
+    Change,
+    Comment,
+    Embargoed,
+    Ticket,
+    attachment_name,
+    has_scope_label,
+    is_embargoed,
+)
+
+Json = dict[str, Any]
+_PAGE_SIZE = 100
+_MAX_PAGES = 2000
+
+
+class JiraReader:
+    def __init__(self, api: JiraApi, retry: RetrySettings) -> None:
+        self._api = api
+        self._retry = retry
+        self._settings = api.settings
+        self._custom = api.settings.fields
+        # A field that is not requested looks unset, so the embargo markers are in every request.
+        self._queue_fields = [
+            "summary",
+            "labels",
+            "status",
+            "attachment",
+            "security",
+            self._custom.embargo_status,
+        ]
+
+    def queue(self) -> list[QueueEntry]:
+        self._retry.call(lambda: self._api.myself)
+        with expected_shape("the search results"):
+            # Search lags behind writes, so an issue can appear on two pages.
+            entries = {issue["key"]: self._entry(issue) for issue in self._search()}
+        return list(entries.values())
+
+    def ticket(self, key: str) -> Ticket:
+        custom = self._custom
+        names = [*self._queue_fields, "description", "resolution", "resolutiondate"]
+        names += [custom.fixed_in_build, custom.affected_component]
+        myself = self._api.myself
+        with expected_shape(key):
+            fields = self._issue(key, fields=",".join(names))["fields"]
+            if self._is_embargoed(fields):
+                raise Embargoed(key)
+            components = _text(fields.get(custom.affected_component)) or ""
+            comments = self._paged(f"/issue/{key}/comment", "comments", orderBy="created")
+            return Ticket(
+                key=key,
+                url=f"{self._settings.url}/browse/{key}",
+                summary=fields["summary"],
+                description=body_text(fields.get("description")),
+                labels=fields.get("labels") or [],
+                status=_text(fields.get("status")),
+                closed=_is_closed(fields),
+                resolution=_text(fields.get("resolution")),
+                resolved=fields.get("resolutiondate"),
+                fixed_in_build=_text(fields.get(custom.fixed_in_build)),
+                affected_components=[name.strip() for name in components.split(";") if name.strip()],
+                comments=[kept for comment in comments if (kept := self._comment(comment, myself))],
+                attachments=[Attachment.model_validate(item) for item in fields.get("attachment") or []],
+            )
+
+    def changelog(self, key: str) -> list[Change]:
+        # Data Center gives no field ids, so custom fields are known by their names too.
+        attributes = {
+            self._custom.fixed_in_build: "fixed_in_build",
+            self._custom.affected_component: "affected_components",
+            self._custom.embargo_status: "embargo_status",
+            "fixed in build": "fixed_in_build",
+            "upstream affected component": "affected_components",
+            "embargo status": "embargo_status",
+            "security": "security_level",
+        }
+        with expected_shape(f"the changelog of {key}"):
+            if self._api.cloud:
+                histories = list(self._paged(f"/issue/{key}/changelog", "values"))
+            else:
+                histories = self._issue(key, fields="key", expand="changelog")["changelog"]["histories"]
+            changes = [
+                Change(
+                    created=history["created"],
+                    field=attributes.get(item.get("fieldId")) or attributes.get(name, name),
+                    before=item.get("fromString") or None,
+                    after=item.get("toString") or None,
+                )
+                for history in histories
+                for item in history["items"]
+                if (name := item["field"].casefold())
+            ]
+        return sorted(changes, key=lambda change: change.created)
+
+    def _issue(self, key: str, **parameters: str) -> Json:
+        try:
+            issue: Json = self._api.call("GET", f"/issue/{key}", params=parameters)
+        except CollectionError as error:
+            if error.status == 404:
+                raise CollectionError(
+                    f"{key} does not exist, or this account cannot see it", status=404
+                ) from None
+            raise
+        return issue
+
+    def _search(self) -> Iterator[Json]:
+        settings, cloud = self._settings, self._api.cloud
+        quoted = [json.dumps(text, ensure_ascii=False) for text in (settings.component, *settings.labels)]
+        jql = (
+            f'project = "{settings.project}" AND component = {quoted[0]} AND statusCategory != Done'
+            f" AND labels in ({', '.join(quoted[1:])}) ORDER BY key ASC"
+        )
+        query: Json = {"jql": jql, "maxResults": _PAGE_SIZE, "fields": self._queue_fields}
+        tokens, received = set(), 0
+        for _ in range(_MAX_PAGES):
+            page = self._retry.call(
+                lambda: self._api.call("POST", "/search/jql" if cloud else "/search", json=query)
+            )
+            yield from page["issues"]
+            received += len(page["issues"])
+            if not cloud:
+                if received >= page["total"] or not page["issues"]:
+                    return
+                query["startAt"] = received
+            elif not (token := page.get("nextPageToken")):
+                return
+            elif token in tokens:
+                raise CollectionError("Jira's search gave the same page token twice", retryable=True)
+            else:
+                tokens.add(token)
+                query["nextPageToken"] = token
+        raise CollectionError(f"Jira's search has more than {_MAX_PAGES} pages")
+
+    def _paged(self, path: str, items: str, **parameters: str) -> Iterator[Json]:
+        received = 0
+        for _ in range(_MAX_PAGES):
+            page = self._api.call(
+                "GET", path, params={"startAt": received, "maxResults": _PAGE_SIZE, **parameters}
+            )
+            yield from page[items]
+            received += len(page[items])
+            if page.get("isLast") or received >= page["total"]:
+                return
+            if not page[items]:
+                raise CollectionError(f"Jira stopped sending {path} before its end", retryable=True)
+        raise CollectionError(f"{path} has more than {_MAX_PAGES} pages")
+
+    def _is_embargoed(self, fields: Json) -> bool:
+        return is_embargoed(
+            self._settings,
+            summary=fields["summary"],
+            level=_text(fields.get("security")),
+            flag=_text(fields.get(self._custom.embargo_status)),
+        )
+
+    def _entry(self, issue: Json) -> QueueEntry:
+        key, fields = issue["key"], issue["fields"]
+        if self._is_embargoed(fields):
+            return QueueEntry(key, "embargoed")
+        labels = fields.get("labels") or []
+        standing: Standing = "eligible"
+        if _is_closed(fields) or not has_scope_label(self._settings, labels):
+            standing = "out_of_scope"
+        elif any(item["filename"] == attachment_name(key) for item in fields.get("attachment") or []):
+            standing = "analyzed"
+        subject = subject_of(fields["summary"], labels)
+        return QueueEntry(key, standing, tuple(subject.cves), subject.package)
+
+    def _comment(self, comment: Json, myself: str) -> Comment | None:
+        author = self._api.identity(comment.get("author"))
+        editor = self._api.identity(comment.get("updateAuthor")) or author
+        trusted = {author, editor} <= set(self._settings.analysis_authors)
+        if comment.get("visibility") and not (trusted or author == myself):
+            # The model could repeat it in an open comment or a public merge request.
+            return None
+        return Comment(
+            body=body_text(comment.get("body")),
+            created=comment.get("created"),
+            updated=comment.get("updated"),
+            trusted=trusted,
+            own=author == myself,
+        )
+
+
+class JiraWriter:
+    def __init__(self, api: JiraApi) -> None:
+        self._api = api
+
+    def post_comment(self, key: str, passages: list[Passage]) -> None:
+        body = to_adf(passages) if self._api.cloud else to_wiki(passages)
+        self._api.call("POST", f"/issue/{key}/comment", json={"body": body})
+
+    def attach(self, key: str, filename: str, content: bytes) -> None:
+        self._api.call(
+            "POST",
+            f"/issue/{key}/attachments",
+            files={"file": (filename, content, "application/json")},
+            headers={"X-Atlassian-Token": "no-check"},
+        )
+
+
+def _text(value: Any) -> str | None:
+    """The text of a field, which may be a string, a choice, a named thing or a document."""
+    if isinstance(value, dict) and "content" not in value:
+        value = value.get("value", value.get("name"))
+    return body_text(value).strip() or None
+
+
+def _is_closed(fields: Json) -> bool:
+    status = fields.get("status") or {}
+    category = (status.get("statusCategory") or {}).get("key")
+    return category == "done" or status.get("name", "").casefold() in CLOSED_STATUSES

@@ -1,0 +1,45 @@
+"""The `jira` section."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints, field_validator
+
+from cve_agent.base.identifiers import ServiceUrl
+from cve_agent.base.schema import Section
+
+
+class JiraFields(Section):
+    """Custom field ids, which differ between sites."""
+
+    fixed_in_build: str = "customfield_10578"
+    affected_component: str = "customfield_10632"
+    embargo_status: str = "customfield_10860"
+
+
+class JiraSettings(Section):
+    url: ServiceUrl | None = None
+    """The site, such as https://example.atlassian.net."""
+    deployment: Literal["cloud", "data_center"] = "cloud"
+    project: Annotated[str, StringConstraints(to_upper=True, pattern=r"^[A-Za-z][A-Za-z0-9_]*$")] = "HUM"
+    component: str = "Security"
+    labels: list[str] = Field(default=["cve-needs-attention", "upstream-fix-available"], min_length=1)
+    """Any one of them puts a ticket in a sweep's scope."""
+    analysis_authors: list[str] = []
+    """Account ids (Data Center: user names) whose analysis is trusted. Empty: no fast path."""
+    affected_pattern: str = r"AFFECTED\s*($|[-:.,;(\u2013\u2014])"
+    """An ASSESSMENT that starts with a match, ignoring case, asserts that the package is affected."""
+    embargo_levels: list[str] = ["Embargoed Security Issue"]
+    """Security levels that mark an embargo, besides any whose name starts with "Embargo"."""
+    fields: JiraFields = Field(default_factory=JiraFields)
+    timeout: float = Field(default=30, gt=0)
+    """Seconds to wait for an answer."""
+
+    @field_validator("affected_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern

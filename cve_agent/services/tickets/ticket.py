@@ -1,0 +1,80 @@
+"""A ticket, the same whichever tracker holds it."""
+
+from cve_agent.base.errors import AgentError
+from cve_agent.base.moments import Moment
+from cve_agent.base.schema import Record
+from cve_agent.services.tickets.settings import JiraSettings
+
+CLOSED_STATUSES = frozenset({"closed", "closed (invalid)", "done", "resolved", "won't fix"})
+
+
+class Embargoed(AgentError):
+    """Raised in place of returning the ticket, so that none of its text leaves the tracker."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(f"{key} is embargoed")
+
+
+class Comment(Record):
+    body: str
+    """Plain text, with preformatted blocks between {noformat} lines."""
+    created: Moment | None = None
+    updated: Moment | None = None
+    trusted: bool = False
+    """Written, and last edited, by someone whose analysis counts."""
+    own: bool = False
+    """Written with the agent's account."""
+
+
+class Attachment(Record):
+    filename: str
+    created: Moment | None = None
+
+
+class Change(Record):
+    """One changelog item. `field` is a workspace ticket's key where there is one; a list is one text."""
+
+    created: Moment
+    field: str
+    before: str | None = None
+    after: str | None = None
+
+
+class Ticket(Record):
+    key: str
+    summary: str
+    url: str | None = None
+    description: str = ""
+    labels: list[str] = []
+    status: str | None = None
+    closed: bool = False
+    resolution: str | None = None
+    resolved: Moment | None = None
+    fixed_in_build: str | None = None
+    affected_components: list[str] = []
+    comments: list[Comment] = []
+    """Oldest first."""
+    attachments: list[Attachment] = []
+    affected: bool = False
+    """A workspace ticket's own statement, in place of an analysis comment."""
+    fixes: list[str] = []
+    """A workspace ticket's fixes: URLs, or paths from the workspace root."""
+
+
+def attachment_name(key: str) -> str:
+    """The attachment that holds a result, and marks the ticket as analyzed."""
+    return f"{key}-cve-agent-analysis.json"
+
+
+def is_embargoed(settings: JiraSettings, *, summary: str, level: str | None, flag: str | None) -> bool:
+    level_name = (level or "").strip().casefold()
+    return (
+        summary.lstrip(" \t\r\n\xa0[\"'").casefold().startswith("embargoed")
+        or level_name.startswith("embargo")
+        or level_name in {name.casefold() for name in settings.embargo_levels}
+        or (flag or "false").strip().casefold() not in {"false", "no", "none"}
+    )
+
+
+def has_scope_label(settings: JiraSettings, labels: list[str]) -> bool:
+    return not {label.casefold() for label in labels}.isdisjoint(map(str.casefold, settings.labels))

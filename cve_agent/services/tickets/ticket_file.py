@@ -1,0 +1,107 @@
+"""The YAML file that holds one workspace ticket."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.base.moments import Moment
+from cve_agent.base.schema import Section, describe
+from cve_agent.base.yaml_file import read_yaml
+from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.tickets.ticket import Embargoed, is_embargoed
+
+
+def _name(typed: str) -> str:
+    """`Fixed in Build` and `fixed-in-build` both mean `fixed_in_build`."""
+    return re.sub(r"[\s-]+", "_", typed.strip().casefold())
+
+
+def _named(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    named = {_name(key): value for key, value in data.items()}
+    if len(named) < len(data):
+        raise ValueError("a key is given twice, in two spellings")
+    return named
+
+
+def _list_of(separator: str) -> BeforeValidator:
+    def split(value: Any) -> Any:
+        items = re.split(separator, value) if isinstance(value, str) else value
+        return [item for item in items if item] if isinstance(items, list) else items
+
+    return BeforeValidator(split)
+
+
+def _field(typed: str) -> str:
+    """Jira's names for fields serve too."""
+    name = _name(typed)
+    return {"upstream_affected_component": "affected_components", "security": "security_level"}.get(
+        name, name
+    )
+
+
+def _joined(value: Any) -> Any:
+    return "\n".join(map(str, value)) or None if isinstance(value, list) else value
+
+
+class _Typed(Section):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    _any_spelling = model_validator(mode="before")(staticmethod(_named))
+
+
+class _Comment(_Typed):
+    body: str
+    created: Moment | None = None
+    updated: Moment | None = None
+    author: str | None = None
+
+
+class _Change(_Typed):
+    created: Moment
+    field: Annotated[str, AfterValidator(_field)]
+    before: Annotated[str | None, BeforeValidator(_joined)] = Field(default=None, alias="from")
+    after: Annotated[str | None, BeforeValidator(_joined)] = Field(default=None, alias="to")
+
+
+class TicketFile(_Typed):
+    summary: str = Field(min_length=1)
+    key: str | None = None
+    description: str = ""
+    labels: Annotated[list[str] | None, _list_of(r"[\s,]+")] = None
+    status: str | None = None
+    resolution: str | None = None
+    resolved: Moment | None = None
+    fixed_in_build: str | None = None
+    security_level: str | None = None
+    embargo_status: str | None = None
+    affected_components: Annotated[list[str], _list_of(r"[;,]")] = []
+    comments: list[_Comment] = []
+    changelog: list[_Change] = []
+    affected: bool = False
+    fixes: Annotated[list[str], _list_of(r"\n")] = []
+
+
+def read_ticket_file(path: Path, key: str, settings: JiraSettings) -> TicketFile:
+    try:
+        data = read_yaml(path)
+    except InputError as error:
+        raise CollectionError(str(error)) from None
+    if not isinstance(data, dict):
+        raise CollectionError(f"{path} must hold keys such as `summary:`, one per line")
+    # Before validation, whose messages can quote a value.
+    text = {_name(name): str(value) for name, value in data.items()}
+    level, flag = text.get("security_level"), text.get("embargo_status")
+    if is_embargoed(settings, summary=text.get("summary", ""), level=level, flag=flag):
+        raise Embargoed(key)
+    try:
+        file = TicketFile.model_validate(data)
+    except ValidationError as error:
+        raise CollectionError(f"{path}: {describe(error)}") from None
+    if file.key and file.key.upper() != key:
+        raise CollectionError(f"{path}: its `key` is not the one in the file's name")
+    return file

@@ -1,0 +1,1 @@
+"""Where prepared changes go to become merge requests."""

@@ -1,0 +1,21 @@
+"""What workqueue-service is asked for: one draft merge request."""
+
+from cve_agent.base.schema import Record
+from cve_agent.result import FileAction
+
+
+class WorkItem(Record):
+    package: str
+    project: str
+    target_branch: str
+    change_kind: str
+    source_branch: str
+    idempotency_key: str
+    commit_message: str
+    mr_title: str
+    mr_description: str
+    file_actions: list[FileAction]
+    auto_merge: bool = False
+    draft: bool = True
+    labels: list[str] = []
+    tickets: list[str]

@@ -1,0 +1,88 @@
+import gzip
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import pytest
+
+from cve_agent.base.errors import CollectionError, TooLarge
+from cve_agent.base.http import Http
+from cve_agent.base.retry import RetrySettings
+from tests.support.server import DROP, Reply
+
+
+def failure(server, reply, **arguments):
+    server.route("GET", "/x", reply)
+    with pytest.raises(CollectionError) as caught:
+        Http().get(f"{server.url}/x?token=planted", **arguments).json()
+    assert "planted" not in str(caught.value)
+    return caught.value
+
+
+@pytest.mark.parametrize(
+    ("reply", "retryable"),
+    [
+        *((Reply(status), True) for status in (408, 429, 500, 502, 503, 504)),
+        *((Reply(status), False) for status in (400, 401, 403, 404, 410, 422)),
+        (DROP, True),
+        (Reply(200, "{", {"Content-Length": "99"}), True),
+        (Reply(200, "<html>Sign in</html>"), False),
+        (Reply(302, "", {"Location": "/elsewhere"}), False),
+    ],
+)
+def test_failures_are_classified(server, reply, retryable):
+    assert failure(server, reply).retryable is retryable
+    assert len(server.requests) == 1
+
+
+def test_retry_after_is_read_in_both_spellings(server):
+    assert failure(server, Reply(429, "", {"Retry-After": "7"})).retry_after == 7
+    later = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
+    assert failure(server, Reply(503, "", {"Retry-After": later})).retry_after > 3000
+
+
+def test_a_body_is_capped_after_decompression(server):
+    bomb = Reply(200, gzip.compress(b"0" * 100_000), {"Content-Encoding": "gzip"})
+    assert isinstance(failure(server, bomb, max_bytes=10_000), TooLarge)
+
+
+def test_netrc_and_cookies_are_never_sent(server, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password planted\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    server.route("GET", "/x", Reply(200, "", {"Set-Cookie": "session=1"}))
+    http = Http()
+    http.get(f"{server.url}/x")
+    http.get(f"{server.url}/x")
+    assert not {"Authorization", "Cookie"} & set(server.requests[-1].headers)
+
+
+def test_a_malformed_token_stays_out_of_the_message(server):
+    with pytest.raises(CollectionError) as caught:
+        Http(headers={"Authorization": "Bearer plan\nted"}).get(server.url)
+    assert "plan" not in str(caught.value)
+
+
+def test_a_download_follows_https_redirects_without_our_headers(tls_server):
+    archive = gzip.compress(b"source")
+    tls_server.route("GET", "/file", Reply(302, "", {"Location": "/storage"}))
+    tls_server.route("GET", "/storage", Reply(200, archive, {"Content-Encoding": "gzip"}))
+    chunks = []
+    Http(headers={"Authorization": "x"}).download(f"{tls_server.url}/file", chunks.append, max_bytes=999)
+    assert b"".join(chunks) == archive
+    assert [request.headers["Authorization"] for request in tls_server.requests] == ["x", None]
+
+
+def test_a_download_refuses_a_redirect_to_http(tls_server, server):
+    tls_server.route("GET", "/file", Reply(302, "", {"Location": f"{server.url}/storage"}))
+    with pytest.raises(CollectionError, match="not HTTPS"):
+        Http().download(f"{tls_server.url}/file", print, max_bytes=999)
+    assert not server.requests
+
+
+def test_the_wait_is_the_longer_of_backoff_and_retry_after(monkeypatch):
+    slept = []
+    monkeypatch.setattr("cve_agent.base.retry.time.sleep", slept.append)
+    policy = RetrySettings(attempts=4, first_delay=2, max_delay=60)
+    asked = [(1, 9), (3, 1), (4, 1), (1, 61)]
+    waits = [policy.wait(CollectionError("", retryable=True, retry_after=after), n) for n, after in asked]
+    assert (waits, slept) == ([True, True, False, False], [9, 8])
+    assert not policy.wait(CollectionError("permanent"), 1)

@@ -1,0 +1,116 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from cve_agent.base.errors import CollectionError
+from cve_agent.services.tickets.analysis import find_analysis
+from cve_agent.services.tickets.ticket import Embargoed
+from tests.support.jira import ANALYST, Jira, analysis_block
+from tests.support.server import Reply
+
+SUMMARY = "CVE-2099-1000 libquill: Overflow [hummingbird-1]"
+BLOCK = analysis_block("CVE-2099-1000", "libquill-1.0-3.hum1", "https://forge.example.test/q/commit/abc1234")
+EMBARGOES = [
+    {"summary": f"EMBARGOED {SUMMARY}"},
+    {"security": {"name": "Embargoed Security Issue"}},
+    {"customfield_10860": {"value": "True"}},
+]
+
+
+@pytest.fixture(params=["cloud", "data_center"])
+def jira(request, server):
+    return Jira(server, cloud=request.param == "cloud")
+
+
+def test_the_queue_spans_pages_and_survives_a_rate_limit(jira, server):
+    for number in range(1, 6):
+        jira.add(f"HUM-{number}", SUMMARY)
+    jira.set("HUM-2", attachment=[{"filename": "HUM-2-cve-agent-analysis.json"}])
+    jira.set("HUM-3", attachment=[{"filename": "HUM-2-cve-agent-analysis.json"}])
+    jira.set("HUM-4", status={"name": "Won't Fix", "statusCategory": {"key": "indeterminate"}})
+    server.fail("/search", server.answer, Reply(429, "", {"Retry-After": "0"}))
+    standings = [entry.standing for entry in jira.reader().queue()]
+    assert standings == ["eligible", "analyzed", "eligible", "out_of_scope", "eligible"]
+    assert len(server.seen("/search")) == 4
+
+
+def test_a_token_that_expires_is_not_an_empty_queue(jira):
+    jira.add("HUM-1", SUMMARY)
+    reader = jira.reader()
+    assert reader.queue()
+    jira.token = "rotated"
+    for attempt in (reader, jira.reader()):
+        with pytest.raises(CollectionError, match="JIRA_TOKEN may have expired") as caught:
+            attempt.queue()
+        assert not caught.value.retryable
+
+
+def test_a_repeated_page_token_ends_the_search(server):
+    jira = Jira(server)
+    server.route("POST", ".*/search/jql", Reply(200, {"issues": [], "nextPageToken": "same"}))
+    with pytest.raises(CollectionError, match="same page token"):
+        jira.reader().queue()
+
+
+@pytest.mark.parametrize("marker", EMBARGOES)
+def test_each_embargo_marker_keeps_the_text_in_jira(jira, server, marker):
+    jira.add("HUM-1", SUMMARY, analysis=BLOCK)
+    jira.set("HUM-1", **marker)
+    (entry,) = jira.reader().queue()
+    assert (entry.standing, entry.cves, entry.package) == ("embargoed", (), None)
+    with pytest.raises(Embargoed, match=r"^HUM-1 is embargoed$"):
+        jira.reader().ticket("HUM-1")
+    assert not server.seen("/comment")
+
+
+def test_an_internal_ticket_is_not_embargoed(jira):
+    jira.add("HUM-1", SUMMARY, security={"name": "Red Hat Employee"}, customfield_10860={"value": "False"})
+    assert jira.reader().ticket("HUM-1").summary == SUMMARY
+
+
+def test_a_ticket_has_its_fields_and_every_page_of_comments(jira):
+    fields = {"customfield_10578": {"value": "libquill-1.0-4.src.rpm"}, "customfield_10632": "tiny-uri; zlib"}
+    jira.add("HUM-1", SUMMARY, description="See https://example.test/advisory for more", **fields)
+    for number in range(4):
+        jira.comment("HUM-1", f"remark {number}")
+    jira.comment("HUM-1", BLOCK, author=ANALYST)
+    ticket = jira.reader().ticket("HUM-1")
+    assert ticket.description.split() == ["See", "https://example.test/advisory", "for", "more"]
+    assert (ticket.fixed_in_build, ticket.affected_components) == (
+        "libquill-1.0-4.src.rpm",
+        ["tiny-uri", "zlib"],
+    )
+    assert [comment.trusted for comment in ticket.comments] == [False] * 4 + [True]
+    assert find_analysis(ticket.comments).block == BLOCK.replace("{noformat}", "").strip()
+
+
+def test_an_analysis_that_someone_else_edited_is_not_trusted(jira):
+    jira.add("HUM-1", SUMMARY)
+    jira.comment("HUM-1", BLOCK, author=ANALYST, editor="someone")
+    assert not jira.reader().ticket("HUM-1").comments[0].trusted
+
+
+def test_the_changelog_is_whole_and_in_time_order(jira):
+    jira.add("HUM-1", SUMMARY)
+    for day in (3, 1, 2):
+        moment = datetime(2026, 3, day, tzinfo=UTC)
+        jira.change("HUM-1", moment, "Fixed in Build", "", f"build-{day}", "customfield_10578")
+    changes = jira.reader().changelog("HUM-1")
+    assert [(c.field, c.before, c.after) for c in changes] == [
+        ("fixed_in_build", None, f"build-{n}") for n in "123"
+    ]
+
+
+def test_a_missing_or_misshapen_ticket_is_a_permanent_failure(jira):
+    with pytest.raises(CollectionError, match="HUM-9 does not exist"):
+        jira.reader().ticket("HUM-9")
+    jira.add("HUM-1", SUMMARY, resolutiondate="planted")
+    with pytest.raises(CollectionError, match=r"^Jira sent HUM-1 in a form that is not understood$"):
+        jira.reader().ticket("HUM-1")
+
+
+def test_a_restricted_comment_is_not_read(distro):
+    distro.ticket("HUM-1")
+    distro.jira.comment("HUM-1", "For staff only")["visibility"] = {"type": "group", "value": "staff"}
+    distro.jira.issues["HUM-1"]["comments"][0]["visibility"] = {"type": "group", "value": "staff"}
+    assert [comment.trusted for comment in distro.jira.reader().ticket("HUM-1").comments] == [True]

@@ -1,0 +1,106 @@
+"""A whole distribution on one loopback server: Jira, Pulp, git, lookaside, forge and workqueue."""
+
+import hashlib
+import json
+
+import yaml
+
+from tests.support.forge import Forge
+from tests.support.git import commit, serve_git
+from tests.support.jira import Jira, analysis_block
+from tests.support.packages import make_package
+from tests.support.pulp import Pulp
+from tests.support.sbom import Sbom
+from tests.support.server import Reply
+from tests.support.workqueue import Workqueue
+
+PARTS = ("glyph", "kern", "hint")
+
+
+def flawed(part):
+    lines = [
+        f"int read_{part}(const char *data, int size)",
+        "{",
+        "    int at = data[0];",
+        f"    /* {part} */",
+    ]
+    return "\n".join([*lines, "    at += 1;", "    at *= 2;", "    return data[at];", "}", ""])
+
+
+def fixed(part):
+    return flawed(part).replace("    return", "    if (at >= size)\n        return -1;\n    return")
+
+
+def cve_of(key):
+    return f"CVE-2099-{10000 + int(key.split('-')[1])}"
+
+
+class Distribution:
+    """Write `config` to a file with `arguments()`, and put `environment` in the process's."""
+
+    def __init__(self, server, folder, *, cloud=True):
+        self.server, self.folder = server, folder
+        self.jira, self.pulp, self.workqueue = Jira(server, cloud=cloud), Pulp(server), Workqueue(server)
+        self.forges, self.rpms = {}, folder / "rpms-repository"
+        commit(self.rpms, "Start")
+        serve_git(server, r"/distro/rpms\.git", self.rpms)
+        self.environment = self.jira.environment | self.workqueue.environment
+        self.config = {
+            "jira": self.jira.config,
+            "pulp": self.pulp.config,
+            "packaging": {
+                "url": f"{server.url}/distro/rpms.git",
+                "lookaside_url": f"{server.url}/lookaside",
+                "distgit_lookasides": {},
+            },
+            "forges": {"hosts": {server.host: "github"}, "public_hosts": False},
+            "discovery": {"sources": []},
+            "retry": {"first_delay": 0},
+        }
+
+    def arguments(self):
+        path = self.folder / "config.yaml"
+        path.write_text(yaml.safe_dump(self.config))
+        return ["--config", str(path)]
+
+    def package(self, name="libquill", files=None, **spec):
+        """A published package whose upstream has a flaw in each of PARTS. Returns its forge."""
+        released = {f"src/{part}.c": flawed(part) for part in PARTS}
+        forge = self.forges[name] = Forge(self.server, self.folder / f"upstream-{name}", name=f"acme/{name}")
+        # The name makes the archive's checksum, and so its cache entry, this test's own.
+        released["ORIGIN"] = str(self.folder)
+        forge.commit("Release 1.0", released)
+        directory = self.rpms / "rpms" / name
+        make_package(directory, released | (files or {}), name=name, **spec)
+        archive = directory / f"{name}-1.0.tar.gz"
+        data = archive.read_bytes()
+        archive.unlink()
+        where = f"/lookaside/{name}/{archive.name}/sha512/{hashlib.sha512(data).hexdigest()}/{archive.name}"
+        self.server.route("GET", where, Reply(200, data))
+        metadata = {"modification_status": "clean", "upstream_repo": forge.url, "version": "1.0"}
+        commit(self.rpms, f"Import {name}", {f"metadata/{name}.json": json.dumps(metadata, indent=2) + "\n"})
+        self.pulp.build(f"{name}-1.0-3.hum1")
+        self.pulp.sbom(name, Sbom(f"{name}-1.0-3.hum1").add("tiny-uri", "2.1.7").bytes())
+        return forge
+
+    def fix(self, package="libquill", part="glyph", message=None):
+        """Upstream's fix of one part; returns the commit's URL."""
+        return self.forges[package].commit(
+            message or f"Check the {part} offset", {f"src/{part}.c": fixed(part)}
+        )
+
+    def ticket(self, key, *fixes, package="libquill", nvr=None, **analysis):
+        """A ticket whose trusted analysis, by default, finds the package affected."""
+        block = analysis_block(cve_of(key), nvr or f"{package}-1.0-3.hum1", *fixes, **analysis)
+        self.jira.add(
+            key, f"{cve_of(key)} {package}: Read past the end of a table [hummingbird-1]", analysis=block
+        )
+
+    def backportable(self, key, package="libquill", part="glyph"):
+        if package not in self.forges:
+            self.package(package)
+        self.ticket(key, self.fix(package, part), package=package)
+
+    def writes(self, key):
+        """How many comments, attachments and work items the ticket has from the agent."""
+        return len(self.jira.posted(key)), len(self.jira.uploads(key)), len(self.workqueue.of(key))
