@@ -12,10 +12,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from blocks.services import Services, open_services
-from deployments.connection import connected, is_configured
+from deployments.connection import connected, is_configured, prefect_environment
 from deployments.local_server import temporary_server
 from tasks import progress
 from tasks.runs import WATCHED_TAG
+from tasks.server import TEMPORARY_VARIABLE
 
 
 @contextmanager
@@ -26,7 +27,8 @@ def prefect_session() -> Iterator[bool]:
     # The agent logs each failure once, as a sentence; Prefect's tracebacks stay on the run's page.
     logging.getLogger("prefect").propagate = False
     logging.getLogger("prefect").addHandler(logging.NullHandler())
-    with connected(temporary_server()), tags(WATCHED_TAG), progress_bar():
+    kind = prefect_environment({TEMPORARY_VARIABLE: "1"} if is_temporary else {})
+    with kind, connected(temporary_server()), tags(WATCHED_TAG), progress_bar():
         yield is_temporary
 
 

@@ -1,4 +1,4 @@
-"""Where the agent keeps its own files: a cache, and private folders that do not outlive their process."""
+"""Where the agent keeps its own files: a cache, lasting data and scratch space, all private."""
 
 import fcntl
 import os
@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from platformdirs import user_cache_path, user_data_path
+
+from cve_agent.base.errors import AgentError
 
 APPLICATION = "hummingbird-cve-agent"
 _PREFIX = "cve-agent-sandbox-"
@@ -16,9 +18,23 @@ _PREFIX = "cve-agent-sandbox-"
 
 def cache_dir(name: str) -> Path:
     """A folder of data that can be deleted at any time."""
-    folder = user_cache_path(APPLICATION) / name
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return folder
+    return _private_dir(user_cache_path(APPLICATION), name)
+
+
+def data_dir(name: str) -> Path:
+    """A folder of data that must be kept."""
+    return _private_dir(user_data_path(APPLICATION), name)
+
+
+def _private_dir(root: Path, name: str) -> Path:
+    try:
+        for folder in (root, root / name):
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            if folder.stat().st_mode & 0o077:
+                folder.chmod(0o700)
+    except OSError as error:
+        raise AgentError(f"the folder {root / name} cannot be used: {error.strerror}") from None
+    return root / name
 
 
 @contextmanager
