@@ -80,18 +80,45 @@ class Http:
 
     def download(self, url: str, write: Callable[[bytes], object], *, max_bytes: int) -> None:
         """Stream a file's stored bytes. Redirects to storage are followed over HTTPS, without our headers."""
-        headers, target = self._headers, url
+        with self._open_file(url, {}, accept={200}) as reply:
+            for chunk in _chunks(url, reply, max_bytes):
+                write(chunk)
+
+    def read_range(self, url: str, start: int, length: int) -> bytes:
+        """`length` stored bytes of a file from `start`, fewer at its end. It follows redirects as above."""
+        if length <= 0:
+            return b""
+        wanted = {"Range": f"bytes={start}-{start + length - 1}"}
+        with self._open_file(url, wanted, accept={200, 206, 416}) as reply:
+            if reply.status_code == 416:
+                return b""
+            partial = reply.status_code == 206
+            if partial and not reply.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
+                raise CollectionError(f"{safe_url(url)} sent another range than was asked for")
+            # A server that ignores Range sends the whole file, and we hang up once we have our part.
+            skip, part = 0 if partial else start, bytearray()
+            for chunk in reply.iter_content(min(_CHUNK_BYTES, skip + length)):
+                part += chunk[skip:]
+                skip = max(0, skip - len(chunk))
+                if len(part) >= length:
+                    break
+            return bytes(part[:length])
+
+    @contextmanager
+    def _open_file(
+        self, url: str, headers: Mapping[str, str], *, accept: Container[int]
+    ) -> Iterator[requests.Response]:
+        own, target = self._headers, url
         for _ in range(_MAX_REDIRECTS + 1):
-            with self._open("GET", target, {**headers, "Accept-Encoding": "identity"}) as reply:
-                if reply.status_code == 200:
+            with self._open("GET", target, {**own, **headers, "Accept-Encoding": "identity"}) as reply:
+                if reply.status_code in accept:
                     # Some servers label a .tar.gz as gzip-encoded; decoding it would break its checksum.
                     reply.raw.headers.pop("Content-Encoding", None)
-                    for chunk in _chunks(url, reply, max_bytes):
-                        write(chunk)
+                    yield reply
                     return
                 if not reply.is_redirect:
                     raise _refusal(url, reply)
-                headers, target = {}, urljoin(target, reply.headers["Location"])
+                own, target = {}, urljoin(target, reply.headers["Location"])
             if urlsplit(target).scheme != "https":
                 raise CollectionError(f"{safe_url(url)} redirects to an address that is not HTTPS")
         raise CollectionError(f"{safe_url(url)} redirects more than {_MAX_REDIRECTS} times")

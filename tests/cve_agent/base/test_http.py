@@ -78,6 +78,36 @@ def test_a_download_refuses_a_redirect_to_http(tls_server, server):
     assert not server.requests
 
 
+def test_a_range_is_asked_for_through_redirects(tls_server):
+    tls_server.route("GET", "/file", Reply(302, "", {"Location": "/storage"}))
+    tls_server.route("GET", "/storage", Reply(206, "234", {"Content-Range": "bytes 2-4/10"}))
+    assert Http(headers={"Authorization": "x"}).read_range(f"{tls_server.url}/file", 2, 3) == b"234"
+    last = tls_server.requests[-1].headers
+    assert (last["Range"], last["Authorization"]) == ("bytes=2-4", None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "start", "part"),
+    [
+        # Reading this one to its end would fail, since the rest never comes.
+        (Reply(200, "0123456789", {"Content-Length": "9999999999"}), 2, b"234"),
+        (Reply(200, b"-" * 600_000 + b"0123"), 600_000, b"012"),
+        (Reply(200, "0123"), 2, b"23"),
+        (Reply(206, "23", {"Content-Range": "bytes 2-3/4"}), 2, b"23"),
+        (Reply(416, "too far"), 2, b""),
+    ],
+)
+def test_a_range_is_cut_from_what_the_server_sends(server, reply, start, part):
+    server.route("GET", "/file", reply)
+    assert Http().read_range(f"{server.url}/file", start, 3) == part
+
+
+def test_another_range_is_refused(server):
+    server.route("GET", "/file", Reply(206, "012", {"Content-Range": "bytes 0-2/10"}))
+    with pytest.raises(CollectionError, match="another range"):
+        Http().read_range(f"{server.url}/file", 2, 3)
+
+
 def test_the_wait_is_the_longer_of_backoff_and_retry_after(monkeypatch):
     slept = []
     monkeypatch.setattr("cve_agent.base.retry.time.sleep", slept.append)
