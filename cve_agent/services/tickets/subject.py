@@ -1,17 +1,27 @@
-"""Which CVEs and which package a ticket is about."""
+"""Which CVEs, which package and which release stream a ticket is about."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cve_agent.base.identifiers import CVE_ID, PACKAGE_NAME, cve_ids
 from cve_agent.base.nvr import Nvr
 
-# `[prefix] CVE-1 CVE-2 ... package: title [stream]`; people also leave the CVEs for later in the line.
+# `[prefix] CVE-1 CVE-2 ... component: title [stream]`; people also leave the CVEs for later in the line.
 _HEAD = re.compile(
-    rf"(?:\[[^\]]*\]\s*)*(?P<cves>(?:{CVE_ID.pattern}[\s,:]*)*)(?:\.\.\.\s+)?(?:(?P<package>[^\s:]+)\s?:)?",
+    r"(?P<prefixes>(?:\[[^\]]*\]\s*|(?:TRIAGE|CLONE)[\s-]+(?=\[|CVE-))*)"
+    rf"(?P<cves>(?:{CVE_ID.pattern}[\s,:]*)*)(?P<cut>\.\.\.\s+)?"
+    r"(?:(?P<component>[^\s:]\S*?)\s?:(?:\s|$)|(?P<unspaced>[^\s:]+):(?![:/])(?=[^\s/]*(?:\s|$)))?",
     re.IGNORECASE,
 )
-_STREAM = re.compile(r"\[[^\[\]]*\]$")
+# A purl has the same shape.
+_MODULAR = re.compile(r"(?!pkg:)(?P<module>[\w.+-]+:[\w.+-]+)/(?P<package>.+)")
+_BRACKETS = re.compile(r"\[([^\[\]]*)\]")
+# Not an index, as in `buffer[length]`.
+_TAIL = re.compile(r"(?:\s*(?:(?<!\w)|(?=\[\w+-))\[[^\[\]]*\])+[\s.]*$")
+_NO_STREAM = re.compile(r"(?:cve|cwe|ghsa)-.*|[a-z]+-[0-9]{4}[-:][0-9]+|[^a-z]*|.")
+_NAME_AND_RELEASE = re.compile(r"[a-z][a-z-]*-(?:[0-9][\w.]*|all|rawhide)")
 _COMPONENT_LABEL = "pscomponent:"
 _MAX_SUMMARY = 1000
 
@@ -22,20 +32,84 @@ class Subject:
     package: str | None
     title: str
     """The description of the flaw, without ids, package or stream."""
+    stream: str | None = None
+    """The release stream in lower case, such as `hummingbird-1`."""
+    module: str | None = None
+    """`toolkit:3` for the component `toolkit:3/demo`."""
+    doubt: str | None = None
+    """Why the fields above may not be what the ticket means."""
+
+
+class _Component(NamedTuple):
+    text: str
+    package: str | None
+    module: str | None
 
 
 def subject_of(summary: str, labels: list[str], fixed_in_build: str | None = None) -> Subject:
-    summary = " ".join(summary[:_MAX_SUMMARY].split())
+    summary = " ".join(summary.split())
+    too_long, summary = len(summary) > _MAX_SUMMARY, summary[:_MAX_SUMMARY]
     head = _HEAD.match(summary)
     assert head, "every part of the pattern is optional"
     # An id further on, as in "incomplete fix for CVE-...", is this ticket's only if none leads.
     named = cve_ids(head["cves"]) or cve_ids(summary)
-    labelled = [label.upper() for label in labels if CVE_ID.fullmatch(label)]
-    built = Nvr.parse(fixed_in_build or "")
-    components = [label.partition(":")[2] for label in labels if label.lower().startswith(_COMPONENT_LABEL)]
+    cves = list(dict.fromkeys(named + [label.upper() for label in labels if CVE_ID.fullmatch(label)]))
+
+    components = _components(head, labels, Nvr.parse(fixed_in_build or ""))
+    modules = _distinct(component.module for component in components)
+    rest = summary[head.end() :]
+    tail = _TAIL.search(rest)
+    streams = _streams(head["prefixes"], tail[0] if tail else "")
+
+    doubt = None
+    if len(names := _distinct(each.package or each.text for each in components)) > 1:
+        doubt = f"the ticket names more than one package: {', '.join(names)}"
+    elif components and not components[0].package:
+        doubt = f"the ticket's component, {components[0].text}, is not a package's name"
+    elif head["unspaced"] and len(components) == 1:
+        doubt = f"the summary does not clearly name {head['unspaced']} as the package"
+    elif len(modules) > 1:
+        doubt = f"the ticket names more than one module: {', '.join(modules)}"
+    elif len(streams) > 1:
+        doubt = f"the summary names more than one release stream: {', '.join(streams)}"
+    elif too_long or (head["cut"] and cves == named):
+        doubt = "the summary is cut short, so the ticket may cover more than it shows"
+    return Subject(
+        cves=cves,
+        package=next((component.package for component in components if component.package), None),
+        title=re.sub(r"^[^\s:]+: ", "", rest[: tail.start() if tail else None].strip()),
+        stream=next(iter(streams), None),
+        module=next(iter(modules), None),
+        doubt=doubt,
+    )
+
+
+def _components(head: re.Match[str], labels: list[str], built: Nvr | None) -> list[_Component]:
+    """Each place that names the component, the surest first."""
+    labelled = [label.partition(":")[2] for label in labels if label.lower().startswith(_COMPONENT_LABEL)]
+    word = head["component"] or head["unspaced"]
     # A word before a colon is surely the package only when it follows the ids.
-    names = [head["package"], *components] if head["cves"] else [*components, head["package"]]
-    candidates = [*names, built.name if built else None]
-    package = next((name for name in candidates if name and PACKAGE_NAME.fullmatch(name)), None)
-    title = _STREAM.sub("", summary[head.end() :]).strip()
-    return Subject(list(dict.fromkeys(named + labelled)), package, re.sub(r"^[^\s:]+: ", "", title))
+    texts = [word, *labelled] if head["cves"] else [*labelled, word]
+    return [_component(text) for text in (*texts, built.name if built else None) if text]
+
+
+def _component(text: str) -> _Component:
+    modular = _MODULAR.fullmatch(text)
+    name = modular["package"] if modular else text
+    package = name if PACKAGE_NAME.fullmatch(name) else None
+    return _Component(text, package, modular["module"] if modular else None)
+
+
+def _streams(prefixes: str, tail: str) -> list[str]:
+    """A last bracket of one word is a stream. In a prefix or a list, a word must look like one."""
+    found: list[str] = []
+    for text, at_end in ((tail, True), (prefixes, False)):
+        for bracket in reversed(_BRACKETS.findall(text.lower())):
+            words = bracket.replace(",", " ").split()
+            if (at_end and len(words) == 1) or all(map(_NAME_AND_RELEASE.fullmatch, words)):
+                found += [word for word in words if not _NO_STREAM.fullmatch(word)]
+    return _distinct(found)
+
+
+def _distinct(names: Iterable[str | None]) -> list[str]:
+    return list({name.casefold(): name for name in names if name}.values())
