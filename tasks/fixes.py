@@ -39,9 +39,9 @@ def fetch_named(case: Case) -> Fetched:
         for link in case.claim.links
     ]
     fetched = fetch_links(case, for_version(list(case.claim.links), case.source.spec.builds[0].version))
-    fetched.incomplete = fetched.incomplete or case.claim.roles.incomplete
+    fetched.incomplete = fetched.incomplete or case.claim.roles.gap
     fetched.caveats += [
-        f"Not included: the analysis also links {link.url}" for link in case.claim.roles.unclear
+        f"Not included: the analysis also links {link.url}" for link in case.claim.roles.others
     ]
     return fetched
 

@@ -37,7 +37,7 @@ def claim_of(
     roles = LinkRoles()
     doubt = distrust
     if analysis and not distrust:
-        roles = link_roles(analysis.block, cves[0], settings.forges)
+        roles = link_roles(analysis.block, cves[0], settings.jira.fix_labels, settings.forges)
         if not analysis.asserts_affected(settings.jira.affected_pattern):
             doubt = "the analysis does not say that the package is affected"
         else:

@@ -32,6 +32,7 @@ _MOVED = (
     (r"patch-diff\.githubusercontent\.com/raw/", "github.com/"),
     (r"git\.kernel\.org/stable/c/", f"{_KERNEL}/stable/linux.git/commit/?id="),
     (r"git\.kernel\.org/(?:linus|torvalds/c)/", f"{_KERNEL}/torvalds/linux.git/commit/?id="),
+    (r"gcc\.gnu\.org/(?:g:|r[0-9]+-[0-9]+-g)", "gcc.gnu.org/git/?p=gcc.git;a=commit;h="),
     (r"git\.(?:savannah|sv)\.(?:non)?gnu\.org/c?git/", "cgit.git.savannah.gnu.org/cgit/"),
     (
         r"(?:gitweb\.)?git\.(?:savannah|sv)\.(?:non)?gnu\.org/gitweb/?\?p=([^;&]+)[;&]a=commit\w*[;&]h=",

@@ -8,6 +8,13 @@ from pydantic import Field, StringConstraints, field_validator
 from cve_agent.base.identifiers import ServiceUrl
 from cve_agent.base.schema import Section
 
+_FIX_LABELS = (
+    *("Fix", "Fixes", "Fixed by", "Fix commit", "Fix commits", "Fix PR", "Fix MR", "Patch", "Patches"),
+    *("Upstream fix", "Upstream fixes", "Upstream fix commit", "Upstream fix commits"),
+    *("Upstream patch", "Upstream patches", "Upstream PR", "Upstream PRs", "Upstream MR", "Upstream MRs"),
+    *("Upstream pull request", "Upstream merge request", "Upstream commit", "Upstream commits"),
+)
+
 
 class JiraFields(Section):
     """Custom field ids, which differ between sites."""
@@ -29,6 +36,8 @@ class JiraSettings(Section):
     """Account ids (Data Center: user names) whose analysis is trusted. Empty: no fast path."""
     affected_pattern: str = r"AFFECTED\s*($|[-:.,;(\u2013\u2014])"
     """An ASSESSMENT that starts with a match, ignoring case, asserts that the package is affected."""
+    fix_labels: list[str] = list(_FIX_LABELS)
+    """The labels under which an analysis block gives the fix. No other wording makes a link the fix."""
     embargo_levels: list[str] = ["Embargoed Security Issue"]
     """Security levels that mark an embargo, besides any whose name starts with "Embargo"."""
     fields: JiraFields = Field(default_factory=JiraFields)

@@ -37,6 +37,8 @@ WEB = "https://sourceware.org/git/?p=quill.git"
             f"https://cgit.git.savannah.gnu.org/cgit/quill.git/commit/?id={A}",
         ),
         (f"https://go.googlesource.com/net/+/{A}%5E%21/", f"https://go.googlesource.com/net/+/{A}"),
+        (f"https://gcc.gnu.org/g:{A}", f"https://gcc.gnu.org/git/?p=gcc.git;a=commit;h={A}"),
+        (f"gcc.gnu.org/r14-123-g{A[:14]}", f"https://gcc.gnu.org/git/?p=gcc.git;a=commit;h={A[:14]}"),
         (f"https://pagure.io/ns/quill/c/{A}?branch=main", f"https://pagure.io/ns/quill/c/{A}"),
     ],
 )
@@ -59,6 +61,19 @@ def test_spellings_of_a_link(typed, url):
         (f"{LAB}/%2e%2e/other/-/commit/{A}", "not the address of one commit"),
         (f"{LAB}/../other/-/commit/{A}", "not the address of one commit"),
         (f"{KERNEL}/diff/?id={A}&id2={B}", "not the address of one commit"),
+        (f"{HUB}/compare/{A[:12]}...{C[:12]}", "not the address of one commit"),
+        (f"{HUB}/commit/main", "not the address of one commit"),
+        (f"{LAB}/-/compare/v1.0...v1.1", "not the address of one commit"),
+        (f"https://go.googlesource.com/net/+/{A}..{C}", "not the address of one commit"),
+        (f"https://pagure.io/quill/c/{A}..{C}", "not the address of one commit"),
+        ("https://gcc.gnu.org/g:releases/gcc-14", "not the address of one commit"),
+        ("https://gcc.gnu.org/r14-123", "not the address of one commit"),
+        ("https://go.dev/cl/1234", "not an allowed forge"),
+        ("https://go-review.googlesource.com/1234", "not an allowed forge"),
+        ("https://code.example.test/#/c/1234/", "not an allowed forge"),
+        ("https://code.example.test/r/c/quill/+/1234", "not an allowed forge"),
+        ("https://svn.example.test/viewvc?view=revision&revision=12", "not an allowed forge"),
+        ("https://example.test/patches/quill-2.patch", "not an allowed forge"),
     ],
 )
 def test_a_link_that_cannot_be_fetched_is_reported(url, reason):
