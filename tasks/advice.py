@@ -2,8 +2,8 @@
 
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.decisions.origin import metadata_of
+from cve_agent.package.components.manifests import vendored_pins
 from cve_agent.remedies.upstream.advice import update_advice
-from cve_agent.remedies.upstream.pins import vendored_pins
 from cve_agent.result import InvestigationResult, Verdict
 from tasks.case import Case
 from tasks.step import step

@@ -3,15 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from rpm_vercmp import vercmp
-
-
-def compare_versions(left: str, right: str) -> int:
-    """Negative, zero or positive, as RPM orders two versions or two releases."""
-    # The library predates `^`, which sorts after the text before it and before any longer version.
-    lefts, rights = left.split("^"), right.split("^")
-    orders = (int(vercmp(a, b)) for a, b in zip(lefts, rights, strict=False))
-    return next((order for order in orders if order), len(lefts) - len(rights))
+from cve_agent.base.versions import compare_rpm
 
 
 @dataclass(frozen=True)
@@ -29,5 +21,5 @@ class Nvr:
         return f"{self.name}-{self.version}-{self.release}"
 
     def __lt__(self, other: "Nvr") -> bool:
-        order = compare_versions(self.version, other.version) or compare_versions(self.release, other.release)
+        order = compare_rpm(self.version, other.version) or compare_rpm(self.release, other.release)
         return order < 0

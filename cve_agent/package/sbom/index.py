@@ -79,6 +79,13 @@ class SbomIndex:
         first = next(self._containing(" ".join(unquote(query).lower().split())), None)
         return first is not None and bool(first.binary_rpm or first.doubt)
 
+    def entries(self) -> Iterator[Entry]:
+        """Everything that the document lists, what ships first."""
+        return iter(self._entries)
+
+    def presence(self, entry: Entry) -> Presence:
+        return self._classify(entry)[0]
+
     def _containing(self, needle: str) -> Iterator[Entry]:
         position = 0
         while needle and (position := self._text.find(needle, position)) >= 0:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.base.versions import compare_rpm
 from cve_agent.package.spec.syntax import closing
 from cve_agent.package.spec.unknown import is_known
 
@@ -204,9 +205,6 @@ def _apply(sign: str, left: Any, right: Any) -> Value:
 
 
 def _compare(left: str, right: str) -> int:
-    # Imported here because few specs compare versions.
-    from cve_agent.base.nvr import compare_versions
-
     def parts(text: str) -> tuple[str, ...]:
         if len(text) > _MAX_LENGTH or not text.isascii():
             raise Unsupported("a version in the expression is too long or not ASCII")
@@ -214,5 +212,5 @@ def _compare(left: str, right: str) -> int:
         return (epoch or "0", *rest.rsplit("-", 1))
 
     lefts, rights = parts(left), parts(right)
-    orders = (compare_versions(a, b) for a, b in zip(lefts, rights, strict=False))
+    orders = (compare_rpm(a, b) for a, b in zip(lefts, rights, strict=False))
     return next((order for order in orders if order), len(lefts) - len(rights))

@@ -3,7 +3,7 @@
 import re
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.base.nvr import compare_versions
+from cve_agent.base.versions import compare_rpm
 from cve_agent.package.spec.macros import Macros
 from cve_agent.package.spec.profiles import COUNTED_RELEASE
 from cve_agent.package.spec.reader import Reader
@@ -42,7 +42,7 @@ def bump_releases(lines: list[str], readers: list[Reader], base_release: str | N
 def check_raised(lines: list[str], before: list[Reader], after: list[Reader]) -> None:
     for old, new in zip(before, after, strict=True):
         for was, now in zip(old.tags.releases, new.tags.releases, strict=True):
-            if not _is_counted(old.macros, was) and compare_versions(now.text, was.text) <= 0:
+            if not _is_counted(old.macros, was) and compare_rpm(now.text, was.text) <= 0:
                 raise refusal(was.line, lines[was.line - 1], "a bumped Release would not sort higher")
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cmp_to_key
 
-from cve_agent.base.nvr import compare_versions
-from cve_agent.remedies.upstream.pins import Pin
+from cve_agent.base.component import Component
+from cve_agent.base.versions import as_rpm, compare_rpm, release_line
+from cve_agent.package.components.manifests import Pin
 from cve_agent.services.feeds.advisory import Advisory, Affected
 from cve_agent.services.feeds.dependencies import Dependency
 
@@ -28,13 +29,18 @@ def update_advice(
 
     `fixed_in` is about `component` when the ticket names one. `products` are the package's other names.
     """
-    names = {_plain(name) for name in (package, *products)}
+    names = (package, *products)
+
+    def is_own(name: str) -> bool:
+        return any(Component.parse(name).is_package(each, version) for each in names)
+
     stated = _versions(part for text in fixed_in for part in re.split(r"[\s,;]+", text))
-    foreign = component if component and _plain(component) not in names else None
+    foreign = Component.parse(component) if component and not is_own(component) else None
     affected = [entry for advisory in advisories if not advisory.withdrawn for entry in advisory.affected]
     sentences = []
     for dependency in dict.fromkeys(pin.dependency for pin in pins):
-        target = _dependency_target(dependency, affected, stated if dependency.name == foreign else [])
+        is_named = foreign is not None and foreign.is_same(dependency.component)
+        target = _dependency_target(dependency, affected, stated if is_named else [])
         if target:
             files = dict.fromkeys(pin.file for pin in pins if pin.dependency == dependency)
             v = "v" if dependency.ecosystem == "Go" else ""
@@ -44,9 +50,9 @@ def update_advice(
             )
     if sentences:
         return " ".join(sentences[:_MAX_DEPENDENCIES])
-    own = [entry for entry in affected if _plain(entry.product or "") in names]
+    own = [entry for entry in affected if is_own(entry.product or "")]
     fixed = ([] if foreign else stated) + _bounds(own, "fixed")
-    on_line = [each for each in fixed if _line(each) == _line(version)]
+    on_line = [each for each in fixed if release_line(each) == release_line(version)]
     # Where sources disagree, only the highest satisfies them all.
     target = max(on_line, key=_ORDER, default=None)
     if target and _compare(target, version) > 0:
@@ -56,11 +62,11 @@ def update_advice(
 
 def _dependency_target(dependency: Dependency, affected: Sequence[Affected], stated: list[str]) -> str | None:
     version = dependency.version
-    about_it = (e for e in affected if (e.ecosystem, e.product) == (dependency.ecosystem, dependency.name))
+    about_it = (entry for entry in affected if dependency.is_subject_of(entry))
     targets = list(filter(None, (_end_of_range(entry, version) for entry in about_it)))
     if not targets:
         # One version is stated for each release line, so the first from this line on decides.
-        later = (each for each in stated if _line(each) >= _line(version))
+        later = (each for each in stated if release_line(each) >= release_line(version))
         targets = sorted(later, key=_ORDER)[:1]
     return max((each for each in targets if _compare(each, version) > 0), key=_ORDER, default=None)
 
@@ -86,19 +92,9 @@ def _versions(texts: Iterable[str]) -> list[str]:
     return [match[1].rstrip(".") for text in texts if (match := _VERSION.fullmatch(text.strip()))]
 
 
-def _line(version: str) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]{1,20}", version)[:2]]
-
-
-def _plain(name: str) -> str:
-    """Without letter case or the version that a package's name may end in, as in python3.13."""
-    return re.sub(r"[0-9]+\.[0-9]+$", "", name.lower())
-
-
 def _compare(left: str, right: str) -> int:
-    # A semantic version's pre-release comes before the release, which RPM spells with a tilde.
-    left, right = (text.partition("+")[0].replace("-", "~", 1) for text in (left, right))
-    return compare_versions(left, right)
+    # Advice proves nothing, so it takes the likeliest order where `compare` would give none.
+    return compare_rpm(as_rpm(left), as_rpm(right))
 
 
 _ORDER = cmp_to_key(_compare)

@@ -11,25 +11,14 @@ from packageurl import PackageURL
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from cve_agent.base.component import OSV_ECOSYSTEMS, Component
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.http import MIB
 from cve_agent.base.schema import Record
-from cve_agent.services.feeds.advisory import Malformed, reading
+from cve_agent.services.feeds.advisory import Affected, Malformed, reading
 
 MAX_BYTES = 128 * MIB
 _KINDS = "an SPDX or CycloneDX JSON SBOM, requirements.txt, package-lock.json, go.mod or Cargo.lock"
-_ECOSYSTEMS = {
-    "pypi": "PyPI",
-    "npm": "npm",
-    "golang": "Go",
-    "cargo": "crates.io",
-    "maven": "Maven",
-    "gem": "RubyGems",
-    "nuget": "NuGet",
-    "composer": "Packagist",
-    "hex": "Hex",
-    "pub": "Pub",
-}
 _PIP_COMMENT_OR_OPTION = re.compile(r"(^|\s)#|\s--")
 _PIP_INCLUDE = re.compile(r"-[re]|--(requirement|editable)\b")
 _GO_DIRECTIVES = frozenset(
@@ -44,6 +33,14 @@ class Dependency(Record):
     version: str
     """As OSV spells it, so a Go version has no leading `v`."""
 
+    @property
+    def component(self) -> Component:
+        return Component(self.name, self.ecosystem)
+
+    def is_subject_of(self, affected: Affected) -> bool:
+        named = Component(affected.product or "", affected.ecosystem)
+        return affected.ecosystem == self.ecosystem and self.component.is_same(named)
+
     def __str__(self) -> str:
         return f"{self.name} {self.version} ({self.ecosystem})"
 
@@ -52,9 +49,12 @@ class Manifest(Record):
     dependencies: list[Dependency]
     skipped: list[str]
     """Entries that cannot be looked up, each with the reason. Nothing is known about them."""
+    unreleased: list[Component] = []
+    """What a lock file takes from a fork, a folder or git, so that no release describes its code."""
 
 
-_Entries = Iterator[Dependency | str]
+_Entry = Dependency | Component | str
+_Entries = Iterator[_Entry]
 
 
 def is_dependency_file(name: str) -> bool:
@@ -81,10 +81,11 @@ def parse_dependencies(name: str, data: bytes) -> Manifest:
     return Manifest(
         dependencies=[entry for entry in entries if isinstance(entry, Dependency)],
         skipped=[entry for entry in entries if isinstance(entry, str)],
+        unreleased=[entry for entry in entries if isinstance(entry, Component)],
     )
 
 
-def _read(parser: Callable[[str], _Entries], data: bytes) -> list[Dependency | str]:
+def _read(parser: Callable[[str], _Entries], data: bytes) -> list[_Entry]:
     try:
         return list(dict.fromkeys(parser(data.decode("utf-8-sig"))))
     except UnicodeDecodeError:
@@ -145,6 +146,8 @@ def _go_mod(text: str) -> _Entries:
     }
     for name, version in (words for directive, words in lines if directive == "require"):
         target = replaced.get((name, version)) or replaced.get((name,)) or [name, version]
+        if target[0] != name:
+            yield Component(name, "Go")
         if len(target) == 2:
             yield Dependency(ecosystem="Go", name=target[0], version=target[1].removeprefix("v"))
         else:
@@ -153,12 +156,14 @@ def _go_mod(text: str) -> _Entries:
 
 def _cargo_lock(text: str) -> _Entries:
     for package in tomllib.loads(text)["package"]:
-        # A package without a source is the project's own.
-        if source := package.get("source"):
-            if source.startswith("git+"):
-                yield f"{package['name']}: taken from git"
-            else:
-                yield Dependency(ecosystem="crates.io", name=package["name"], version=package["version"])
+        # A package without a source is the project's own, or a copy in its tree.
+        source = package.get("source", "")
+        if source and not source.startswith("git+"):
+            yield Dependency(ecosystem="crates.io", name=package["name"], version=package["version"])
+            continue
+        yield Component(package["name"], "crates.io")
+        if source:
+            yield f"{package['name']}: taken from git"
 
 
 def _json(text: str) -> _Entries:
@@ -174,23 +179,30 @@ def _json(text: str) -> _Entries:
     raise Malformed(f"it is not {_KINDS}")
 
 
-def _npm(name: str, version: str) -> Dependency | str:
+def _npm(installed_as: str, package: Mapping[str, Any]) -> _Entries:
+    name, version = package.get("name") or installed_as, package.get("version", "")
     if version.startswith("npm:"):
         name, _, version = version.removeprefix("npm:").rpartition("@")
-    if not version[:1].isdecimal():
-        return f"{name}: has no registry version"
-    return Dependency(ecosystem="npm", name=name, version=version)
+    released = version[:1].isdecimal()
+    if not released or str(package.get("resolved")).startswith(("git", "file:")):
+        yield Component(name, "npm")
+    if name != installed_as:
+        yield Component(installed_as, "npm")
+    if released:
+        yield Dependency(ecosystem="npm", name=name, version=version)
+    else:
+        yield f"{name}: has no registry version"
 
 
 def _npm_packages(packages: Mapping[str, Any]) -> _Entries:
     for path, package in packages.items():
         if "node_modules/" in path and not package.get("link"):
-            yield _npm(package.get("name") or path.rpartition("node_modules/")[2], package.get("version", ""))
+            yield from _npm(path.rpartition("node_modules/")[2], package)
 
 
 def _npm_tree(dependencies: Mapping[str, Any]) -> _Entries:
     for name, package in dependencies.items():
-        yield _npm(name, package.get("version", ""))
+        yield from _npm(name, package)
         yield from _npm_tree(package.get("dependencies") or {})
 
 
@@ -211,15 +223,14 @@ def _component(label: str | None, purl: str | None, version: str | None) -> Depe
         parsed = PackageURL.from_string(purl or "")
     except ValueError:
         return f"{label}: has no package URL"
-    ecosystem, version = _ECOSYSTEMS.get(parsed.type), parsed.version or version
+    ecosystem, version = OSV_ECOSYSTEMS.get(parsed.type), parsed.version or version
     if ecosystem is None:
         return f"{label}: {parsed.type} packages are not looked up"
     if not version or version.upper() in ("NOASSERTION", "UNKNOWN", "(DEVEL)"):
         return f"{label}: has no version"
-    name = (":" if ecosystem == "Maven" else "/").join(filter(None, (parsed.namespace, parsed.name)))
     if ecosystem == "Go":
         version = version.removeprefix("go").removeprefix("v")
-    return Dependency(ecosystem=ecosystem, name=name, version=version)
+    return Dependency(ecosystem=ecosystem, name=Component.from_purl(parsed).name, version=version)
 
 
 _PARSERS: dict[str, Callable[[str], _Entries]] = {

@@ -167,7 +167,13 @@ def test_a_dependency_scan_lists_every_hit(
 
 @pytest.mark.parametrize(
     ("ecosystem", "version", "expected"),
-    [("PyPI", "1.10", False), ("PyPI", "1.3rc1", True), ("npm", "1.3.0-beta", True), ("Maven", "1.0", None)],
+    [
+        ("PyPI", "1.10", False),
+        ("PyPI", "1.3rc1", True),
+        ("npm", "1.3.0-beta", True),
+        ("Maven", "1.3-SNAPSHOT", True),
+        ("Packagist", "1.0", None),
+    ],
 )
 def test_stored_ranges_use_the_order_of_their_ecosystem(ecosystem, version, expected):
     [affected] = parse_osv(osv_record("X-1", ecosystem=ecosystem)).affected

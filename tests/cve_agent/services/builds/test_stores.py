@@ -1,10 +1,9 @@
 from datetime import UTC, datetime
-from itertools import pairwise
 
 import pytest
 
 from cve_agent.base.errors import CollectionError
-from cve_agent.base.nvr import Nvr, compare_versions
+from cve_agent.base.nvr import Nvr
 from cve_agent.services.builds.folder import FolderStore
 from cve_agent.services.builds.interface import latest
 from cve_agent.services.builds.pulp import PulpStore
@@ -20,22 +19,6 @@ def pulp(tls_server):
 
 def store(pulp):
     return PulpStore(PulpSettings(**pulp.config))
-
-
-def test_rpm_ordering():
-    ascending = [
-        "1.0~rc1",
-        "1.0~rc1^git1",
-        "1.0",
-        "1.0^git1~pre",
-        "1.0^git1",
-        "1.0^git2",
-        "1.0a",
-        "1.0.1",
-        "1.10",
-    ]
-    for lower, higher in pairwise(ascending):
-        assert compare_versions(lower, higher) < 0 < compare_versions(higher, lower)
 
 
 def test_the_latest_build_is_by_rpm_order_and_exact_name(pulp):

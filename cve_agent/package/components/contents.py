@@ -1,0 +1,108 @@
+"""What a package's spec, manifests and SBOM say of it as a whole, read once for all the names of a ticket."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from cve_agent.base.component import Component
+from cve_agent.package.components import manifests
+from cve_agent.package.components.manifests import Declared
+from cve_agent.package.roles import role_of
+from cve_agent.package.sbom.index import SbomIndex
+from cve_agent.package.sbom.spdx import Entry
+from cve_agent.package.source.package import PackageSource
+from cve_agent.package.spec.plan import ApplyPatch
+
+_MODULE = re.compile(rb'(?m)^module\s+"?([^\s"]+)')
+_BUILD_FILE = re.compile(
+    r"(^|/)((GNU)?[Mm]akefile[^/]*|configure[^/]*|CMakeLists\.txt|meson\.build)$|\.(m4|cmake|pc\.in)$"
+)
+_GO_TOOLCHAIN = re.compile(r"golang|go-|gcc-go|compiler\(go")
+_REVERT = re.compile(rb"(?im)^(subject:.*\brevert|this reverts commit)")
+
+
+class Contents:
+    """Each property may raise Unsupported."""
+
+    def __init__(
+        self, package: str, source: PackageSource, sbom: SbomIndex | None, built_nvr: str | None
+    ) -> None:
+        self.package = package
+        self.source = source
+        self.sbom = sbom
+        self.built_nvr = built_nvr
+
+    @cached_property
+    def listed(self) -> list[tuple[Component, Entry]]:
+        entries = self.sbom.entries() if self.sbom else ()
+        return [(Component.parse(entry.purl or entry.name), entry) for entry in entries]
+
+    @cached_property
+    def bundled(self) -> list[Declared]:
+        return manifests.bundled(self.source)
+
+    @cached_property
+    def locked(self) -> manifests.Manifests:
+        return manifests.locked(self.source)
+
+    @cached_property
+    def declared(self) -> list[Declared]:
+        """From the source's manifests. One that %prep edits in an unknown way gives no version."""
+        entries = [*self.locked.entries, *manifests.vendored(self.source)]
+        edited = {file for file in {each.file for each in entries} if self.source.taint(file)}
+        return [replace(each, version=None) if each.file in edited else each for each in entries]
+
+    @cached_property
+    def required(self) -> list[str]:
+        """The Requires and BuildRequires, without those on the package's own parts."""
+        builds = self.source.spec.builds
+        own = {name for build in builds for name in build.packages}
+        names = (each.name for build in builds for each in (*build.requires, *build.build_requires))
+        return [name for name in dict.fromkeys(names) if name.partition("(")[0] not in own]
+
+    @cached_property
+    def addresses(self) -> list[Component]:
+        """The import paths and the repository under which the package itself is known."""
+        build, go_mod = self.source.spec.builds[0], self.source.read("go.mod")
+        module = _MODULE.search(go_mod.data) if go_mod else None
+        texts = (
+            build.go_import_path,
+            build.forge_url,
+            build.url,
+            module and module[1].decode(errors="replace"),
+        )
+        return [each for each in map(Component.parse, filter(None, texts)) if each.ecosystem == "Go"]
+
+    @cached_property
+    def has_go(self) -> bool:
+        return (
+            any(path.endswith(".go") for path in self.source.paths())
+            or any(map(_GO_TOOLCHAIN.match, self.required))
+            or any((entry.purl or "").startswith("pkg:golang/") for _, entry in self.listed)
+        )
+
+    @cached_property
+    def patches(self) -> list[ApplyPatch]:
+        return [step for build in self.source.spec.builds for step in build.stack]
+
+    def patch_to(self, directory: str) -> str | None:
+        """A downstream patch that changes code in a directory of this name, or anywhere for ""."""
+        for step in self.patches:
+            patch = self.source.files.patch(step.file)
+            paths = [f"{step.directory}/{file.new_path or file.old_path}" for file in patch.files]
+            code = (path for path in paths if role_of(path) == "source" and not _BUILD_FILE.search(path))
+            if patch.hides_diff or any(directory in path for path in code):
+                return step.file
+        return None
+
+    @cached_property
+    def revert(self) -> str | None:
+        """A downstream patch that says it undoes an upstream change."""
+        for step in self.patches:
+            if (
+                step.reverse
+                or "revert" in step.file.lower()
+                or _REVERT.search(self.source.files.read(step.file))
+            ):
+                return step.file
+        return None
