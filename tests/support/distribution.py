@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 
 import yaml
 
@@ -9,9 +10,10 @@ from tests.support.forge import Forge
 from tests.support.git import commit, serve_git
 from tests.support.jira import Jira, analysis_block
 from tests.support.packages import make_package
-from tests.support.pulp import Pulp
+from tests.support.pulp import UPLOADED, Pulp
 from tests.support.sbom import Sbom
 from tests.support.server import Reply
+from tests.support.source_rpm import source_rpm
 from tests.support.workqueue import Workqueue
 
 PARTS = ("glyph", "kern", "hint")
@@ -42,6 +44,7 @@ class Distribution:
         self.server, self.folder = server, folder
         self.jira, self.pulp, self.workqueue = Jira(server, cloud=cloud), Pulp(server), Workqueue(server)
         self.forges, self.rpms = {}, folder / "rpms-repository"
+        self._archives = {}
         commit(self.rpms, "Start")
         serve_git(server, r"/distro/rpms\.git", self.rpms)
         self.environment = self.jira.environment | self.workqueue.environment
@@ -64,7 +67,10 @@ class Distribution:
         return ["--config", str(path)]
 
     def package(self, name="libquill", files=None, **spec):
-        """A published package whose upstream has a flaw in each of PARTS. Returns its forge."""
+        """A published package whose upstream has a flaw in each of PARTS. Returns its forge.
+
+        Its build has no header, and is later than every commit and patch that has the default date.
+        """
         released = {f"src/{part}.c": flawed(part) for part in PARTS}
         forge = self.forges[name] = Forge(self.server, self.folder / f"upstream-{name}", name=f"acme/{name}")
         # The name makes the archive's checksum, and so its cache entry, this test's own.
@@ -73,7 +79,7 @@ class Distribution:
         directory = self.rpms / "rpms" / name
         make_package(directory, released | (files or {}), name=name, **spec)
         archive = directory / f"{name}-1.0.tar.gz"
-        data = archive.read_bytes()
+        data = self._archives[archive.name] = archive.read_bytes()
         archive.unlink()
         where = f"/lookaside/{name}/{archive.name}/sha512/{hashlib.sha512(data).hexdigest()}/{archive.name}"
         self.server.route("GET", where, Reply(200, data))
@@ -82,6 +88,17 @@ class Distribution:
         self.pulp.build(f"{name}-1.0-3.hum1")
         self.pulp.sbom(name, Sbom(f"{name}-1.0-3.hum1").add("tiny-uri", "2.1.7").bytes())
         return forge
+
+    def publish_srpm(self, name="libquill", uploaded=UPLOADED):
+        """Publishes the real source RPM of the package as it stands, and returns its NVR."""
+        directory = self.folder / "to-build" / name
+        shutil.rmtree(directory, ignore_errors=True)
+        shutil.copytree(self.rpms / "rpms" / name, directory)
+        for archive, data in self._archives.items():
+            (directory / archive).write_bytes(data)
+        nvr, content = source_rpm(directory)
+        self.pulp.build(nvr, uploaded, content)
+        return nvr
 
     def fix(self, package="libquill", part="glyph", message=None):
         """Upstream's fix of one part; returns the commit's URL."""

@@ -2,28 +2,44 @@
 
 import hashlib
 import re
+from urllib.parse import unquote
 
 from tests.support.server import Reply
+
+UPLOADED = "02-Feb-2026 08:05"
+"""A month after the default date of commits and patches."""
 
 
 class Pulp:
     def __init__(self, server):
         self.server = server
         self.files = {}
+        self.honours_ranges = True
         self.config = {"url": f"{server.url}/pulp"}
         server.route("GET", "/pulp/(.*)", self._serve)
-        server.route("GET", "/storage/(.*)", lambda request, path: Reply(200, self.files[path][1]))
+        server.route("GET", "/storage/(.*)", self._stored)
 
-    def build(self, nvr, uploaded="02-Feb-2026 08:05"):
-        self.files[f"source/Packages/{nvr[0].lower()}/{nvr}.src.rpm"] = (uploaded, b"")
+    def build(self, nvr, uploaded=UPLOADED, content=b""):
+        """With no content, the build is listed but has no header."""
+        self.files[f"source/Packages/{nvr[0].lower()}/{nvr}.src.rpm"] = (uploaded, content)
 
-    def sbom(self, package, document, uploaded="02-Feb-2026 08:05"):
+    def sbom(self, package, document, uploaded=UPLOADED):
         folder = re.sub("[._+]", "-", package.lower())
         name = f"sha256-{hashlib.sha256(document).hexdigest()}.sbom"
         self.files[f"metadata/sboms/{folder}-main/{name}"] = (uploaded, document)
 
+    def _stored(self, request, path):
+        content = self.files[unquote(path)][1]
+        wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("Range", ""))
+        if not (wanted and self.honours_ranges):
+            return Reply(200, content)
+        start = int(wanted[1])
+        if not (part := content[start : int(wanted[2]) + 1]):
+            return Reply(416, "", {"Content-Range": f"bytes */{len(content)}"})
+        return Reply(206, part, {"Content-Range": f"bytes {start}-{start + len(part) - 1}/{len(content)}"})
+
     def _serve(self, request, path):
-        if path in self.files:
+        if unquote(path) in self.files:
             return Reply(
                 302, "", {"Location": f"{self.server.url}/storage/{path}?signature=planted-signature"}
             )

@@ -1,5 +1,6 @@
 """The files that a spec names, from the package directory or the lookaside, checked against their pins."""
 
+import hashlib
 import io
 from contextlib import ExitStack
 from functools import cached_property
@@ -43,13 +44,27 @@ class PackageFiles:
             raise Unsupported(f"{name} is larger than {MAX_FILE_BYTES >> 20} MiB")
         return data
 
+    def digest(self, name: str, algorithm: str) -> str:
+        """A pin of that algorithm spares the download."""
+        if (pin := self.pins.get(name)) and pin.algorithm == algorithm:
+            return pin.digest
+        state = hashlib.new(algorithm, usedforsecurity=False)
+        with self._open(name) as stream:
+            while chunk := stream.read(1 << 20):
+                state.update(chunk)
+        return state.hexdigest()
+
+    def patch_text(self, name: str) -> bytes:
+        """Decompressed if need be."""
+        try:
+            return b"".join(decompressed(io.BytesIO(self.read(name)), MAX_FILE_BYTES))
+        except Damaged as error:
+            raise CollectionError(f"the patch {name} {error}") from None
+
     def patch(self, name: str) -> Patch:
-        """The patch, decompressed if need be. One that holds no unified diff has no files."""
+        """One that holds no unified diff has no files."""
         if name not in self._patches:
-            try:
-                data = b"".join(decompressed(io.BytesIO(self.read(name)), MAX_FILE_BYTES))
-            except Damaged as error:
-                raise CollectionError(f"the patch {name} {error}") from None
+            data = self.patch_text(name)
             try:
                 self._patches[name] = parse_patch(data)
             except Unsupported:

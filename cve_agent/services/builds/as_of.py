@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from cve_agent.services.builds.interface import Build, BuildStore, SbomLocation
+from cve_agent.services.builds.source_rpm import SourceRpm
 
 Upload = TypeVar("Upload", Build, SbomLocation)
 
@@ -29,8 +30,16 @@ class StoreAsOf:
     kept_sbom: Callable[[str], bytes | None] = lambda _: None
     """A workspace's SBOM by its path, from git: None without history, no bytes if it did not exist yet."""
 
+    @property
+    def has_builds(self) -> bool:
+        return self.today.has_builds
+
     def builds(self, package: str) -> list[Build]:
         return self._published(self.today.builds(package), package)
+
+    def source_rpm(self, build: Build) -> SourceRpm | None:
+        """A published build never changes."""
+        return self.today.source_rpm(build)
 
     def sboms(self, package: str) -> list[SbomLocation]:
         sboms = self.today.sboms(package)

@@ -1,5 +1,6 @@
-"""A workspace's builds.yaml and sboms/ folder as the store of builds and SBOMs."""
+"""A workspace's builds.yaml, srpms/ and sboms/ as the store of builds and SBOMs."""
 
+import os
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from cve_agent.base.nvr import Nvr
 from cve_agent.base.schema import Section, describe
 from cve_agent.base.yaml_file import read_yaml
 from cve_agent.services.builds.interface import MAX_SBOM_BYTES, Build, SbomLocation
+from cve_agent.services.builds.source_rpm import SourceRpm, read_source_rpm
 
 
 def _nvr(text: object) -> Nvr:
@@ -30,14 +32,30 @@ class FolderStore:
     def __init__(self, root: Path, spec_nvr: Callable[[str], Nvr | None]) -> None:
         """`spec_nvr` gives the NVR of a package's spec, which counts as built where there is no list."""
         self._root = root
+        self._listing = root / "builds.yaml"
         self._spec_nvr = spec_nvr
 
+    @property
+    def has_builds(self) -> bool:
+        return os.path.lexists(self._listing)
+
     def builds(self, package: str) -> list[Build]:
-        listing = self._root / "builds.yaml"
-        if listing.exists():
-            return [build for build in _read_builds(listing, _stamp(listing)) if build.nvr.name == package]
+        if self.has_builds:
+            listed = _read_builds(self._listing, _stamp(self._listing))
+            return [build for build in listed if build.nvr.name == package]
         nvr = self._spec_nvr(package)
         return [Build(nvr, None, "the spec, as there is no builds.yaml")] if nvr else []
+
+    def source_rpm(self, build: Build) -> SourceRpm | None:
+        named = {Nvr.parse(path.name): path for path in sorted(self._root.glob("srpms/*.src.rpm"))}
+        tagged = (path for nvr, path in named.items() if nvr and build.is_of(nvr))
+        if (path := named.get(build.nvr) or next(tagged, None)) is None:
+            return None
+        try:
+            with path.open("rb") as file:
+                return read_source_rpm(lambda start, length: os.pread(file.fileno(), length, start))
+        except OSError as error:
+            raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
 
     def sboms(self, package: str) -> list[SbomLocation]:
         name = f"sboms/{package}.spdx.json"
@@ -54,7 +72,10 @@ class FolderStore:
 
 
 def _stamp(path: Path) -> str:
-    status = path.stat()
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
     return f"{status.st_size}-{status.st_mtime_ns}"
 
 

@@ -1,13 +1,16 @@
 """What the agent asks of the place where builds and SBOMs are published."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
 from cve_agent.base.nvr import Nvr
+from cve_agent.services.builds.source_rpm import SourceRpm
 
 MAX_SBOM_BYTES = 256 * 1024 * 1024
+_DIST_TAG = re.compile(r"\.[a-z]+[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,11 @@ class Build:
     uploaded: datetime | None
     source: str
     """The listing or file that names it."""
+
+    def is_of(self, nvr: Nvr) -> bool:
+        """Whether it has that NVR. A hand-written list of builds may leave the dist tag out."""
+        rest = str(nvr).removeprefix(str(self.nvr))
+        return str(nvr).startswith(str(self.nvr)) and (not rest or bool(_DIST_TAG.fullmatch(rest)))
 
 
 @dataclass(frozen=True)
@@ -29,8 +37,17 @@ class SbomLocation:
 class BuildStore(Protocol):
     """Every method raises CollectionError when the store does not deliver."""
 
+    @property
+    def has_builds(self) -> bool:
+        """False if there is no build service, so that `builds` can only name the spec's own NVR."""
+        ...
+
     def builds(self, package: str) -> list[Build]:
         """Every published source build of exactly this package, in no order."""
+        ...
+
+    def source_rpm(self, build: Build) -> SourceRpm | None:
+        """What the build's header lists; None if the file is missing, withheld or damaged."""
         ...
 
     def sboms(self, package: str) -> list[SbomLocation]:

@@ -4,7 +4,7 @@ import html
 import re
 import time
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import quote
 
 from cve_agent.base.errors import CollectionError
@@ -13,9 +13,12 @@ from cve_agent.base.moments import parse_moment
 from cve_agent.base.nvr import Nvr
 from cve_agent.services.builds.interface import MAX_SBOM_BYTES, Build, SbomLocation
 from cve_agent.services.builds.settings import PulpSettings
+from cve_agent.services.builds.source_rpm import SourceRpm, read_source_rpm
 
 # A listing serves every package with the same first letter, so a sweep reuses it for this long.
 _LISTING_SECONDS = 60
+# Object stores answer 403 for a file that they lack.
+_MISSES = (403, 404, 410)
 # The name ends at its suffix, because a long one touches the date that follows it.
 _ENTRY = re.compile(
     r'(?:<a href="(?:\./)?(?P<link>[^"/]+)">[^<]*</a>|^[ \t]*(?P<plain>[^\s<]+\.(?:rpm|sbom)))'
@@ -25,10 +28,13 @@ _ENTRY = re.compile(
 
 
 class PulpStore:
+    has_builds = True
+
     def __init__(self, settings: PulpSettings) -> None:
         self._settings = settings
         self._http = Http()
         self._listing_during = lru_cache(maxsize=64)(lambda url, _period: self._read_listing(url))
+        self._header_during = lru_cache(maxsize=64)(lambda url, _period: self._read_header(url))
 
     def builds(self, package: str) -> list[Build]:
         url = self._url(self._settings.source_path.replace("{letter}", package[0].lower()))
@@ -38,6 +44,9 @@ class PulpStore:
             if name.startswith(package) and name.endswith(".src.rpm")
             if (nvr := Nvr.parse(name)) and nvr.name == package
         ]
+
+    def source_rpm(self, build: Build) -> SourceRpm | None:
+        return self._header_during(build.source + quote(f"{build.nvr}.src.rpm"), _period())
 
     def sboms(self, package: str) -> list[SbomLocation]:
         component = re.sub(r"[._+]", "-", package.lower())
@@ -58,7 +67,15 @@ class PulpStore:
         return f"{self._settings.url}/{path.strip('/')}/"
 
     def _listing(self, url: str) -> dict[str, str | None]:
-        return self._listing_during(url, time.monotonic() // _LISTING_SECONDS)
+        return self._listing_during(url, _period())
+
+    def _read_header(self, url: str) -> SourceRpm | None:
+        try:
+            return read_source_rpm(partial(self._http.read_range, url))
+        except CollectionError as error:
+            if error.status in _MISSES and not error.retryable:
+                return None
+            raise
 
     def _read_listing(self, url: str) -> dict[str, str | None]:
         """File name to date. Pulp has no empty directories, so 404 means that there are no files."""
@@ -72,6 +89,10 @@ class PulpStore:
         if not any(name.endswith((".rpm", ".sbom")) for name in entries) and "Index of" not in page:
             raise CollectionError(f"{safe_url(url)} sent a page that is not a directory listing")
         return entries
+
+
+def _period() -> float:
+    return time.monotonic() // _LISTING_SECONDS
 
 
 def _uploaded(date: str | None) -> datetime | None:

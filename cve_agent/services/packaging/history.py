@@ -3,20 +3,17 @@
 import hashlib
 import shutil
 import stat
-import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
-from dulwich.errors import NotGitRepository
 from dulwich.objects import ObjectID
-from dulwich.repo import Repo
 
-from cve_agent.base.errors import CollectionError
 from cve_agent.services.packaging.checkout import Lookaside, PackageCheckout
+from cve_agent.services.packaging.commits import RemoteCommits, open_clone
 from cve_agent.services.packaging.git_remote import GitRemote
 from cve_agent.services.packaging.local import LocalPackaging
 from cve_agent.services.packaging.settings import PackagingSettings
@@ -29,25 +26,15 @@ class RemoteHistory:
 
     def __init__(self, settings: PackagingSettings) -> None:
         self._settings = settings
-        self._remote = GitRemote(settings.url, settings.branch)
-        self._snapshot = lru_cache(maxsize=8)(self._fetch)
-        self._lock = threading.Lock()
+        self._commits = RemoteCommits(GitRemote(settings.url, settings.branch))
 
     def before(self, moment: datetime, package: str) -> Snapshot | None:
         """None if the history does not reach back that far."""
-        with self._lock:
-            timeline = self._timeline
-        commit = timeline.last_before(moment, lambda commit: self._snapshot(commit).state(package))
-        return self._snapshot(commit) if commit else None
+        return self._head.before(moment, lambda past: past.state(package))
 
     @cached_property
-    def _timeline(self) -> Timeline:
-        head = self._remote.head()
-        return Timeline(self._remote.fetch([head], leave_out=b"tree:0"), head)
-
-    def _fetch(self, commit: ObjectID) -> Snapshot:
-        trees = self._remote.fetch([commit], depth=1, leave_out=b"blob:none")
-        return Snapshot(commit, trees, self._remote.fetch, self._settings)
+    def _head(self) -> Snapshot:
+        return Snapshot(self._commits, self._commits.head(), self._settings)
 
 
 class WorkspaceHistory:
@@ -56,49 +43,32 @@ class WorkspaceHistory:
     def __init__(self, root: Path, settings: PackagingSettings) -> None:
         self._root = root
         self._settings = settings
-        self._timelines: dict[Path, Timeline] = {}
+        self._timelines: dict[ObjectID, Timeline] = {}
 
     def before(self, moment: datetime, package: str, resources: ExitStack) -> "PastPackage | None":
         """None if git does not track the package, or its history does not reach back that far."""
         directory = self._root / "rpms" / package
         is_own = (directory / ".git").exists()
-        if (tip := self._tip(directory if is_own else self._root, resources)) is None:
+        clone = resources.enter_context(open_clone(directory if is_own else self._root, self._timelines))
+        if clone is None:
             return None
-        timeline, head = tip[0], replace(tip[1], is_one_package=is_own)
+        head = Snapshot(clone, clone.head(), self._settings, is_one_package=is_own)
         if directory.is_dir() and head.state(package) is None:
             return None
-        commit = timeline.last_before(moment, lambda commit: replace(head, commit=commit).state(package))
-        today = LocalPackaging(self._root, self._settings)
-        return PastPackage(replace(head, commit=commit), directory, today) if commit else None
+        then = head.before(moment, lambda past: past.state(package))
+        return PastPackage(then, directory, LocalPackaging(self._root, self._settings)) if then else None
 
     def file_before(self, moment: datetime, path: str) -> bytes | None:
         """No bytes if the file did not exist yet; None if git cannot tell."""
-        with ExitStack() as resources:
-            if (tip := self._tip(self._root, resources)) is None:
+
+        def blob(snapshot: Snapshot) -> ObjectID | None:
+            return snapshot.find(path, stat.S_ISREG)
+
+        with open_clone(self._root, self._timelines) as clone:
+            head = clone and Snapshot(clone, clone.head(), self._settings)
+            if not (head and blob(head) and (then := head.before(moment, blob))):
                 return None
-            timeline, head = tip
-
-            def blob(commit: ObjectID) -> ObjectID | None:
-                return replace(head, commit=commit).find(path, stat.S_ISREG)
-
-            if not blob(head.commit) or (commit := timeline.last_before(moment, blob)) is None:
-                return None
-            return head.trees[found].as_raw_string() if (found := blob(commit)) else b""
-
-    def _tip(self, folder: Path, resources: ExitStack) -> tuple[Timeline, Snapshot] | None:
-        # Opened for each caller, because dulwich's pack files cannot be shared between threads.
-        try:
-            repository = resources.enter_context(Repo(folder))
-            head = repository.head()
-        except (NotGitRepository, KeyError):
-            return None
-        except OSError as error:
-            raise CollectionError(f"the git history of {folder} cannot be read: {error.strerror}") from None
-        store = repository.object_store
-        if folder not in self._timelines:
-            self._timelines[folder] = Timeline(store, head)
-        timeline = self._timelines[folder]
-        return timeline, Snapshot(timeline.head, store, lambda _: store, self._settings)
+            return then.trees[found].as_raw_string() if (found := blob(then)) else b""
 
 
 @dataclass(frozen=True)
@@ -113,14 +83,19 @@ class PastPackage:
         return self.snapshot.state(package)
 
     @contextmanager
-    def checkout(self, package: str) -> Iterator[PackageCheckout]:
-        with self.snapshot.checkout(package) as past:
+    def checkout(self, package: str, state: str | None = None) -> Iterator[PackageCheckout]:
+        with self.snapshot.checkout(package, state) as past:
             if self.snapshot.is_one_package:
                 # The metadata lies outside such a repository. It names the upstream and the caches.
                 with self.today.checkout(package) as now:
                     past = replace(past, metadata=now.metadata, lookaside=now.lookaside)
             assert past.lookaside
             yield replace(past, lookaside=_ArchivesAtHand(self.directory, past.lookaside))
+
+    def changed_since(
+        self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
+    ) -> str | None:
+        return self.snapshot.changed_since(checkout, moment, files)
 
 
 @dataclass(frozen=True)

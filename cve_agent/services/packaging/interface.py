@@ -1,9 +1,19 @@
 """What the agent asks of a packaging repository."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
+from datetime import datetime
 from typing import Protocol
 
+from cve_agent.base.errors import AgentError
 from cve_agent.services.packaging.checkout import PackageCheckout
+
+
+class PackageChanged(AgentError):
+    """The package is no longer in the state that was asked for."""
+
+    def __init__(self, message: str = "the package was changed while it was being read; run again") -> None:
+        super().__init__(message)
 
 
 class PackagingRepository(Protocol):
@@ -13,6 +23,19 @@ class PackagingRepository(Protocol):
         """A digest of the package's directory and metadata as they are now; None if it has no directory."""
         ...
 
-    def checkout(self, package: str) -> AbstractContextManager[PackageCheckout]:
-        """The package's files, until the context ends. Raises Unsupported if it has no directory."""
+    def checkout(self, package: str, state: str | None = None) -> AbstractContextManager[PackageCheckout]:
+        """The package's files, until the context ends. Raises Unsupported if it has no directory.
+
+        Given a `state`, the files have exactly that one, or PackageChanged is raised. A folder that is
+        edited while it is open raises that as the context ends.
+        """
+        ...
+
+    def changed_since(
+        self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
+    ) -> str | None:
+        """What git shows to have changed the checkout's directory since the moment (None: ever), in words.
+
+        A file that git does not track counts only if it is one of `files`.
+        """
         ...

@@ -1,9 +1,13 @@
 """The packaging repository on its git server."""
 
-import threading
+from collections.abc import Collection
 from contextlib import AbstractContextManager
+from datetime import datetime
+
+from dulwich.objects import ObjectID
 
 from cve_agent.services.packaging.checkout import PackageCheckout
+from cve_agent.services.packaging.commits import RemoteCommits
 from cve_agent.services.packaging.git_remote import GitRemote
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.snapshot import Snapshot
@@ -14,20 +18,27 @@ class RemotePackaging:
 
     def __init__(self, settings: PackagingSettings) -> None:
         self._settings = settings
-        self._remote = GitRemote(settings.url, settings.branch)
-        self._snapshot: Snapshot | None = None
-        self._lock = threading.Lock()
+        self._commits = RemoteCommits(GitRemote(settings.url, settings.branch))
+        self._last_seen: Snapshot | None = None
 
     def state(self, package: str) -> str | None:
         return self._latest().state(package)
 
-    def checkout(self, package: str) -> AbstractContextManager[PackageCheckout]:
-        return self._latest().checkout(package)
+    def checkout(self, package: str, state: str | None = None) -> AbstractContextManager[PackageCheckout]:
+        seen = self._last_seen
+        snapshot = seen if state and seen and seen.state(package) == state else self._latest()
+        return snapshot.checkout(package, state)
+
+    def changed_since(
+        self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
+    ) -> str | None:
+        assert checkout.revision
+        commit, seen = ObjectID(checkout.revision.encode()), self._last_seen
+        snapshot = seen if seen and seen.commit == commit else Snapshot(self._commits, commit, self._settings)
+        return snapshot.changed_since(checkout, moment, files)
 
     def _latest(self) -> Snapshot:
-        head = self._remote.head()
-        with self._lock:
-            if self._snapshot is None or self._snapshot.commit != head:
-                trees = self._remote.fetch([head], depth=1, leave_out=b"blob:none")
-                self._snapshot = Snapshot(head, trees, self._remote.fetch, self._settings)
-            return self._snapshot
+        head, seen = self._commits.head(), self._last_seen
+        if seen is None or seen.commit != head:
+            seen = self._last_seen = Snapshot(self._commits, head, self._settings)
+        return seen

@@ -1,9 +1,11 @@
 """One commit of a packaging repository, from which single packages are written out."""
 
+import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import PurePosixPath
 
 from dulwich.errors import NotTreeError
@@ -14,26 +16,33 @@ from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.files import digest_of
 from cve_agent.base.scratch import scratch_dir
 from cve_agent.services.packaging.checkout import PackageCheckout
+from cve_agent.services.packaging.commits import Commits
+from cve_agent.services.packaging.interface import PackageChanged
 from cve_agent.services.packaging.lookaside import Lookasides
 from cve_agent.services.packaging.settings import PackagingSettings
 
 
-@dataclass(frozen=True)
+@dataclass
 class Snapshot:
+    commits: Commits
     commit: ObjectID
-    trees: BaseObjectStore
-    """Holds the commit and its trees."""
-    fetch_blobs: Callable[[Sequence[ObjectID]], BaseObjectStore]
     settings: PackagingSettings
     is_one_package: bool = False
     """The repository is a dist-git, with the spec at its top."""
+    trees: BaseObjectStore = field(init=False)
+    """Holds the commit and its trees."""
+
+    def __post_init__(self) -> None:
+        self.trees = self.commits.trees(self.commit)
 
     def state(self, package: str) -> str | None:
         directory, metadata = self._locate(package)
         return digest_of(directory, metadata) if directory else None
 
     @contextmanager
-    def checkout(self, package: str) -> Iterator[PackageCheckout]:
+    def checkout(self, package: str, state: str | None = None) -> Iterator[PackageCheckout]:
+        if state and state != self.state(package):
+            raise PackageChanged
         directory, metadata_id = self._locate(package)
         repo_path = f"rpms/{package}"
         if directory is None:
@@ -44,22 +53,45 @@ class Snapshot:
             for entry in iter_tree_contents(self.trees, directory)
             if stat.S_ISREG(entry.mode)
         }
-        blobs = self.fetch_blobs([*set(files.values()), *filter(None, [metadata_id])])
-        metadata = blobs[metadata_id].as_raw_string() if metadata_id else None
+        blobs = self.commits.blobs(frozenset([*files.values(), *filter(None, [metadata_id])]))
+        metadata = blobs[metadata_id] if metadata_id else None
         with scratch_dir() as sandbox:
             folder = sandbox / package
             try:
                 folder.mkdir()
                 for path, blob in files.items():
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                    (folder / path).write_bytes(blobs[blob].as_raw_string())
+                    (folder / path).write_bytes(blobs[blob])
             except OSError as error:
                 raise CollectionError(f"{repo_path} cannot be written out: {error.strerror}") from None
-            except KeyError:
-                raise CollectionError(f"the clone lacks files of {repo_path}; it may be partial") from None
             del blobs
             lookaside = Lookasides(package, metadata, self.settings)
             yield PackageCheckout(package, folder, repo_path, metadata, self.commit.decode(), lookaside)
+
+    def changed_since(
+        self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
+    ) -> str | None:
+        return self.committed_since("" if self.is_one_package else checkout.repo_path, moment)
+
+    def committed_since(self, directory: str, moment: datetime | None) -> str | None:
+        """Says so unless the directory was the same at that moment. That takes two trees, not every one."""
+        if moment is None:
+            return "git dates the package's commits"
+        then = self.before(moment, lambda past: past.find(directory, stat.S_ISDIR))
+        if then is None:
+            return "the package's git history starts later"
+        if then.find(directory, stat.S_ISDIR) != self.find(directory, stat.S_ISDIR):
+            return f"the package was changed by a later commit than {then.commit.decode()[:12]}"
+        return None
+
+    def before(self, moment: datetime, state: Callable[["Snapshot"], object]) -> "Snapshot | None":
+        """The branch at that moment, as far as `state` goes. None if the history does not reach back."""
+
+        def at(commit: ObjectID) -> Snapshot:
+            return self if commit == self.commit else replace(self, commit=commit)
+
+        found = self.commits.timeline(self.commit).last_before(moment, lambda commit: state(at(commit)))
+        return at(found) if found else None
 
     def _locate(self, package: str) -> tuple[ObjectID | None, ObjectID | None]:
         if self.is_one_package:
@@ -67,8 +99,10 @@ class Snapshot:
         return self.find(f"rpms/{package}", stat.S_ISDIR), self.find(f"metadata/{package}.json", stat.S_ISREG)
 
     def find(self, path: str, is_kind: Callable[[int], bool]) -> ObjectID | None:
+        if not path:
+            return self._top() if is_kind(stat.S_IFDIR) else None
         try:
-            mode, found = tree_lookup_path(self.trees.__getitem__, self._top(), path.encode())
+            mode, found = tree_lookup_path(self.trees.__getitem__, self._top(), os.fsencode(path))
         except (KeyError, NotTreeError):
             return None
         return found if is_kind(mode) else None

@@ -1,27 +1,38 @@
 """Finds the commit at which a branch stood at a past moment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from typing import Self
 
 from dulwich.object_store import BaseObjectStore
 from dulwich.objects import Commit, ObjectID
 
 
+@dataclass(frozen=True)
 class Timeline:
     """Only first parents count: a merge request's commits are older than the merge that published them."""
 
-    def __init__(self, store: BaseObjectStore, head: ObjectID) -> None:
-        self.head = head
-        self._commits: list[tuple[int, ObjectID]] = []
+    commits: Sequence[tuple[int, ObjectID]]
+    """With their times, from the first to the head."""
+
+    @classmethod
+    def of(cls, store: BaseObjectStore, head: ObjectID) -> Self:
+        commits = []
         sha: ObjectID | None = head
         # A shallow clone ends at a parent that it lacks.
         while sha and sha in store:
             commit = store[sha]
             assert isinstance(commit, Commit)
-            self._commits.append((commit.commit_time, sha))
+            commits.append((commit.commit_time, sha))
             sha = next(iter(commit.parents), None)
-        self._commits.reverse()
+        return cls(commits[::-1])
+
+    def until(self, head: ObjectID) -> "Timeline | None":
+        """None if the branch never stood at that commit."""
+        ends = (end for end in range(len(self.commits), 0, -1) if self.commits[end - 1][1] == head)
+        return Timeline(self.commits[:end]) if (end := next(ends, None)) else None
 
     def last_before(self, moment: datetime, state: Callable[[ObjectID], object]) -> ObjectID | None:
         """The last earlier commit whose `state`, the part that matters, owes nothing to a later one.
@@ -32,7 +43,7 @@ class Timeline:
         # Git cuts times to the second, so a commit from the moment's own second may have come after it.
         runs = [
             (is_early, list(run)[-1][1])
-            for is_early, run in groupby(self._commits, lambda commit: commit[0] + 1 <= limit)
+            for is_early, run in groupby(self.commits, lambda commit: commit[0] + 1 <= limit)
         ]
         if runs and not runs[-1][0]:
             runs.pop()

@@ -1,9 +1,12 @@
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.services.packaging import commits
+from cve_agent.services.packaging.interface import PackageChanged
 from cve_agent.services.packaging.lookaside import Lookasides
 from cve_agent.services.packaging.remote import RemotePackaging
 from cve_agent.services.packaging.settings import PackagingSettings
@@ -55,6 +58,44 @@ def test_the_state_follows_the_package_and_its_metadata_alone(packaging, repo):
         states.append(packaging.state("quill"))
     assert states[0] == states[1]
     assert len(set(states)) == 3
+
+
+def spec_of(packaging, state, package="quill"):
+    with packaging.checkout(package, state) as checkout:
+        return (checkout.directory / "quill.spec").read_text()
+
+
+def test_a_state_is_fetched_once_however_many_open_it(packaging, repo, tls_server):
+    state = packaging.state("quill")
+    commit(repo, "Change", {"rpms/quill/quill.spec": "later"})
+    tls_server.requests.clear()
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(spec_of, [packaging] * 4, [state] * 4)) == {"spec"}
+    assert len(tls_server.seen("info/refs")) == 1
+    tls_server.requests.clear()
+    assert (spec_of(packaging, state), tls_server.requests) == ("spec", [])
+
+
+def test_another_process_gets_the_same_state_or_is_told(packaging, repo, tls_server):
+    state = packaging.state("quill")
+    other = RemotePackaging(PackagingSettings(url=f"{tls_server.url}/rpms.git"))
+    commit(repo, "Change another package", {"rpms/other/spec": "later"})
+    assert spec_of(other, state) == "spec"
+    for change in ({"metadata/quill.json": "[]"}, dict.fromkeys(FILES)):
+        commit(repo, "Change", change)
+        other.state("quill")
+        with pytest.raises(PackageChanged):
+            spec_of(other, state)
+
+
+def test_kept_files_are_bounded_by_size(repo, tls_server, monkeypatch):
+    monkeypatch.setattr(commits, "_KEPT_BLOB_BYTES", 100_000)
+    commit(repo, "Add a spec", {"rpms/other/quill.spec": "large"})
+    packaging = RemotePackaging(PackagingSettings(url=f"{tls_server.url}/rpms.git"))
+    state = packaging.state("other")
+    tls_server.requests.clear()
+    assert [spec_of(packaging, state, "other") for _ in range(2)] == ["large"] * 2
+    assert len(tls_server.seen("info/refs")) == 2
 
 
 def test_a_missing_package_goes_to_a_person(packaging):

@@ -1,0 +1,119 @@
+"""Where a repository's commits, trees and files are read from: its server, or a clone on this machine."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from cachetools import LRUCache, cached
+from dulwich.errors import NotGitRepository
+from dulwich.object_store import BaseObjectStore
+from dulwich.objects import ObjectID
+from dulwich.repo import Repo
+
+from cve_agent.base.errors import CollectionError
+from cve_agent.services.packaging.git_remote import GitRemote
+from cve_agent.services.packaging.timeline import Timeline
+
+_KEPT_COMMITS = 8
+_KEPT_BLOB_BYTES = 32 * 1024 * 1024
+
+Blobs = Mapping[ObjectID, bytes]
+
+
+class Commits(Protocol):
+    def head(self) -> ObjectID: ...
+
+    def timeline(self, commit: ObjectID) -> Timeline:
+        """The branch up to this commit."""
+        ...
+
+    def trees(self, commit: ObjectID) -> BaseObjectStore:
+        """Holds the commit and its trees."""
+        ...
+
+    def blobs(self, wanted: frozenset[ObjectID]) -> Blobs: ...
+
+
+class RemoteCommits:
+    """Keeps what was last fetched. Threads that want the same thing wait for one request."""
+
+    def __init__(self, remote: GitRemote) -> None:
+        self._remote = remote
+        self._timeline: Timeline | None = None
+        self._lock = threading.Lock()
+        self._trees = cached(LRUCache(_KEPT_COMMITS), condition=threading.Condition())(self._fetch_trees)
+        packages: LRUCache[object, Blobs] = LRUCache(_KEPT_BLOB_BYTES, _size)
+        self._blobs = cached(packages, condition=threading.Condition())(self._fetch_blobs)
+
+    def head(self) -> ObjectID:
+        return self._remote.head()
+
+    def timeline(self, commit: ObjectID) -> Timeline:
+        with self._lock:
+            if not (known := self._timeline and self._timeline.until(commit)):
+                known = self._timeline = Timeline.of(
+                    self._remote.fetch([commit], leave_out=b"tree:0"), commit
+                )
+            return known
+
+    def trees(self, commit: ObjectID) -> BaseObjectStore:
+        return self._trees(commit)
+
+    def blobs(self, wanted: frozenset[ObjectID]) -> Blobs:
+        return self._blobs(wanted)
+
+    def _fetch_trees(self, commit: ObjectID) -> BaseObjectStore:
+        return self._remote.fetch([commit], depth=1, leave_out=b"blob:none")
+
+    def _fetch_blobs(self, wanted: frozenset[ObjectID]) -> Blobs:
+        return _contents(self._remote.fetch(sorted(wanted)), wanted) if wanted else {}
+
+
+class Clone:
+    """For one thread, because dulwich's pack files cannot be shared. It is never written to."""
+
+    def __init__(self, store: BaseObjectStore, head: ObjectID, timelines: dict[ObjectID, Timeline]) -> None:
+        self._store = store
+        self._head = head
+        self._timelines = timelines
+
+    def head(self) -> ObjectID:
+        return self._head
+
+    def timeline(self, commit: ObjectID) -> Timeline:
+        if self._head not in self._timelines:
+            self._timelines[self._head] = Timeline.of(self._store, self._head)
+        return self._timelines[self._head].until(commit) or Timeline.of(self._store, commit)
+
+    def trees(self, commit: ObjectID) -> BaseObjectStore:
+        return self._store
+
+    def blobs(self, wanted: frozenset[ObjectID]) -> Blobs:
+        return _contents(self._store, wanted)
+
+
+@contextmanager
+def open_clone(folder: Path, timelines: dict[ObjectID, Timeline]) -> Iterator[Clone | None]:
+    """None if the folder is not the top of a repository with a commit. `timelines` outlives the clone."""
+    with ExitStack() as resources:
+        try:
+            repository = resources.enter_context(Repo(folder))
+            clone = Clone(repository.object_store, repository.head(), timelines)
+        except (NotGitRepository, KeyError):
+            clone = None
+        except OSError as error:
+            raise CollectionError(f"the git history of {folder} cannot be read: {error.strerror}") from None
+        yield clone
+
+
+def _contents(store: BaseObjectStore, wanted: frozenset[ObjectID]) -> Blobs:
+    try:
+        return {blob: store[blob].as_raw_string() for blob in wanted}
+    except KeyError:
+        raise CollectionError("the clone lacks files of the package; it may be partial") from None
+
+
+def _size(blobs: Blobs) -> int:
+    return sum(map(len, blobs.values())) + 200 * len(blobs)

@@ -1,0 +1,66 @@
+"""What the git repository around a package directory on this machine says of its changes."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from pathlib import Path
+
+from dulwich.object_store import BaseObjectStore, iter_tree_contents
+from dulwich.objects import ObjectID
+
+from cve_agent.base.errors import CollectionError
+from cve_agent.services.packaging.commits import open_clone
+from cve_agent.services.packaging.settings import PackagingSettings
+from cve_agent.services.packaging.snapshot import Snapshot
+from cve_agent.services.packaging.timeline import Timeline
+
+
+class WorkTrees:
+    def __init__(self, settings: PackagingSettings) -> None:
+        self._settings = settings
+        self._timelines: dict[ObjectID, Timeline] = {}
+
+    def changed_since(self, directory: Path, moment: datetime | None, files: Collection[str]) -> str | None:
+        """A repository further up than `rpms/..` only keeps a copy, so its dates are not the package's."""
+        for top in (directory, *directory.parents[:2]):
+            path = "/".join(directory.relative_to(top).parts)
+            with open_clone(top, self._timelines) as clone:
+                head = clone and Snapshot(clone, clone.head(), self._settings)
+                if head and (tree := head.find(path, stat.S_ISDIR)):
+                    edits = _uncommitted(directory, head.trees, tree, files)
+                    return head.committed_since(path, moment) or _first_since(directory, edits, moment)
+        return None
+
+
+def _first_since(directory: Path, edits: Iterator[Path], moment: datetime | None) -> str | None:
+    try:
+        for path in edits:
+            # A deletion is dated by its folder. Unlike mtime, ctime is not kept by `cp -p` or `mv`.
+            status = next(place for place in (path, *path.parents) if os.path.lexists(place)).lstat()
+            if moment is None or max(status.st_mtime, status.st_ctime) >= moment.timestamp():
+                return f"{path.relative_to(directory)} has a later edit, which is not committed"
+    except OSError as error:
+        raise CollectionError(f"{error.filename} cannot be read: {error.strerror}") from None
+    return None
+
+
+def _uncommitted(
+    directory: Path, store: BaseObjectStore, tree: ObjectID, files: Collection[str]
+) -> Iterator[Path]:
+    tracked = {directory / os.fsdecode(entry.path): entry for entry in iter_tree_contents(store, tree)}
+    for path, entry in tracked.items():
+        is_file = stat.S_ISREG(entry.mode) or stat.S_ISLNK(entry.mode)
+        if is_file and (entry.sha not in store or store[entry.sha].as_raw_string() != _content(path)):
+            yield path
+    pins = ["sources", *(path.name for path in directory.glob("*.signatures.json"))]
+    for name in (*files, *pins):
+        for path in dict.fromkeys([directory / name, Path(os.path.realpath(directory / name))]):
+            if path not in tracked and path.is_relative_to(directory) and os.path.lexists(path):
+                yield path
+
+
+def _content(path: Path) -> bytes | None:
+    if path.is_symlink():
+        return os.fsencode(path.readlink())
+    return path.read_bytes() if path.is_file() else None
