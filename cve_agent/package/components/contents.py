@@ -53,6 +53,13 @@ class Contents:
         return [replace(each, version=None) if each.file in edited else each for each in entries]
 
     @cached_property
+    def held(self) -> list[Component]:
+        """Every component that the spec, a manifest or the SBOM places in the package."""
+        found = [each.component for each in (*self.bundled, *self.declared)]
+        found += [component for component, entry in self.listed if not entry.is_build_tool]
+        return list(dict.fromkeys(found))
+
+    @cached_property
     def required(self) -> list[str]:
         """The Requires and BuildRequires, without those on the package's own parts."""
         builds = self.source.spec.builds

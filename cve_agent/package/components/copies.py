@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from cve_agent.base.schema import Record
 from cve_agent.base.versions import Range, numbers, suffix
 
-# A Go pseudo-version that names a commit after the release X.Y.(Z-1).
+# Go's pseudo-versions: a commit with no release before it, and one after the release X.Y.(Z-1).
+_COMMIT = re.compile(r"-[0-9]{14}[-.][0-9a-f]{12}")
 _AFTER_RELEASE = re.compile(r"-0\.[0-9]{14}[-.][0-9a-f]{12}")
 # Later releases of their own, as in 1.1.1k, 9.8p1 and 1.0.post1.
 _LATER_RELEASE = re.compile(r"[a-z]{1,2}(?<!rc)|p[0-9]+|\.post[0-9]+|\.(Final|RELEASE)")
+# Many projects call the previews of 5.1 5.0.90, 5.0.91 and so on.
+_LEADS_TO_A_RELEASE = range(90, 100)
 
 
 class Copy(Record):
@@ -25,7 +28,8 @@ class Copy(Record):
         return f"{self.version or 'a copy'} ({self.where})"
 
     def why_not_outside(self, ranges: Sequence[Range]) -> str | None:
-        if not self.version or not numbers(self.version):
+        # 0.0.0 stands in for a version that was never set, unless a commit's date follows.
+        if not self.version or not (any(numbers(self.version)) or _COMMIT.fullmatch(suffix(self.version))):
             return f"the version of the copy in {self.where} is not known"
         if reason := next(filter(None, (self._why_not_outside(self.version, each) for each in ranges)), None):
             return f"{self} {reason}"
@@ -40,8 +44,8 @@ class Copy(Record):
         tail = suffix(version).removesuffix("+incompatible")
         is_release = not tail or _LATER_RELEASE.fullmatch(tail)
         if affected.is_below(version, self.ecosystem):
-            if not is_release:
-                return "is a snapshot or pre-release, which may hold code of a later release"
+            if not is_release or numbers(version)[-1] in _LEADS_TO_A_RELEASE:
+                return "may be a snapshot or pre-release, which can hold code of a later release"
             return self.patched_by and f"is older than the flaw, but {self.patched_by} may have backported it"
         upper = affected.upper or ""
         release, last = numbers(version), numbers(upper)

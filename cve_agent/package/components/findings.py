@@ -77,8 +77,9 @@ class Findings:
                 where=where[:300],
                 version=version and version[:100],
                 ecosystem=component.ecosystem,
-                patched_by=patch,
-                own_ranges=component.go_major == self._named.go_major,
+                patched_by=None if component == GO_STANDARD_LIBRARY else patch,
+                # `crypto/ssh` looks like the standard library, but is short for a module numbered 0.x.
+                own_ranges=component.go_major == self._named.go_major and component != GO_STANDARD_LIBRARY,
             )
             for component, version, where in found
         )
@@ -126,8 +127,12 @@ class Findings:
                 yield f"the build compiles in {name}, whose own dependencies are not in the source"
 
     def presence_doubts(self) -> Iterator[str]:
-        if self._is_go_itself:
-            yield f"{self._named.name} may be part of the Go standard library, which every Go program holds"
+        contents, name = self.contents, self._named.name
+        if self.names.may_be_go_itself and contents.has_go:
+            yield f"{name} may be part of the Go standard library, which every Go program holds"
+        wholes = [*map(Component.parse, (contents.package, *contents.required)), *contents.held]
+        for whole in filter(self.names.may_be_part_of, wholes):
+            yield f"{name} may be a part of {whole.name}"
 
     def version_doubts(self, mentions: Mentions) -> Iterator[str]:
         contents, name = self.contents, self._named.name
@@ -135,13 +140,11 @@ class Findings:
         if not (is_vendored or self._bundled or any(entry.binary_rpm for _, entry in self._listed)):
             yield f"only a lock file gives the version of {name}, and the build may use another"
         yield from self._revert()
-        if self._is_only_go_itself:
+        if self._is_go_itself:
             return
         yield from self._system_copy()
         yield from (f"{path} cannot be read, and may list another copy" for path in contents.locked.unread)
-        others = [each.component for each in (*contents.bundled, *contents.declared)]
-        others += [component for component, entry in contents.listed if not _is_buildroot(entry)]
-        for other in dict.fromkeys(others):
+        for other in contents.held:
             if self.names.resembles(other) and not self._is_copy(other):
                 yield f"{other.name} may be or hold another copy of {name}"
         # Each bundled() version that no manifest accounts for explains one place in the source.
@@ -161,6 +164,8 @@ class Findings:
                 yield f"the Release {release} marks a snapshot or pre-release"
         for archive in filter(_SNAPSHOT_ARCHIVE.search, contents.source.archives[:1]):
             yield f"{archive} is a snapshot or pre-release, which Version does not describe"
+        if contents.package.startswith("dotnet"):
+            yield "a .NET package has the SDK's version, and advisories give the runtime's"
         if not self.own_copy().own_ranges:
             yield from self._system_copy()
         yield from self._revert()
@@ -192,15 +197,11 @@ class Findings:
 
     @cached_property
     def _is_go_itself(self) -> bool:
-        return self.names.may_be_go_itself and self.contents.has_go
-
-    @property
-    def _is_only_go_itself(self) -> bool:
-        return self._is_go_itself and self.names.is_go_itself
+        return self.names.is_go_itself and self.contents.has_go
 
     def _is_copy(self, other: Component) -> bool:
         if other == GO_STANDARD_LIBRARY:
-            return self.names.may_be_go_itself
+            return self.names.is_go_itself
         return self._named.overlaps(other)
 
     @cached_property
@@ -209,7 +210,7 @@ class Findings:
         found = [
             (component, entry)
             for component, entry in self.contents.listed
-            if self._is_copy(component) and not (entry.is_rpm or _is_buildroot(entry))
+            if self._is_copy(component) and not (entry.is_rpm or entry.is_build_tool)
         ]
         if self.is_package:
             # A scanner finds the package itself too, and cannot tell the version of a Go main module.
@@ -238,8 +239,8 @@ class Findings:
     def _loose(self) -> list[str]:
         """The folders and files that bear its name, and that no manifest gives a version for."""
         places: dict[str, str] = {}
-        for path in self.contents.source.paths() if not self._is_only_go_itself else ():
-            if not self.names.in_text(path) or role_of(path) != "source" or "/@types/" in path:
+        for path in self.contents.source.paths() if not self._is_go_itself else ():
+            if not self.names.in_text(path) or not _may_ship(path):
                 continue
             if self.is_package and not _THIRD_PARTY.search(path):
                 continue
@@ -266,8 +267,10 @@ class Findings:
         return None
 
 
-def _is_buildroot(entry: Entry) -> bool:
-    return entry.in_buildroot and not (entry.binary_rpm or entry.in_source or entry.doubt)
+def _may_ship(path: str) -> bool:
+    """A manual's scripts are installed with it. Type declarations hold no code."""
+    role = role_of(path)
+    return (role == "source" and "/@types/" not in path) or (role == "documentation" and path.endswith(".js"))
 
 
 def _listed_in(entry: Entry) -> str:

@@ -24,6 +24,8 @@ _LOCK_FILE = re.compile(
 )
 _OWN_MANIFESTS = {"package.json": "npm", "Cargo.toml": "crates.io", "PKG-INFO": "PyPI", "METADATA": "PyPI"}
 _VENDORED_MODULE = re.compile(r"(?m)^# (\S+)(?: v(\S+))?(?: => (\S+)(?: v(\S+))?)?\r?$")
+# A packager who does not know a bundled project's version may give the package's.
+_PACKAGE_VERSION = re.compile(r"%\{?version\b")
 _SEMANTIC = ("Go", "crates.io", "npm")
 _GO_VENDOR_TOOLS = "go-vendor-tools.toml"
 _MAX_LOCK_FILES = 200
@@ -81,6 +83,8 @@ def bundled(source: PackageSource) -> list[Declared]:
         if provided.name.startswith("bundled("):
             component = Component.parse(provided.name)
             version = provided.constraint.lstrip("= v") if provided.constraint.startswith("=") else ""
+            if _PACKAGE_VERSION.search(provided.text):
+                version = ""
             version = version.replace("~", "-") if component.ecosystem in _SEMANTIC else version
             found.append(Declared(component, version or None, source.spec_name))
     return list(dict.fromkeys(found))

@@ -78,7 +78,8 @@ def _files(source: PackageSource, blind_spots: list[str]) -> Iterator[tuple[str,
             file = source.read(path, MAX_FILE_BYTES)
         except Unsupported as error:
             file = None
-            blind_spots.append(str(error))
+            if role_of(path) == "source":
+                blind_spots.append(str(error))
         yield path, file.data if file else b""
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 
-from cve_agent.base.component import Component
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.schema import Record
 from cve_agent.base.versions import Range, parse_ranges
@@ -85,7 +84,7 @@ def surveys(
 ) -> list[Survey]:
     """One for each name as a ticket gives it, from one pass over the source. Raises CollectionError."""
     contents = Contents(package, source, sbom, built_nvr)
-    found = [Findings(Names(Component.parse(name)), contents) for name in names]
+    found = [Findings(Names(name), contents) for name in names]
     try:
         foreign = [each.names for each in found if not each.is_package]
         searched = search(source, foreign) if foreign else None

@@ -36,6 +36,11 @@ class Entry:
     doubt: str | None = None
     """Why one of its sightings fits neither the binary nor the source side."""
 
+    @property
+    def is_build_tool(self) -> bool:
+        """Seen in the build environment and nowhere else."""
+        return self.in_buildroot and not (self.binary_rpm or self.in_source or self.doubt)
+
 
 @dataclass(frozen=True)
 class Document:

@@ -124,6 +124,15 @@ def test_a_component_that_is_nowhere_is_absent(look, name):
         ("expat", {"preamble": "Source1: d.tgz", "sources": {"d.tgz": tarball(C)}}, "d.tgz is packed"),
         ("expat", {"prep": "%autosetup\n./fetch.sh"}, "may change"),
         ("expat", {"prep": "%setup -q -n elsewhere"}, "cannot be prepared"),
+        ("x509", {"files": go()}, "Go standard library"),
+        ("libjpeg-turbo", {"files": C | {"libjpeg/a.c": ""}}, "libjpeg/a.c"),
+        ("lodash.merge", {"files": C | {"js/lodash.js": ""}}, "js/lodash.js"),
+        ("https://gitlab.example.test/DESK/libink2", {"files": C | {"ink/a.c": ""}}, "ink/a.c"),
+        ("quill-server", {}, "a part of quill"),
+        ("ink-codec", {"preamble": "Provides: bundled(ink)"}, "a part of ink"),
+        ("https://ink.example.test/download/", {}, "not a name"),
+        ("lib/renamed.c", {}, "not a name"),
+        ("parse_glyph()", {}, "not a name"),
         ("n/a", {}, "not a name"),
         ("???", {}, "not a name"),
         ("", {}, "not a name"),
@@ -131,6 +140,13 @@ def test_a_component_that_is_nowhere_is_absent(look, name):
 )
 def test_absence_is_not_proved(look, name, package, reason):
     assert reason in look(name, **package).why_not_absent()
+
+
+def test_letters_that_spell_a_name_by_chance_are_no_trace(look):
+    files = C | {"configure": "LIBS=-lxnet", "key.pem": f"{'Ab3' * 10}JwT{'9cD' * 10}\n"}
+    assert look(NET, files).why_not_absent() is None
+    assert look("jwt", files).why_not_absent() is None
+    assert "key.pem" in look("jwt", files | {"key.pem": files["key.pem"] + "# for JWT"}).why_not_absent()
 
 
 def test_a_source_that_one_architecture_unpacks_is_a_blind_spot(look):
@@ -161,6 +177,11 @@ STDLIB = {"files": go(), "listed": [in_go("stdlib", "go1.22.1")]}
         (TEXT, {"files": go(version="v0.3.9-0.20240101000000-0123456789ab")}, "< 0.3.8"),
         ("example.test/dock", {"files": go("example.test/dock", "v24.0.9+incompatible")}, "< 24.0.9"),
         ("example.test/jwt", {"files": go("example.test/jwt/v5", "v5.2.2")}, "< 4.5.2; >= 5.0.0, < 5.2.2"),
+        (
+            TEXT,
+            {"files": go(version="v0.0.0-20240101000000-0123456789ab")},
+            "< 0.0.0-20200101000000-0123456789ab",
+        ),
         ("net/http", STDLIB, "< 1.21.8 or >= 1.22.0-0, < 1.22.1"),
         ("tiny-uri", {"files": npm("tiny-uri", "2.3.0") | npm("@types/tiny-uri", "1.0.0")}, "< 2.3.0"),
         ("expat", EXPAT, "2.0 through 2.5.0"),
@@ -227,7 +248,14 @@ CRATE = '[[package]]\nname = "inky"\nversion = "0.4.0"\nsource = "{}"\n'
         ("example.test/jwt/v5", {"files": go("example.test/jwt/v4", "v4.0.0")}, ">= 5.0.0", "major version"),
         ("net/http", STDLIB, ">= 1.22.0-0, < 1.22.2", "is in an affected range"),
         ("net/http", {"files": go()}, "< 0.9.0", "no copy"),
-        ("image", STDLIB | {"files": go() | {"deps/image/a.c": ""}}, "< 1.3.0", "deps/image"),
+        ("image", STDLIB, "< 1.3.0", "no copy"),
+        ("golang protobuf", STDLIB, "< 1.3.2", "no copy"),
+        ("crypto/ssh", STDLIB, "< 0.31.0", "another project's"),
+        (TEXT, {"files": go(version="v0.0.0")}, ">= 0.5.0, < 0.7.0", "is not known"),
+        ("quill", {"version": "5.0.90"}, ">= 5.1.0, < 5.1.2", "pre-release"),
+        ("dotnet", {"package": "dotnet8.0", "version": "8.0.100"}, "< 8.0.5", "the SDK's version"),
+        ("expat", EXPAT | {"preamble": "Provides: bundled(expat) = %{version}"}, ">= 2.0", "is not known"),
+        ("tiny-uri", {"files": URI | {"docs/tiny-uri.js": ""}}, "< 2.3.0", "docs/tiny-uri.js"),
         (f"{NET}/http2", {"files": go(NET, "v0.30.0")}, "< 0.23.0", "standard library has its own copy"),
         (
             "tiny-uri",
