@@ -4,6 +4,7 @@ import json
 import re
 import ssl
 import threading
+import time
 from dataclasses import dataclass, field
 from email.message import Message
 from functools import cache
@@ -49,6 +50,25 @@ class Reply:
 
 DROP = Reply(0)
 """Closes the connection without an answer."""
+
+
+@dataclass
+class Trickle:
+    """Raw bytes in place of a reply: `start`, and then `drip` again and again until the client hangs up."""
+
+    start: bytes
+    drip: bytes = b"a"
+    times: int = 10**9
+
+    def send(self, connection):
+        connection.sendall(self.start)
+        for _ in range(self.times):
+            time.sleep(0.02)
+            connection.sendall(self.drip)
+
+
+ENDLESS_HEADER = Trickle(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+ENDLESS_BODY = Trickle(b"HTTP/1.1 200 OK\r\n\r\n", b" ")
 
 
 class Server:
@@ -123,6 +143,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _respond(self):
         reply = self.server.owner._serve(Request(self.command, self.path, self.headers, self._read_body()))
+        if isinstance(reply, Trickle):
+            self.close_connection = True
+            reply.send(self.connection)
+            return
         if reply is DROP:
             self.close_connection = True
             return

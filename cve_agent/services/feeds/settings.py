@@ -24,4 +24,4 @@ class FeedSettings(Section):
     cve_url: ServiceUrl = "https://cveawg.mitre.org/api/cve"
     """CVE JSON 5 records, by id."""
     timeout: float = Field(default=60, gt=0)
-    """Seconds to wait for a feed to answer."""
+    """Seconds for one request; a large answer that keeps coming earns more."""

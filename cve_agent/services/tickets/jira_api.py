@@ -26,7 +26,9 @@ class JiraApi:
             "Basic " + base64.b64encode(f"{user}:{token}".encode()).decode() if user else f"Bearer {token}"
         )
         self._http = Http(
-            headers={"Authorization": login, "Accept": "application/json"}, timeout=settings.timeout
+            headers={"Authorization": login, "Accept": "application/json"},
+            timeout=settings.timeout,
+            fixed_deadline=True,
         )
 
     def call(self, method: str, path: str, **arguments: Any) -> Any:

@@ -13,7 +13,9 @@ class Workqueue:
         if not settings.url or not token:
             raise InputError("--submit-mr needs WORKQUEUE_SERVICE_URL and WORKQUEUE_SERVICE_TOKEN")
         self._url = settings.url
-        self._http = Http(headers={"Authorization": f"Bearer {token}"}, timeout=settings.timeout)
+        self._http = Http(
+            headers={"Authorization": f"Bearer {token}"}, timeout=settings.timeout, fixed_deadline=True
+        )
 
     def submit(self, item: WorkItem) -> bool:
         response = self._http.request("POST", f"{self._url}/api/work-items/mr", json=item.model_dump())

@@ -27,7 +27,7 @@ class ServerEmbedder:
         self._model = settings.name or _DEFAULT_MODEL
         self._prefixes = prefixes(self._model)
         self._size = min(CHUNK_TOKENS, settings.window or CHUNK_TOKENS)
-        self._http = Http(timeout=180)
+        self._http = Http(timeout=180, fixed_deadline=True)
         self.identity = f"openai {self._model} {self._size}"
 
     def documents(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:

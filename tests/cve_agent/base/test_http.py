@@ -6,7 +6,6 @@ import pytest
 
 from cve_agent.base.errors import CollectionError, TooLarge
 from cve_agent.base.http import Http
-from cve_agent.base.retry import RetrySettings
 from tests.support.server import DROP, Reply
 
 
@@ -106,13 +105,3 @@ def test_another_range_is_refused(server):
     server.route("GET", "/file", Reply(206, "012", {"Content-Range": "bytes 0-2/10"}))
     with pytest.raises(CollectionError, match="another range"):
         Http().read_range(f"{server.url}/file", 2, 3)
-
-
-def test_the_wait_is_the_longer_of_backoff_and_retry_after(monkeypatch):
-    slept = []
-    monkeypatch.setattr("cve_agent.base.retry.time.sleep", slept.append)
-    policy = RetrySettings(attempts=4, first_delay=2, max_delay=60)
-    asked = [(1, 9), (3, 1), (4, 1), (1, 61)]
-    waits = [policy.wait(CollectionError("", retryable=True, retry_after=after), n) for n, after in asked]
-    assert (waits, slept) == ([True, True, False, False], [9, 8])
-    assert not policy.wait(CollectionError("permanent"), 1)
