@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from itertools import count
 from typing import TypeVar
 
 from pydantic import Field
@@ -26,22 +25,35 @@ class RetrySettings(Section):
 
     def wait(self, error: BaseException, attempt: int) -> bool:
         """Sleep before the next try and return True, or return False if there should be none."""
-        if not (isinstance(error, CollectionError) and error.retryable) or attempt >= self.attempts:
-            return False
-        asked = error.retry_after or 0
-        if asked > self.max_delay:
-            return False
-        delay = max(asked, min(self.first_delay * 2 ** (attempt - 1), self.max_delay))
-        log.warning("%s; trying again in %g s", error, delay)
-        time.sleep(delay)
-        return True
+        delay = self._delay(error, attempt)
+        if delay is not None:
+            _announce(error, delay)
+            time.sleep(delay)
+        return delay is not None
 
     def call(self, step: Callable[[], T]) -> T:
         """Run a step that is not a Prefect task of its own under this policy."""
-        attempts = count(1)
-        while True:
-            try:
-                return step()
-            except CollectionError as error:
-                if not self.wait(error, next(attempts)):
-                    raise
+        # Imported here, since every command loads the settings.
+        from tenacity import RetryCallState, Retrying
+
+        def error(state: RetryCallState) -> BaseException | None:
+            return state.outcome.exception() if state.outcome else None
+
+        return Retrying(
+            retry=lambda state: self._delay(error(state), state.attempt_number) is not None,
+            wait=lambda state: self._delay(error(state), state.attempt_number) or 0,
+            before_sleep=lambda state: _announce(error(state), state.upcoming_sleep),
+        )(step)
+
+    def _delay(self, error: BaseException | None, attempt: int) -> float | None:
+        """Seconds before the next try, or None if there should be none."""
+        if not (isinstance(error, CollectionError) and error.retryable) or attempt >= self.attempts:
+            return None
+        asked = error.retry_after or 0
+        if asked > self.max_delay:
+            return None
+        return max(asked, min(self.first_delay * 2.0 ** (attempt - 1), self.max_delay))
+
+
+def _announce(error: BaseException | None, delay: float) -> None:
+    log.warning("%s; trying again in %g s", error, delay)

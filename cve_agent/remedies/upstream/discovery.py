@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from threading import Lock
 from typing import TypeVar
 
 from cve_agent.base.credentials import Credentials
@@ -57,7 +56,6 @@ class Discovery:
         self._feeds = feeds
         self._retry = retry
         self._nvd = Nvd(feeds, key.get_secret_value() if key else None)
-        self._nvd_turn = Lock()
 
     def find(
         self, cve: str, upstream: Upstream, version: str, metadata: Mapping[str, object] | None = None
@@ -102,7 +100,7 @@ class Discovery:
         feeds: dict[SourceName, Callable[[], Sequence[Advisory | None]]] = {
             "cve": lambda: [retried(lambda: fetch_cve_record(self._feeds, cve))],
             "osv": lambda: retried(lambda: self._osv(cve)),
-            "nvd": lambda: retried(lambda: self._nvd_lookup(cve)),
+            "nvd": lambda: retried(lambda: self._nvd.lookup([cve])),
         }
         return [advisory for source, ask in feeds.items() for advisory in self._ask(source, ask, records)]
 
@@ -169,10 +167,6 @@ class Discovery:
             name for name in (main.aliases if main else ()) if name.startswith(("GHSA-", "GO-", "RUSTSEC-"))
         ]
         return [main, *map(osv.get, aliases[:_MAX_ALIASES])]
-
-    def _nvd_lookup(self, cve: str) -> list[Advisory]:
-        with self._nvd_turn:
-            return self._nvd.lookup([cve])
 
     def _ask(
         self, source: SourceName, ask: Callable[[], Sequence[T | None]], records: list[CollectionRecord]

@@ -2,8 +2,6 @@
 
 import logging
 import re
-import time
-from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -20,6 +18,8 @@ MAX_WINDOW = timedelta(days=120)
 PAGE_SIZE = 2000
 _IDS_PER_CALL = 100
 _KEYWORD_RESULTS = 200
+# We count a call as it leaves, and NVD when it arrives.
+_PERIOD_MARGIN = 1.05
 _MAX_PAGE_BYTES = 128 * MIB
 # 3.1 first: most records have it, so scores stay comparable.
 _METRICS = ("cvssMetricV31", "cvssMetricV40", "cvssMetricV30", "cvssMetricV2")
@@ -36,13 +36,18 @@ class Page:
 
 
 class Nvd:
-    """Keeps within NVD's rate limit, so use one client for all the calls of a run."""
+    """Keeps within NVD's rate limit, so use one client for all the calls of a run, from any thread."""
 
     def __init__(self, settings: FeedSettings, api_key: str | None = None) -> None:
+        # Imported here: it is slow to load, and reading NVD's files needs no limiter.
+        from pyrate_limiter import InMemoryBucket, Limiter, Rate, SingleBucketFactory
+
         self._url = settings.nvd_url
         self._period = settings.nvd_rate_seconds
         self._http = Http(headers={"apiKey": api_key} if api_key else None, timeout=settings.timeout)
-        self._calls: deque[float] = deque(maxlen=50 if api_key else 5)
+        rate = Rate(50 if api_key else 5, max(1, round(self._period * _PERIOD_MARGIN * 1000)))
+        # Leaking would take a thread per client, to free a few bytes per call.
+        self._limiter = Limiter(SingleBucketFactory(InMemoryBucket([rate]), schedule_leak=False))
 
     def lookup(self, cves: Sequence[str]) -> list[Advisory]:
         """The records that NVD has; an unknown id is left out."""
@@ -81,13 +86,9 @@ class Nvd:
         return Page(advisories, len(items), total)
 
     def _get(self, query: Mapping[str, object]) -> Any:
-        if len(self._calls) == self._calls.maxlen:
-            time.sleep(max(0, self._calls[0] + self._period - time.monotonic()))
-        try:
-            reply = self._http.get(self._url, params=query, accept={200, 403, 404}, max_bytes=_MAX_PAGE_BYTES)
-        finally:
-            # Noted afterwards: NVD counted the call at some time before now.
-            self._calls.append(time.monotonic())
+        if self._period:
+            self._limiter.try_acquire()
+        reply = self._http.get(self._url, params=query, accept={200, 403, 404}, max_bytes=_MAX_PAGE_BYTES)
         message = reply.headers.get("message", "")[:200]
         if "apikey" in message.lower():
             raise reply.error("the key is refused; check NVD_API_KEY", retryable=False)

@@ -1,10 +1,10 @@
 import gzip
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC
 
 import pytest
 
 from cve_agent.base.errors import CollectionError
-from cve_agent.services.feeds import nvd
 from cve_agent.services.feeds.cve_records import fetch_cve_record
 from cve_agent.services.feeds.dependencies import Dependency
 from cve_agent.services.feeds.epss import fetch_all_epss, fetch_epss
@@ -74,13 +74,18 @@ def test_nvd_search_takes_the_newest(feeds):
 
 
 @pytest.mark.parametrize(("key", "free_calls"), [(None, 5), ("k", 50)])
-def test_nvd_waits_once_the_rate_limit_is_used_up(feeds, monkeypatch, key, free_calls):
-    waits, feeds.nvd_key = [], key
-    monkeypatch.setattr(nvd.time, "sleep", waits.append)
+def test_nvd_waits_once_all_threads_have_used_up_the_rate_limit(feeds, monkeypatch, key, free_calls):
+    def sleep(seconds):
+        raise InterruptedError(seconds)
+
+    feeds.nvd_key = key
+    monkeypatch.setattr("pyrate_limiter.limiter.sleep", sleep)
     client = Nvd(feeds.settings.model_copy(update={"nvd_rate_seconds": 3000}), key)
-    for _ in range(free_calls + 1):
-        client.lookup([CVE])
-    assert waits == [pytest.approx(3000, abs=100)]
+    with ThreadPoolExecutor(8) as pool:
+        calls = [pool.submit(client.lookup, [CVE]) for _ in range(free_calls + 3)]
+    waits = [call.exception().args[0] for call in calls if call.exception()]
+    assert len(feeds.server.seen("/nvd")) == free_calls
+    assert waits == [pytest.approx(3000, rel=0.1)] * 3
 
 
 @pytest.mark.parametrize(
