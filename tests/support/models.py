@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from cve_agent.services.model.client import connect
 from cve_agent.services.model.settings import ModelSettings
-from tests.support.server import Reply
+from tests.support.server import Reply, Trickle
 
 API_KEY = "invented-model-key"
 INPUT_TOKENS, OUTPUT_TOKENS = 1000, 100
@@ -88,7 +88,7 @@ class _Scripted:
         self.bodies.append(body)
         turn = self._turns.pop(0) if len(self._turns) > 1 else self._turns[0]
         turn = turn(body) if callable(turn) else turn
-        if isinstance(turn, Reply):
+        if isinstance(turn, Reply | Trickle):
             return turn
         turn = [turn] if isinstance(turn, Call) else json.dumps(turn) if isinstance(turn, dict) else turn
         return Reply(200, self._render(turn, body))

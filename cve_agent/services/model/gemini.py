@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-import httpx2
 from google import genai
-from google.auth import exceptions as auth_errors
 from google.auth.credentials import Credentials
 from google.genai import errors, types
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.http import TRANSIENT_STATUSES, retry_after
 from cve_agent.result import ModelUsage
+from cve_agent.services.model.google_login import TimedLogin
 from cve_agent.services.model.interface import Finish, Reply, Request, ToolCall
 from cve_agent.services.model.settings import ModelSettings
+from cve_agent.services.model.transport import sdk_client
 
 _OVERLOADED = 529
 _RETRY_DELAY = re.compile(r"'retryDelay': '([0-9]{1,9}(?:\.[0-9]{1,9})?)s'")
@@ -44,15 +44,14 @@ class Gemini:
         options = types.HttpOptions(
             base_url=settings.base_url,
             timeout=max(1, round(settings.timeout * 1000)),
-            # A followed redirect would carry the key header to another host.
-            client_args={"follow_redirects": False},
+            httpx_client=sdk_client(settings.timeout),
         )
         if project:
             self._client = genai.Client(
                 enterprise=True,
                 project=project,
                 location=location or "global",
-                credentials=login,
+                credentials=TimedLogin(login, settings.timeout),
                 http_options=options,
             )
         else:
@@ -66,17 +65,6 @@ class Gemini:
             )
         except errors.APIError as error:
             raise self._refusal(error) from None
-        except httpx2.TimeoutException:
-            raise CollectionError("Gemini timed out", retryable=True) from None
-        except (httpx2.RequestError, auth_errors.TransportError):
-            raise CollectionError(
-                "Gemini could not be reached, or dropped the connection", retryable=True
-            ) from None
-        except auth_errors.GoogleAuthError:
-            raise CollectionError(
-                "Vertex AI found no valid login; run `gcloud auth application-default login`, "
-                "or set GOOGLE_APPLICATION_CREDENTIALS"
-            ) from None
         except (ValueError, TypeError):
             raise CollectionError("Gemini sent something other than a model reply") from None
         return _reply(response)

@@ -2,20 +2,24 @@
 
 import json
 from contextlib import suppress
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, ValidationError
 
 from cve_agent.base.errors import CollectionError
-from cve_agent.base.http import MIB, Http, Response
+from cve_agent.base.http import Response
 from cve_agent.base.schema import Record, describe
 from cve_agent.result import ModelUsage
 from cve_agent.services.model.interface import Finish, Json, Reply, Request, ToolCall
 from cve_agent.services.model.settings import ModelSettings
 
-_MAX_REPLY_BYTES = 8 * MIB
+if TYPE_CHECKING:
+    from openai import OpenAI
+
 _FINISHES: dict[str | None, Finish] = {"length": "cut_off", "content_filter": "blocked"}
 _HINTS = {
+    400: "check that the model supports tools (llama.cpp needs --jinja)",
     401: "check OPENAI_API_KEY",
     404: "check model.name, and that model.base_url ends in /v1",
 }
@@ -48,6 +52,8 @@ class _Usage(Record):
 
 
 class _Completion(Record):
+    """What we read of a reply. The SDK's types check nothing, or ask more than local servers send."""
+
     choices: list[_Choice] = Field(min_length=1)
     usage: _Usage | None = None
 
@@ -55,17 +61,34 @@ class _Completion(Record):
 class OpenAiCompatible:
     def __init__(self, settings: ModelSettings, api_key: str | None) -> None:
         self._settings = settings
-        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._http = Http(headers=headers, timeout=settings.timeout)
+        self._api_key = api_key
+
+    @cached_property
+    def _client(self) -> "OpenAI":
+        # The SDK takes most of a second to import, which a ticket that asks no model need not pay.
+        from openai import OpenAI
+
+        from cve_agent.services.model.transport import sdk_client
+
+        # Only these are sent: the SDK's headers would carry whatever OPENAI_* variables are set.
+        headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        if self._api_key:
+            headers["Authorization"] = f"Bearer {self._api_key}"
+        return OpenAI(
+            api_key="unused",
+            base_url=self._settings.base_url,
+            max_retries=0,
+            http_client=sdk_client(self._settings.timeout, headers),
+        )
 
     def send(self, request: Request) -> Reply:
-        response = self._http.request(
-            "POST",
-            f"{self._settings.base_url}/chat/completions",
-            json=self._body(request),
-            accept=(200, 400, *_HINTS),
-            max_bytes=_MAX_REPLY_BYTES,
-        )
+        from openai import APIStatusError
+
+        try:
+            sent = self._client.chat.completions.with_raw_response.create(**self._body(request)).http_response
+        except APIStatusError as error:
+            sent = error.response
+        response = Response(str(sent.url), sent.status_code, sent.headers, sent.content)
         if response.status != 200:
             raise response.error(_hint(response))
         try:
@@ -103,7 +126,7 @@ def _hint(response: Response) -> str:
     # The server's own message may quote the prompt or the key, so it is recognised but never repeated.
     if b"exceed_context_size" in response.body or b"context_length_exceeded" in response.body:
         return "the prompt does not fit the model's context; start the server with a larger one"
-    return _HINTS.get(response.status, "check that the model supports tools (llama.cpp needs --jinja)")
+    return _HINTS.get(response.status, "")
 
 
 def _reply(completion: _Completion) -> Reply:

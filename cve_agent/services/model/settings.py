@@ -20,7 +20,7 @@ class ModelSettings(Section):
     output_price: float = Field(default=0, ge=0, allow_inf_nan=False)
     """US dollars per million output tokens, thinking included."""
     timeout: float = Field(default=180, gt=0, allow_inf_nan=False)
-    """Seconds to wait for one reply."""
+    """Seconds for one request, to the last byte of its reply."""
     max_output_tokens: int = Field(default=8192, ge=1)
     """Per call, thinking included."""
     thinking_level: Literal["minimal", "low", "medium", "high"] | None = None

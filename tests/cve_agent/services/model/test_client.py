@@ -1,19 +1,20 @@
+import gzip
 import subprocess
 import sys
-import threading
 from typing import Literal
 
 import pytest
 from google.oauth2.credentials import Credentials
 from pydantic import BaseModel, Field, ValidationError
 
-from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.base.errors import CollectionError, InputError, TooLarge
 from cve_agent.services.model.client import connect
 from cve_agent.services.model.interface import Exchange, Request, ToolDeclaration
 from cve_agent.services.model.schemas import UnusableReply
 from cve_agent.services.model.settings import ModelSettings
+from cve_agent.services.model.transport import MAX_REPLY_BYTES
 from tests.support.models import API_KEY, Call, Ended, FakeGemini, FakeOpenAi, call
-from tests.support.server import DROP, Reply
+from tests.support.server import DROP, ENDLESS_BODY, ENDLESS_HEADER, Reply, Trickle
 
 TOOLS = [ToolDeclaration("look", "Looks.", {"type": "object", "properties": {"at": {"type": "string"}}})]
 
@@ -112,13 +113,40 @@ def test_failures_are_classified_and_sent_once(model, failure, retryable):
     assert len(model.server.requests) == 1
 
 
-def test_timeout_is_retryable(model):
-    release = threading.Event()
-    model.script(lambda body: release.wait(20) and "Late.")
+@pytest.mark.parametrize("reply", [ENDLESS_HEADER, Trickle(ENDLESS_BODY.start, b" " * 4096)])
+def test_the_timeout_is_for_the_whole_reply(model, reply):
+    model.script(reply)
     with pytest.raises(CollectionError, match="timed out") as caught:
-        model.client(timeout=0.05).text("rules", "hi")
-    release.set()
+        model.client(timeout=0.2).text("rules", "hi")
     assert caught.value.retryable
+
+
+@pytest.mark.parametrize("status", [200, 400])
+def test_a_reply_is_capped_after_decompression(model, status):
+    model.script(Reply(status, gzip.compress(b" " * (MAX_REPLY_BYTES + 1)), {"Content-Encoding": "gzip"}))
+    with pytest.raises(TooLarge):
+        model.client().text("rules", "hi")
+
+
+@pytest.mark.parametrize("key", [None, API_KEY])
+def test_openai_variables_are_ignored(server, monkeypatch, key):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "ambient")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/ambient")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: ambient\nX-Extra: ambient")
+    settings = ModelSettings(**FakeOpenAi(server, "Hello.").config)
+    assert connect(settings, api_key=key).text("rules", "hi") == "Hello."
+    [request] = server.requests
+    assert "ambient" not in f"{request.target} {request.headers}"
+    assert request.headers["Authorization"] == (key and f"Bearer {key}")
+
+
+def test_a_minimal_server_is_understood(server):
+    bare = Reply(200, '{"choices": [{"message": {"tool_calls": [{"function": {"name": "look"}}]}}]}')
+    client = FakeOpenAi(server, bare, Reply(200, '{"choices": [{"message": {"content": "Done."}}]}')).client()
+    reply = client.send(Request("rules", "hi", tools=TOOLS))
+    assert [(c.name, c.arguments) for c in reply.calls] == [("look", {})]
+    assert client.send(Request("rules", "hi", [Exchange(reply, [{}])], TOOLS)).text == "Done."
 
 
 def test_gemini_quota_delay_is_read_from_the_body(server):
@@ -152,6 +180,40 @@ def test_a_project_selects_vertex(server):
     assert "x-goog-api-key" not in server.requests[0].headers
 
 
+def vertex(server, token_reply, **settings):
+    server.route("POST", "/token", token_reply)
+    secrets = dict.fromkeys(("refresh_token", "client_id", "client_secret"), "planted")
+    login = Credentials(None, token_uri=f"{server.url}/token", quota_project_id="payer", **secrets)
+    config = ModelSettings(**FakeGemini(server, "Hello.").config, **settings)
+    return connect(config, google_project="demo", google_login=login)
+
+
+@pytest.mark.parametrize(("lifetime", "refreshes"), [(3600, 1), (1, 2)])
+def test_a_google_login_is_refreshed_when_it_has_run_out(server, lifetime, refreshes):
+    client = vertex(server, Reply(200, {"access_token": API_KEY, "expires_in": lifetime}))
+    assert [client.text("rules", "hi") for _ in range(2)] == ["Hello.", "Hello."]
+    assert len(server.seen("/token")) == refreshes
+    assert server.requests[-1].headers["x-goog-user-project"] == "payer"
+
+
+@pytest.mark.parametrize(
+    ("reply", "timeout", "retryable"),
+    [(ENDLESS_HEADER, 0.2, True), (ENDLESS_BODY, 0.2, True), (Reply(400, {"error": "planted"}), 60, False)],
+)
+def test_a_failed_refresh_is_classified(server, reply, timeout, retryable):
+    with pytest.raises(CollectionError, match="login") as caught:
+        vertex(server, reply, timeout=timeout).text("rules", "hi")
+    assert caught.value.retryable is retryable
+    assert "planted" not in str(caught.value)
+
+
+def test_a_missing_default_login_says_how_to_get_one(server, monkeypatch, tmp_path):
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "missing.json"))
+    client = connect(ModelSettings(**FakeGemini(server, "Hello.").config), google_project="demo")
+    with pytest.raises(CollectionError, match="gcloud auth"):
+        client.text("rules", "hi")
+
+
 def test_incomplete_configuration_names_what_is_missing():
     with pytest.raises(InputError, match="GOOGLE_API_KEY"):
         connect(ModelSettings(provider="gemini", name="demo-model"))
@@ -159,6 +221,11 @@ def test_incomplete_configuration_names_what_is_missing():
         ModelSettings(provider="openai", name="demo-model")
 
 
-def test_the_sdk_is_imported_only_for_gemini():
-    code = "import sys, cve_agent.services.model.client; sys.exit('google.genai' in sys.modules)"
+def test_no_sdk_is_imported_before_it_is_needed():
+    code = """
+import sys
+from cve_agent.services.model.client import ModelSettings, connect
+connect(ModelSettings(provider="openai", name="demo", base_url="http://127.0.0.1/v1"))
+sys.exit("google.genai" in sys.modules or "openai" in sys.modules)
+"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
