@@ -1,20 +1,19 @@
 """Reads the records of a JSON file one at a time, so a feed of any size takes the memory of one record."""
 
-import json
-import re
 from collections.abc import Container, Iterator
 from typing import Any, TextIO
+
+import ijson
 
 from cve_agent.base.http import MIB
 from cve_agent.services.feeds.advisory import Malformed
 
 MAX_RECORD_CHARACTERS = 32 * MIB
 MAX_CHARACTERS = 16 * 1024 * MIB
-_READ_CHARACTERS = MIB
-# No number is this long, so one that ends further from the buffer's end was not cut in two.
-_LOOKAHEAD = 64
-_NOT_SPACE = re.compile(r"[^ \t\r\n]")
-_decode = json.JSONDecoder().raw_decode
+MAX_DEPTH = 200
+_READ_CHARACTERS = 16 * 1024
+_OPENING = frozenset({"start_map", "start_array"})
+_Events = Iterator[tuple[str, Any]]
 
 
 def records(file: TextIO, list_keys: Container[str]) -> Iterator[tuple[str | None, Any]]:
@@ -22,86 +21,92 @@ def records(file: TextIO, list_keys: Container[str]) -> Iterator[tuple[str | Non
 
     An object without such a list is itself a record. Several documents may follow each other.
     """
-    reader = _Reader(file)
-    while first := reader.peek():
-        if first == "[":
-            yield from ((None, reader.value()) for _ in reader.members("[", "]"))
-            continue
-        rest, has_list = {}, False
-        for _ in reader.members("{", "}"):
-            key = str(reader.value())
-            reader.take(":")
-            if key in list_keys and reader.peek() == "[":
-                has_list = True
-                yield from ((key, reader.value()) for _ in reader.members("[", "]"))
-            else:
-                rest[key] = reader.value()
-        if not has_list:
-            yield None, rest
+    source = _Source(file)
+    try:
+        for record in _records(ijson.basic_parse(source, multiple_values=True, use_float=True), list_keys):
+            source.record_start = source.characters
+            yield record
+    except UnicodeDecodeError:
+        raise Malformed("it is not UTF-8 text, or escapes half a character; save it as UTF-8") from None
+    except ijson.JSONError as error:
+        if not source.blank:
+            raise source.damaged(_reason(error)) from None
 
 
-class _Reader:
+def _records(events: _Events, list_keys: Container[str]) -> Iterator[tuple[str | None, Any]]:
+    for kind, value in events:
+        if kind == "start_array":
+            yield from ((None, item) for item in _items(events, 1))
+        elif kind != "start_map":
+            yield None, value
+        else:
+            rest, has_list = {}, False
+            while (key := next(events)[1]) is not None:
+                kind, value = next(events)
+                if key in list_keys and kind == "start_array":
+                    has_list = True
+                    yield from ((key, item) for item in _items(events, 2))
+                else:
+                    rest[key] = _container(events, kind, 2) if kind in _OPENING else value
+            if not has_list:
+                yield None, rest
+
+
+def _items(events: _Events, depth: int) -> Iterator[Any]:
+    for kind, value in events:
+        if kind == "end_array":
+            return
+        yield _container(events, kind, depth + 1) if kind in _OPENING else value
+
+
+def _container(events: _Events, opening: str, depth: int) -> Any:
+    """ijson's own builders have no limit on depth, and `items` takes memory in proportion to its square."""
+    if depth > MAX_DEPTH:
+        raise Malformed(f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels")
+    if opening == "start_array":
+        return list(_items(events, depth))
+    members = {}
+    for _, key in events:
+        if key is None:
+            break
+        kind, value = next(events)
+        members[key] = _container(events, kind, depth + 1) if kind in _OPENING else value
+    return members
+
+
+def _reason(error: Exception) -> str:
+    """The parser's first line; the others quote the file."""
+    message = error.args[0]
+    text = message.decode(errors="replace") if isinstance(message, bytes) else str(message)
+    return text.partition("\n")[0].rpartition("error: ")[2].rstrip(".")
+
+
+class _Source:
+    """Hands the text to the parser, within the size limits."""
+
     def __init__(self, file: TextIO) -> None:
         self._file = file
-        self._buffer = ""
-        self._at = 0
-        self._lines_dropped = 0
-        self._characters = 0
+        self._first_line = self._last_line = 1
+        self.characters = self.record_start = 0
+        self.blank, self._ended = True, False
 
-    def peek(self) -> str:
-        """The next character that is not white space, or nothing at the end."""
-        while not (found := _NOT_SPACE.search(self._buffer, self._at)):
-            self._at = len(self._buffer)
-            if not self._read_more():
-                return ""
-        self._at = found.start()
-        return found[0]
-
-    def take(self, expected: str) -> None:
-        if (found := self.peek()) != expected:
-            raise self._damaged(f"expected {expected!r}" if found else "it ends early", self._at)
-        self._at += 1
-
-    def members(self, opening: str, closing: str) -> Iterator[None]:
-        """Stops at each member of a list or object, for the caller to read it."""
-        self.take(opening)
-        if self.peek() != closing:
-            yield
-            while self.peek() == ",":
-                self._at += 1
-                yield
-        self.take(closing)
-
-    def value(self) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = _decode(self._buffer, self._at)
-            except json.JSONDecodeError as error:
-                cut_off = error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - _LOOKAHEAD
-                if not (cut_off and self._read_more()):
-                    raise self._damaged(error.msg.removesuffix(" starting at"), error.pos) from None
-            except (RecursionError, ValueError):
-                raise self._damaged("it is nested too deeply, or a number is too long", self._at) from None
-            else:
-                if end < len(self._buffer) - _LOOKAHEAD or not self._read_more():
-                    self._at = end
-                    return value
-
-    def _read_more(self) -> bool:
-        unread = len(self._buffer) - self._at
-        if unread > MAX_RECORD_CHARACTERS:
+    def read(self, size: int) -> bytes:
+        if not size or self._ended:  # ijson first asks for nothing, to learn the type.
+            return b""
+        pending = self.characters - self.record_start
+        if pending > MAX_RECORD_CHARACTERS:
             raise Malformed(f"one record is larger than the limit of {MAX_RECORD_CHARACTERS // MIB} MiB")
-        # Doubling keeps the repeated decoding of a long record linear.
-        more = self._file.read(max(_READ_CHARACTERS, unread))
-        self._characters += len(more)
-        if self._characters > MAX_CHARACTERS:
+        # The parser scans an unfinished string again after each read, so a long record gets longer reads.
+        text = self._file.read(min(max(_READ_CHARACTERS, pending), MIB))
+        self.characters += len(text)
+        if self.characters > MAX_CHARACTERS:
             raise Malformed(f"it holds more than the limit of {MAX_CHARACTERS // MIB // 1024} GiB")
-        if more:
-            self._lines_dropped += self._buffer.count("\n", 0, self._at)
-            self._buffer, self._at = self._buffer[self._at :] + more, 0
-        return bool(more)
+        self._first_line, self._last_line = self._last_line, self._last_line + text.count("\n")
+        self.blank, self._ended = self.blank and not text.strip(), not text
+        # Without a last line break, the parser overlooks an unfinished string after a whole document.
+        return text.encode() or b"\n"
 
-    def _damaged(self, reason: str, position: int) -> Malformed:
-        line = self._lines_dropped + self._buffer.count("\n", 0, position) + 1
-        return Malformed(f"the JSON is damaged at line {line}: {reason}")
+    def damaged(self, reason: str) -> Malformed:
+        first, last = self._first_line, self._last_line
+        place = f"at line {first}" if first == last else f"between lines {first} and {last}"
+        return Malformed(f"the JSON is damaged {place}: {'it ends early' if self._ended else reason}")

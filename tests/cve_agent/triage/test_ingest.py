@@ -101,6 +101,8 @@ BAD_FILES = {
     "cut.zip": (zipped({"1.json": NVD})[:-9], "not a whole .zip file"),
     "empty.json": (b"", "no records"),
     "deep.json": (b"[" * 100_000, "nested too deeply"),
+    "wide.json": ("{}".encode("utf-16"), "save it as UTF-8"),
+    "half.json": (rb'["\udc00"]', "half a character"),
     "lock.json": (b'{"lockfileVersion": 3}', "use `triage`"),
     "kev.csv": (f"cveID,product\n{CVE},Demo\n".encode(), "only CSV that is read is EPSS's"),
     "feed.txt": (NVD, "looks like JSON"),
@@ -127,7 +129,13 @@ def test_a_file_that_breaks_after_its_first_batch_is_rolled_back(both_databases,
 
 
 @given(
-    st.lists(st.recursive(st.integers() | st.text(max_size=80) | st.none(), st.lists, max_leaves=5)),
+    st.lists(
+        st.recursive(
+            st.integers(-(2**62), 2**62) | st.floats(-1e9, 1e9) | st.text(max_size=80) | st.none(),
+            lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=3), inner),
+            max_leaves=5,
+        )
+    ),
     st.integers(1, 90),
 )
 def test_streaming_reads_what_json_reads_wherever_a_read_ends(items, size):
@@ -137,6 +145,27 @@ def test_streaming_reads_what_json_reads_wherever_a_read_ends(items, size):
 
     text = json.dumps({"before": [1], "data": items, "after": 2}, indent=1)
     assert [item for _, item in json_stream.records(Trickle(text), {"data"})] == items
+
+
+def test_a_document_that_is_cut_anywhere_is_refused_even_after_a_whole_one():
+    for second in ('{"data": [{"a": "}]"}, 1.5, true], "b": {}}', '"a}"', "[null]"):
+        for end in range(1, len(second)):
+            with pytest.raises(CollectionError, match="damaged"):
+                list(json_stream.records(io.StringIO("{}\n" + second[:end]), {"data"}))
+
+
+def test_damage_is_placed_without_quoting_the_file():
+    text = "[" + "1,\n" * 50_000 + "planted]"
+    with pytest.raises(CollectionError, match=r"between lines 4\d{4} and 50001: invalid char in json text$"):
+        list(json_stream.records(io.StringIO(text), ()))
+
+
+@pytest.mark.parametrize("shape", ['[["{}"]]', '{{"data": ["{}"]}}', '{{"other": "{}"}}'])
+def test_the_size_limit_is_for_one_record_and_not_for_the_file(monkeypatch, shape):
+    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARACTERS", 100_000)
+    assert len(list(json_stream.records(io.StringIO(shape.format("x" * 999) * 999), {"data"}))) == 999
+    with pytest.raises(CollectionError, match="one record is larger"):
+        list(json_stream.records(io.StringIO(shape.format("x" * 300_000)), {"data"}))
 
 
 @pytest.mark.parametrize(
