@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from cve_agent.base.errors import InputError, Unsupported
@@ -13,9 +14,10 @@ from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.remedies.backport.prepare import prepare
 from cve_agent.remedies.backport.upstream import MAX_FIX_BYTES
-from cve_agent.remedies.backport.write import apply_actions
+from cve_agent.remedies.backport.write import prepare_and_write, warn_if_cut_short
 from cve_agent.result import CollectionRecord, InvestigationResult, Verdict
 from cve_agent.services.forges.fix import Fix
+from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.local import checkout_of
 from cve_agent.settings import Settings
 
@@ -31,32 +33,38 @@ def backport_directory(
         raise InputError(f"{cve[:80]!r} is not a CVE id; write it like CVE-2026-1234")
     if not any(directory.glob("*.spec")):
         raise InputError(f"{directory} holds no spec file; name the package's own directory")
-    checkout = checkout_of(directory, settings.packaging)
+    read = partial(checkout_of, directory, settings.packaging)
+    checkout = read()
     request = Request(
         (cve,),
         tuple(fix for place in places for fix in _fixes(place, settings)),
         title=summary,
         adapt=settings.backport.adapt,
     )
-    with log_scope(None, checkout.name), PackageSource(checkout, settings.build, settings.source) as source:
+    with log_scope(None, checkout.name):
+        if write:
+            result = prepare_and_write(read, lambda current: _result(current, request, settings))
+        else:
+            warn_if_cut_short(checkout)
+            result = _result(checkout, request, settings)
+        # Not before the write: a log kept in the package directory would count as an edit.
+        _log.info("%s: %s", result.status, result.summary)
+    return result
+
+
+def _result(checkout: PackageCheckout, request: Request, settings: Settings) -> InvestigationResult:
+    with PackageSource(checkout, settings.build, settings.source) as source:
         outcome = prepare(source, request)
         base = InvestigationResult(
             ticket=None,
             package=_name(source),
-            cves=[cve],
+            cves=list(request.cves),
             status=Verdict.NEEDS_HUMAN,
             confidence="low",
             summary="",
             collection_records=[_record(source)],
         )
-        result = from_outcome(base, outcome)
-        _log.info("%s: %s", result.status, result.summary)
-        if write and result.file_actions:
-            apply_actions(
-                directory.resolve().parents[1] if checkout.repo_path else directory, result.file_actions
-            )
-            _log.info("wrote %s", ", ".join(action.file_path for action in result.file_actions))
-    return result
+        return from_outcome(base, outcome)
 
 
 def _fixes(place: str, settings: Settings) -> list[Fix]:

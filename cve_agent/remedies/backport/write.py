@@ -1,43 +1,174 @@
-"""Applies file actions to a folder: all of them or none."""
+"""Changes a package in place: wholly or not at all, and never over an edit that was made meanwhile.
 
+New files go in first, then the spec, then the metadata. The spec's rename is the commit point, so the
+package always builds as before or as after. A journal lets the next run finish or undo what a kill left.
+"""
+
+import fcntl
+import logging
 import os
-import shutil
-from collections.abc import Sequence
-from contextlib import ExitStack
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from cve_agent.base.errors import AgentError
-from cve_agent.result import FileAction
+from cve_agent.remedies.backport.journal import Entry, Journal, content, digest, stage, staged, sync
+from cve_agent.result import FileAction, InvestigationResult
+from cve_agent.services.packaging.checkout import PackageCheckout
+from cve_agent.services.packaging.interface import PackageChanged
+
+_log = logging.getLogger(__name__)
+_ATTEMPTS = 3
+# These cannot be caught, or the instruction or call that raised them would only raise them again.
+_NOT_HELD = ("SIGKILL", "SIGSTOP", "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGTTIN", "SIGTTOU")
+
+_Stamps = dict[Path, tuple[int, ...] | None]
 
 
-def apply_actions(root: Path, actions: Sequence[FileAction]) -> None:
-    """Each file is written beside its place first. Only renames remain, and a failure undoes those."""
-    targets = [(root / action.file_path).resolve() for action in actions]
+def prepare_and_write(
+    read: Callable[[], PackageCheckout], prepare: Callable[[PackageCheckout], InvestigationResult]
+) -> InvestigationResult:
+    """`prepare` is called again if the package changes under it. Only for the main thread."""
+    package = read()
+    journal = Journal(package)
     try:
-        with ExitStack() as cleanup:
-            for action, target in zip(actions, targets, strict=True):
-                cleanup.callback(_beside(target, "new").unlink, missing_ok=True)
-                _beside(target, "new").write_bytes(action.data)
-                if action.action == "update":
-                    cleanup.callback(_beside(target, "old").unlink, missing_ok=True)
-                    shutil.copy2(target, _beside(target, "old"))
-                    shutil.copymode(target, _beside(target, "new"))
-            _put_in_place(actions, targets)
+        with _locked(package.directory):
+            with _signals_held():
+                if journal.exists():
+                    done = "finished" if journal.settle() else "undid"
+                    _log.warning("%s an earlier --write that was cut short", done)
+            for _ in range(_ATTEMPTS):
+                try:
+                    return _attempt(journal, read, prepare)
+                except PackageChanged:
+                    _log.warning("the package was edited while the change was being prepared")
     except OSError as error:
-        raise AgentError(f"nothing was written: {error.filename}: {error.strerror}") from None
+        state = "run it again to finish or undo the write" if journal.exists() else "nothing was written"
+        raise AgentError(f"{state}: {error.filename or package.directory}: {error.strerror}") from None
+    raise PackageChanged(f"nothing was written: {package.directory} keeps changing; run it again")
 
 
-def _put_in_place(actions: Sequence[FileAction], targets: list[Path]) -> None:
-    with ExitStack() as undo:
-        for action, target in zip(actions, targets, strict=True):
-            if action.action == "create":
-                target.touch(exist_ok=False)
-                undo.callback(target.unlink)
-            _beside(target, "new").replace(target)
-            if action.action == "update":
-                undo.callback(_beside(target, "old").replace, target)
-        undo.pop_all()
+def warn_if_cut_short(checkout: PackageCheckout) -> None:
+    if Journal(checkout).exists():
+        _log.warning("a --write to this package has not ended; if it was killed, run it again")
 
 
-def _beside(target: Path, kind: str) -> Path:
-    return target.with_name(f".{target.name[:200]}.{os.getpid()}.{kind}")
+def _attempt(
+    journal: Journal,
+    read: Callable[[], PackageCheckout],
+    prepare: Callable[[PackageCheckout], InvestigationResult],
+) -> InvestigationResult:
+    stamps = _stamps(journal)
+    # File times are coarse, so what will be overwritten is also compared by content.
+    originals = {path: content(path) for path in stamps if path.suffix == ".spec" or path == journal.metadata}
+    result = prepare(read())
+    if result.file_actions:
+        with _signals_held():
+            _write(journal, result.file_actions, originals, stamps)
+            _log.info("wrote %s", ", ".join(action.file_path for action in result.file_actions))
+    return result
+
+
+def _write(
+    journal: Journal, actions: Sequence[FileAction], originals: dict[Path, bytes | None], stamps: _Stamps
+) -> None:
+    data = {journal.root / action.file_path: action.data for action in actions}
+    created = [journal.root / action.file_path for action in actions if action.action == "create"]
+    updated = sorted((path for path in data if path not in created), key=lambda path: path.suffix != ".spec")
+    old = {path: originals.get(path) for path in updated}
+    if None in old.values() or any(map(os.path.lexists, created)):
+        raise PackageChanged
+    try:
+        journal.begin(
+            [
+                Entry(str(path.relative_to(journal.root)), digest(old.get(path)), digest(data[path]))
+                for path in data
+            ]
+        )
+        for path, new in data.items():
+            stage(path, new)
+        for path in created:
+            if os.path.lexists(path):
+                raise PackageChanged
+            staged(path).replace(path)
+        sync(*data)
+        ours = {journal.path, *created, *map(staged, data)}
+        if stamps != {path: stamp for path, stamp in _stamps(journal).items() if path not in ours}:
+            raise PackageChanged
+        with ExitStack() as undo:
+            for path in updated:
+                _replace(path, old[path], data[path], undo)
+            undo.pop_all()
+    except OSError:
+        # Where even putting back fails, finishing may still work.
+        if not journal.settle():
+            raise
+    except PackageChanged:
+        journal.settle()
+        raise
+    else:
+        journal.settle()
+
+
+def _replace(path: Path, old: bytes | None, new: bytes, undo: ExitStack) -> None:
+    """The old file stays open, so that what is written to it during the rename can still be put back."""
+    with path.open("rb", buffering=0) as replaced:
+        if replaced.readall() != old:
+            raise PackageChanged
+        staged(path).replace(path.resolve())
+        replaced.seek(0)
+        last = replaced.readall()
+    undo.callback(_put_back, path, last, new)
+    if last != old:
+        raise PackageChanged
+    sync(path)
+
+
+def _put_back(path: Path, old: bytes, ours: bytes) -> None:
+    stage(path, old)
+    if content(path) == ours:
+        staged(path).replace(path.resolve())
+        sync(path)
+
+
+def _stamps(journal: Journal) -> _Stamps:
+    """Of the metadata and of the files at the directory's top, which are all that a spec can name."""
+    stamps: _Stamps = {}
+    for path in (*journal.directory.iterdir(), *filter(None, [journal.metadata])):
+        status = path.stat() if path.is_file() else None
+        stamps[path] = status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return stamps
+
+
+@contextmanager
+def _locked(directory: Path) -> Iterator[None]:
+    """The lock is on the directory itself, so it leaves no file and ends with the process."""
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            _log.info("waiting for another run that writes to %s", directory)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """With handlers, because a mask would only send the signal to another thread."""
+    heard: list[int] = []
+    numbers = signal.valid_signals() - {signal.Signals[name] for name in _NOT_HELD}
+    handlers = {number: signal.getsignal(number) for number in numbers}
+    held = {number: handler for number, handler in handlers.items() if handler not in (None, signal.SIG_IGN)}
+    try:
+        for number in held:
+            signal.signal(number, lambda number, _: heard.append(number))
+        yield
+    finally:
+        for number, handler in held.items():
+            signal.signal(number, handler)
+        for waiting in heard:
+            signal.raise_signal(waiting)

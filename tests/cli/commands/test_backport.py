@@ -1,6 +1,9 @@
+import fcntl
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -10,6 +13,7 @@ from tests.support.packages import (
     CVE,
     FIXED_READER,
     FIXED_SOURCE,
+    HEADER,
     SOURCE,
     files_below,
     make_package,
@@ -63,6 +67,35 @@ def test_writing_twice_adds_the_fix_once(backport, tmp_path):
     assert tree_of(checkout)["src/reader.c"] == FIXED_READER.encode()
     assert json.loads(metadata.read_text())["modification_status"] == "modified"
     assert json.loads(again.stdout)["status"] == "already_fixed" and files_below(tmp_path) == written
+
+
+def test_two_runs_at_once_take_turns_and_both_fixes_land(fix, tmp_path):
+    checkout = make_package(tmp_path / "quill", SOURCE)
+    larger = {"src/quill.h": HEADER.replace("SIZE 32", "SIZE 64")}
+    (tmp_path / "second.patch").write_bytes(make_patch(SOURCE, larger))
+    command = [sys.executable, "-c", "from cli.main import main; main()", "backport", checkout.directory]
+    lock = os.open(checkout.directory, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    runs = [
+        subprocess.Popen([*command, "--cve", cve, "--fix", patch, "--write"], stderr=subprocess.PIPE)
+        for cve, patch in ((CVE, fix), ("CVE-2026-1002", tmp_path / "second.patch"))
+    ]
+    first_lines = [run.stderr.readline() for run in runs]
+    os.close(lock)
+
+    assert all(b"wrote" in run.communicate()[1] and run.returncode == 0 for run in runs)
+    assert all(b"waiting for another run" in line for line in first_lines)
+    assert tree_of(checkout) == {path: text.encode() for path, text in (FIXED_SOURCE | larger).items()}
+    assert "3.2%{?dist}" in (checkout.directory / "quill.spec").read_text()
+
+
+def test_only_a_run_with_the_flag_tidies_up_after_a_killed_one(backport, tmp_path):
+    make_package(tmp_path, SOURCE)
+    journal = tmp_path / ".cve-agent-write.json"
+    journal.touch()
+
+    assert "has not ended" in backport(tmp_path).stderr and journal.exists()
+    assert "undid an earlier --write" in backport(tmp_path, "--write").stderr and not journal.exists()
 
 
 def test_a_declined_fix_exits_0_and_writes_nothing(backport, tmp_path):
