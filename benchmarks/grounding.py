@@ -11,7 +11,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from cve_agent.decisions.facts import TicketFacts
+from cve_agent.decisions.investigation.ticket_facts import TicketFacts
 from cve_agent.decisions.investigation.case import Case, KnownFix
 from cve_agent.decisions.investigation.claims.flaw import Flaw
 from cve_agent.decisions.investigation.claims.patches import changed_code

@@ -40,6 +40,7 @@ EvidenceKind = Literal[
     "npm",
 ]
 Outcome = Literal["success", "empty", "partial", "failure", "limitation"]
+_MAX_DETAIL = 1000
 CLEARS = (Verdict.ALREADY_FIXED, Verdict.NOT_AFFECTED)
 # A priority's missing term. Zero would rank the unscored as harmless, and one would bury the urgent.
 UNKNOWN = 0.5
@@ -61,6 +62,10 @@ class CollectionRecord(Record):
     retryable: bool = False
     detail: str = ""
     provenance: dict[str, str] = {}
+
+
+def record(step: str, outcome: Outcome, detail: str = "", /, **provenance: str) -> CollectionRecord:
+    return CollectionRecord(step=step, outcome=outcome, detail=detail[:_MAX_DETAIL], provenance=provenance)
 
 
 class ModelUsage(Record):
@@ -186,6 +191,9 @@ class InvestigationResult(Record):
     proposal: Proposal | None = None
     file_actions: list[FileAction] = []
     commit_message: str | None = None
+    change_in: str | None = Field(
+        default=None, description="In a group: the ticket whose result holds the group's one change."
+    )
     backport: BackportReport | None = None
     priority: Priority | None = None
     evidence_digest: str | None = Field(default=None, description="Changes with the evidence; see --refresh.")
@@ -194,7 +202,7 @@ class InvestigationResult(Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.file_actions and self.status is not Verdict.NEEDS_CHANGE:
+        if self.is_prepared and self.status is not Verdict.NEEDS_CHANGE:
             raise ValueError("only a needs_change result carries file actions")
         if bool(self.file_actions) != bool(self.commit_message):
             raise ValueError("file actions and a commit message come together")
@@ -203,8 +211,14 @@ class InvestigationResult(Record):
         return self
 
     @property
+    def is_prepared(self) -> bool:
+        return bool(self.file_actions or self.change_in)
+
+    @property
     def label(self) -> str:
-        return f"{self.status}, backport prepared" if self.file_actions else str(self.status)
+        if self.proposal and self.status is Verdict.NEEDS_HUMAN:
+            return f"{self.status}, {self.proposal.status} proposed"
+        return f"{self.status}, backport prepared" if self.is_prepared else str(self.status)
 
     def revised(self, **changes: object) -> Self:
         """A copy with these fields replaced, validated like a new result."""

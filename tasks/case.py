@@ -9,7 +9,7 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.base.files import digest_of
 from cve_agent.base.nvr import Nvr
 from cve_agent.decisions.claim import Claim, claim_of
-from cve_agent.decisions.facts import Remark, TicketFacts
+from cve_agent.decisions.investigation.ticket_facts import Remark, TicketFacts
 from cve_agent.decisions.fingerprint import method_digest, statements_digest, workflow_digest
 from cve_agent.decisions.listed_fixes import listed_state
 from cve_agent.package.sbom.index import SbomIndex

@@ -1,56 +1,105 @@
 """What the trusted parts of a ticket claim: that the package is affected, and which commits fix it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cve_agent.base.nvr import Nvr
 from cve_agent.decisions.link_roles import LinkRoles, link_roles
-from cve_agent.services.forges.links import Link
+from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.tickets.analysis import Analysis
+from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.tickets.ticket import Ticket
-from cve_agent.settings import Settings
 
 
 @dataclass(frozen=True)
 class Claim:
-    doubt: str | None
+    cves: tuple[str, ...]
+    doubt: str | None = None
     """Why code may not take the package for affected; None if it may."""
+    wrong_subject: str | None = None
+    """Why the ticket may not be about the tree that is inspected. Nothing is then decided."""
+    wider_subject: str | None = None
+    """Why it is about more than that tree, which can then be fixed but clears nothing."""
     listed: tuple[str, ...] = ()
     """A workspace ticket's `fixes`. They are the workspace owner's word, like --fix."""
     roles: LinkRoles = field(default_factory=LinkRoles)
-
-    @property
-    def links(self) -> tuple[Link, ...]:
-        """Fixes named by the trusted analysis. They must still prove to be upstream's."""
-        return self.roles.fixes
+    components: tuple[str, ...] = ()
+    trusted: Analysis | None = None
+    """The analysis, if a trusted author wrote it about this one CVE."""
+    says_affected: bool = False
+    """Whether it says so, though perhaps of an earlier build."""
 
     @property
     def names_fix(self) -> bool:
-        return bool(self.listed or self.links)
+        return bool(self.listed or self.roles.fixes)
+
+    @property
+    def ranges(self) -> list[str]:
+        return self.trusted.values("affected") if self.trusted else []
+
+    @property
+    def fixed_in(self) -> list[str]:
+        return self.trusted.fixed_in if self.trusted else []
 
 
 def claim_of(
-    ticket: Ticket, cves: list[str], analysis: Analysis | None, built: Nvr | None, settings: Settings
+    ticket: Ticket,
+    subject: Subject,
+    analysis: Analysis | None,
+    built: Nvr | None,
+    streams: Sequence[str],
+    jira: JiraSettings,
+    forges: ForgeSettings,
 ) -> Claim:
+    """`streams` are the release streams that the inspected tree serves."""
+    cves = tuple(subject.cves)
+    # `fedora-all` stands for every maintained release, of which the tree is one.
+    is_wider = subject.stream in {f"{stream.rpartition('-')[0]}-all" for stream in streams} - set(streams)
+    wrong = _wrong_subject(subject, [*streams, subject.stream] if is_wider else streams)
     if len(cves) != 1:
-        return Claim(f"the ticket covers {len(cves)} CVEs, and one fix may not settle them all")
-    distrust = _distrust(analysis, cves[0], settings)
-    roles = LinkRoles()
-    doubt = distrust
-    if analysis and not distrust:
-        roles = link_roles(analysis.block, cves[0], settings.jira.fix_labels, settings.forges)
-        if not analysis.asserts_affected(settings.jira.affected_pattern):
-            doubt = "the analysis does not say that the package is affected"
-        else:
-            doubt = analysis.staleness(built) if built else "no published build confirms the analysis"
-    listed = tuple(ticket.fixes)
-    return Claim(None if ticket.affected else doubt, listed, LinkRoles() if listed else roles)
+        return Claim(cves, f"the ticket covers {len(cves)} CVEs, and one fix may not settle them all", wrong)
+    doubt = _distrust(analysis, cves[0], jira)
+    trusted = None if doubt else analysis
+    says_affected = trusted is not None and trusted.asserts_affected(jira.affected_pattern)
+    if trusted and not says_affected:
+        doubt = "the analysis does not say that the package is affected"
+    elif trusted:
+        doubt = trusted.staleness(built) if built else "no published build confirms the analysis"
+    return Claim(
+        cves,
+        doubt=None if ticket.affected else doubt,
+        wrong_subject=wrong,
+        wider_subject=f"the ticket is for {subject.stream}, not {streams[0]} alone" if is_wider else None,
+        listed=tuple(ticket.fixes),
+        roles=link_roles(trusted.block, cves[0], jira.fix_labels, forges)
+        if trusted and not ticket.fixes
+        else LinkRoles(),
+        components=tuple(ticket.affected_components),
+        trusted=trusted,
+        says_affected=says_affected,
+    )
 
 
-def _distrust(analysis: Analysis | None, cve: str, settings: Settings) -> str | None:
+def _wrong_subject(subject: Subject, streams: Sequence[str | None]) -> str | None:
+    if not subject.package or not subject.cves:
+        missing = "CVE" if subject.package else "package"
+        return f"the ticket names no {missing}; word its summary as `CVE-ID package: flaw`"
+    if subject.module:
+        return f"the ticket is for the module stream {subject.module}, and this tree is not modular"
+    if subject.stream and subject.stream not in streams:
+        return (
+            f"the ticket is for the release stream {subject.stream}, and this tree is {streams[0]};"
+            " if it serves that stream too, add it to build.streams"
+        )
+    return subject.doubt
+
+
+def _distrust(analysis: Analysis | None, cve: str, jira: JiraSettings) -> str | None:
     if analysis is None:
         return "nothing on the ticket says that the package is affected"
     if not analysis.comment.trusted:
-        unset = "" if settings.jira.analysis_authors else ", which is not set"
+        unset = "" if jira.analysis_authors else ", which is not set"
         return f"the analysis block was not written by one of jira.analysis_authors{unset}"
     if not analysis.covers(cve):
         return f"the analysis block is not about {cve}"

@@ -1,33 +1,138 @@
-"""What is known about a ticket before anything is judged. This is all that a model is told of it."""
+"""What is known of a ticket before anything is judged. Enough for the cache, with no large download."""
 
-from datetime import datetime
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
-from cve_agent.base.schema import Record
+from cve_agent.base.files import digest_of
+from cve_agent.decisions.claim import Claim, claim_of
+from cve_agent.package.spec.profiles import streams_of
+from cve_agent.package.spec.settings import BuildSettings
+from cve_agent.result import CollectionRecord, Evidence, InvestigationResult, Verdict, record
+from cve_agent.services.builds.interface import Build, SbomLocation
+from cve_agent.services.forges.settings import ForgeSettings
+from cve_agent.services.tickets.analysis import Analysis, find_analysis
+from cve_agent.services.tickets.recommendation import is_recommendation
+from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.tickets.subject import Subject, subject_of
+from cve_agent.services.tickets.ticket import Ticket
+
+_MAX_RECORDS = 100
 
 
-class Remark(Record):
-    """A comment by anyone but the agent, other than the one that holds the trusted analysis."""
+class Noted(Protocol):
+    """What a step gives back: besides its value, how it went and what it found."""
 
-    created: datetime | None
-    body: str
+    @property
+    def records(self) -> tuple[CollectionRecord, ...]: ...
+
+    @property
+    def evidence(self) -> tuple[Evidence, ...]: ...
 
 
-class TicketFacts(Record):
-    ticket: str
-    package: str
-    cves: list[str]
-    summary: str
-    description: str = ""
-    labels: list[str] = []
-    status: str | None = None
-    resolution: str | None = None
-    fixed_in_build: str | None = None
-    affected_components: list[str] = []
-    """The upstream components that the CVE names, which may be bundled in the package."""
-    cve_analysis_block: str | None = None
-    analysis_trusted: bool = False
-    """Whether a configured analysis author wrote the block; if not, it is just another comment."""
-    discussion: list[Remark] = []
-    built_nvr: str | None = None
-    sbom_nvr: str | None = None
-    sbom_url: str | None = None
+@dataclass(frozen=True)
+class Shipped:
+    """Which build, SBOM and packaging a ticket is about."""
+
+    build: Build | None = None
+    sbom: SbomLocation | None = None
+    package_state: str | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    ticket: Ticket
+    subject: Subject
+    analysis: Analysis | None
+    claim: Claim
+    shipped: Shipped
+    listed_digests: dict[str, str]
+    """Of the local patches that a workspace ticket lists."""
+    records: tuple[CollectionRecord, ...]
+    evidence: tuple[Evidence, ...] = ()
+
+    @property
+    def package(self) -> str:
+        assert self.subject.package, "a ticket without a package goes to a person first"
+        return self.subject.package
+
+    @property
+    def built_nvr(self) -> str | None:
+        return str(self.shipped.build.nvr) if self.shipped.build else None
+
+    @property
+    def stated_digest(self) -> str:
+        """Of what people and the analysis job have said, and the build. Our own writes leave it unchanged."""
+        ticket = self.ticket
+        comments = [(item.body, item.trusted) for item in ticket.comments if not is_recommendation(item)]
+        said = ticket.model_dump(
+            include={"summary", "description", "affected_components", "affected", "fixes"}
+        )
+        return digest_of(digest_of(said, comments), self.listed_digests, self.built_nvr)
+
+    def fingerprint(self, method: str) -> str:
+        """Of everything that can change the answer. `method` stands for the settings and the code."""
+        ticket, sbom = self.ticket, self.shipped.sbom
+        workflow = (sorted(ticket.labels), ticket.status, ticket.resolution, ticket.fixed_in_build)
+        shipped = (self.shipped.build, sbom and sbom.identity, self.shipped.package_state)
+        return digest_of(self.stated_digest, workflow, shipped, method)
+
+    def noting(self, *steps: Noted | None) -> Self:
+        done = [step for step in steps if step is not None]
+        return replace(
+            self,
+            records=(*self.records, *(item for step in done for item in step.records)),
+            evidence=tuple(dict.fromkeys((*self.evidence, *(i for step in done for i in step.evidence)))),
+        )
+
+    def undecided(self, summary: str = "", next_step: str | None = None) -> InvestigationResult:
+        """What has been collected, with no conclusion. Every other result is a revision of it."""
+        return InvestigationResult(
+            ticket=self.ticket.key,
+            package=self.subject.package,
+            cves=self.subject.cves,
+            status=Verdict.NEEDS_HUMAN,
+            confidence="low",
+            summary=summary,
+            next_step=next_step,
+            built_nvr=self.built_nvr,
+            evidence=list(self.evidence),
+            collection_records=list(self.records[-_MAX_RECORDS:]),
+        )
+
+
+def subject_in(ticket: Ticket) -> Subject:
+    return subject_of(ticket.summary, ticket.labels, ticket.fixed_in_build)
+
+
+def facts_of(
+    ticket: Ticket,
+    shipped: Shipped | None,
+    listed_digests: dict[str, str],
+    jira: JiraSettings,
+    forges: ForgeSettings,
+    build: BuildSettings,
+) -> Facts:
+    """`shipped` is None where the package was not looked up."""
+    subject = subject_in(ticket)
+    analysis = find_analysis([item for item in ticket.comments if not is_recommendation(item)])
+    built = shipped.build.nvr if shipped and shipped.build else None
+    claim = claim_of(ticket, subject, analysis, built, streams_of(build), jira, forges)
+    where = ticket.url or f"tickets/{ticket.key}.yaml"
+    records = [record("read-ticket", "success", "The ticket and its comments", url=where)]
+    records += _records(subject.package, shipped) if shipped else []
+    return Facts(ticket, subject, analysis, claim, shipped or Shipped(), listed_digests, tuple(records))
+
+
+def _records(package: str | None, shipped: Shipped) -> list[CollectionRecord]:
+    build, sbom, state = shipped.build, shipped.sbom, shipped.package_state
+    return [
+        record("find-build", "success", str(build.nvr), source=build.source)
+        if build
+        else record("find-build", "empty", f"No source build of {package} is known"),
+        record("find-sbom", "success", "The newest SBOM", url=sbom.url)
+        if sbom
+        else record("find-sbom", "limitation", f"No SBOM of {package} is published"),
+        record("find-packaging", "success", f"rpms/{package}", digest=state)
+        if state
+        else record("find-packaging", "empty", f"There is no directory rpms/{package}"),
+    ]

@@ -1,53 +1,174 @@
-"""Turns the backport engine's outcome into a verdict. `base` holds everything but the conclusion."""
+"""Which verdict the evidence gives. Each function is a rule, from values to a result."""
 
-import re
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from cve_agent.base.nvr import Nvr
-from cve_agent.remedies.backport.outcome import AlreadyPresent, Outcome, Prepared
-from cve_agent.result import BackportReport, InvestigationResult, Verdict
+from cve_agent.decisions.proof import Proof, Unproved
+from cve_agent.decisions.vetting import NoFix, VettedFix
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Outcome
+from cve_agent.result import Evidence, InvestigationResult, Verdict
+
+if TYPE_CHECKING:
+    from cve_agent.decisions.facts import Facts
+    from cve_agent.decisions.fitting import Fit
+    from cve_agent.decisions.investigation.question import Finding
 
 REVIEW = "Review the prepared change; Konflux builds it once it is submitted as a merge request."
-_DIST_TAG = re.compile(r"\.[a-z]+[0-9]+")
+_MAX_QUOTE = 1000
 
 
-def from_outcome(
-    base: InvestigationResult, outcome: Outcome, *, caveats: Sequence[str] = (), unproven: str | None = None
+def wrong_subject(facts: Facts) -> InvestigationResult | None:
+    if not facts.claim.wrong_subject:
+        return None
+    return facts.undecided(
+        sentence(facts.claim.wrong_subject), "Check the ticket's summary, or settle it by hand."
+    )
+
+
+def remedied(facts: Facts, fix: VettedFix | NoFix, fit: Fit | None) -> InvestigationResult | None:
+    """A package that is known to be affected gets its backport, or the reason why not."""
+    if facts.claim.doubt:
+        return None
+    if isinstance(fix, VettedFix) and fit and not fit.is_present:
+        base = facts.undecided()
+        return with_outcome(
+            base.revised(evidence=[_affected(facts), *base.evidence]), fit.outcome, fix.caveats
+        )
+    if isinstance(fix, NoFix) and fix.refusal and facts.claim.names_fix:
+        by_hand = "Check the fix, and backport it by hand."
+        has_package = facts.shipped.package_state is not None
+        step = by_hand if has_package else "Check the package's name in the ticket's summary."
+        return facts.undecided(sentence(fix.refusal), step)
+    return None
+
+
+def by_proof(
+    base: InvestigationResult, fix: VettedFix | NoFix, fit: Fit | None, proof: Proof | Unproved
+) -> InvestigationResult | None:
+    """The clear, or a person's task where a named fix is present without one. No model could add to that."""
+    if fit and fit.is_present and isinstance(fix, VettedFix):
+        base = _with_report(base, fit.outcome, fix.caveats)
+        if isinstance(proof, Unproved) and fix.voucher in ("analysis", "operator"):
+            return base.revised(
+                summary=f"{fit.outcome.summary} That does not settle it: {proof.reason}.",
+                next_step="Check that a published build holds the whole fix, then set Fixed in Build.",
+            )
+    return _cleared(base, proof) if isinstance(proof, Proof) else None
+
+
+def _cleared(base: InvestigationResult, proof: Proof) -> InvestigationResult:
+    summary, built = proof.statement, base.built_nvr
+    if proof.report.speaks_of == "packaging":
+        summary, built = f"{summary} This speaks of the packaging, as no build is on record.", None
+        next_step = "Check that a published build was made from this packaging."
+    elif proof.status is Verdict.ALREADY_FIXED:
+        next_step = f"Set Fixed in Build to {built}.src.rpm."
+    else:
+        next_step = "Set the VEX justification, and close the ticket as Not a Bug."
+    return base.revised(
+        status=proof.status,
+        confidence="high",
+        summary=summary,
+        next_step=next_step,
+        built_nvr=built,
+        vex_justification=proof.justification,
+        proof=proof.report,
+    )
+
+
+def without_model(
+    facts: Facts, fix: VettedFix | NoFix, fit: Fit | None, proof: Unproved
 ) -> InvestigationResult:
-    """For a package that is known to be affected. `unproven` says why a present fix is no proof."""
+    doubt = facts.claim.doubt
+    refusal = fix.refusal if isinstance(fix, NoFix) else None
+    unproved = proof.reason and f"it looks clear, but {proof.reason}"
+    reasons = "; ".join(filter(None, [doubt, refusal, unproved])) or "no fix is named, and none was found"
+    next_step = "Decide whether the package is affected." if doubt or unproved else "Find the upstream fix."
+    if isinstance(fix, VettedFix) and not unproved:
+        next_step += f" If it is, backport {', then '.join(fix.origins)} to it."
+    summary = f"The ticket needs judgement, and no model is configured: {sentence(reasons, capital=False)}"
+    result = facts.undecided(summary, next_step)
+    if fit is None:
+        return result
+    tried = "The fix fits the source." if isinstance(fit.outcome, Change) else fit.outcome.summary
+    return result.revised(evidence=[*result.evidence, Evidence(kind="fix_check", detail=tried)])
+
+
+def by_model(
+    facts: Facts, finding: Finding, fix: VettedFix | NoFix, fit: Fit | None, *, accepts_cited: bool
+) -> tuple[InvestigationResult, list[str]]:
+    """The result, and commits that the model cited for it which have yet to be vetted and fitted."""
+    base = facts.noting(finding).undecided(finding.summary, finding.next_step)
+    result = base.revised(
+        status=finding.status,
+        confidence=finding.confidence,
+        decided_by="model",
+        proposal=finding.proposal,
+        model_usage=finding.usage,
+    )
+    if finding.proposal and accepts_cited:
+        return _approved(result), []
+    if finding.status is not Verdict.NEEDS_CHANGE:
+        return result, []
+    if len(facts.claim.cves) > 1:
+        return unprepared(result, "the ticket covers several CVEs, and one fix may not settle them all"), []
+    if isinstance(fix, VettedFix) and fit:
+        known = {*fix.origins, *(link.url for link in fix.links)}
+        extra = [f"Not included: the model also cites {i.url}" for i in finding.links if i.url not in known]
+        return with_preparation(result, fit.outcome, [*fix.caveats, *extra]), []
+    # What code has refused, such as another release line's commit, the model cannot bring back.
+    if isinstance(fix, NoFix) and fix.refusal:
+        return unprepared(result, fix.refusal), []
+    return result, [link.url for link in finding.links]
+
+
+def _approved(proposed: InvestigationResult) -> InvestigationResult:
+    """`investigation.accept: cited` is a person's standing decision. VEX still waits for a proof."""
+    assert proposed.proposal
+    return proposed.revised(
+        status=proposed.proposal.status,
+        vex_justification=proposed.proposal.vex_justification,
+        confidence="medium",
+        summary=f"{proposed.proposal.reasoning} Code has not proved this; investigation.accept lets it stand.",
+        next_step="Check the evidence before you set Fixed in Build or close the ticket.",
+    )
+
+
+def with_cited(finding: InvestigationResult, fix: VettedFix | NoFix, fit: Fit | None) -> InvestigationResult:
+    records = [*finding.collection_records, *fix.records, *(fit.records if fit else ())]
+    evidence = list(dict.fromkeys([*finding.evidence, *fix.evidence]))
+    finding = finding.revised(collection_records=records, evidence=evidence)
+    if isinstance(fix, NoFix):
+        return unprepared(finding, fix.refusal or "")
+    assert fit
+    return with_preparation(finding, fit.outcome, fix.caveats)
+
+
+def with_outcome(base: InvestigationResult, outcome: Outcome, caveats: Sequence[str]) -> InvestigationResult:
+    """For a package that is known to be affected, and whose fix is not present."""
     found = _with_report(base, outcome, caveats).revised(summary=outcome.summary)
-    if isinstance(outcome, Prepared):
-        return found.revised(
-            status=Verdict.NEEDS_CHANGE,
-            confidence="medium" if outcome.report.differences or caveats else "high",
-            next_step=REVIEW,
-            file_actions=outcome.file_actions,
-            commit_message=outcome.commit_message,
-        )
-    if not isinstance(outcome, AlreadyPresent):
+    if not isinstance(outcome, Change):
+        assert not isinstance(outcome, AlreadyPresent), "a present fix is judged by its proof"
         return found.revised(status=Verdict.NEEDS_HUMAN, next_step=outcome.next_step)
-    if unproven:
-        return found.revised(
-            status=Verdict.NEEDS_HUMAN,
-            summary=f"{outcome.summary} That does not settle it: {unproven}.",
-            next_step="Check that a published build holds the whole fix, then set Fixed in Build.",
-        )
-    next_step = f"Set Fixed in Build to {base.built_nvr}.src.rpm." if base.built_nvr else None
-    return found.revised(status=Verdict.ALREADY_FIXED, confidence="high", next_step=next_step)
+    return found.revised(
+        status=Verdict.NEEDS_CHANGE,
+        confidence="medium" if outcome.report.differences or caveats else "high",
+        next_step=REVIEW,
+        file_actions=outcome.file_actions,
+        commit_message=outcome.commit_message,
+    )
 
 
 def with_preparation(
-    finding: InvestigationResult, outcome: Outcome, caveats: Sequence[str] = ()
+    finding: InvestigationResult, outcome: Outcome, caveats: Sequence[str]
 ) -> InvestigationResult:
     """For the model's needs_change. A backport that cannot be prepared leaves its verdict standing."""
+    if isinstance(outcome, Change):
+        summary = f"{finding.summary} {outcome.summary}"
+        return with_outcome(finding, outcome, caveats).revised(summary=summary, confidence=finding.confidence)
     found = _with_report(finding, outcome, caveats)
-    if isinstance(outcome, Prepared):
-        return found.revised(
-            summary=f"{finding.summary} {outcome.summary}",
-            next_step=REVIEW,
-            file_actions=outcome.file_actions,
-            commit_message=outcome.commit_message,
-        )
     if isinstance(outcome, AlreadyPresent):
         return found.revised(
             status=Verdict.NEEDS_HUMAN,
@@ -59,57 +180,40 @@ def with_preparation(
 
 
 def unprepared(finding: InvestigationResult, reason: str) -> InvestigationResult:
+    reason = reason.removeprefix("No backport was prepared: ")
     return finding.revised(
         summary=f"{finding.summary} No backport was prepared: {sentence(reason, capital=False)}",
         next_step="Backport the fix by hand, or update the package.",
     )
 
 
-def in_group(alone: InvestigationResult, outcome: Prepared) -> InvestigationResult:
-    """The result for a ticket whose fix is now part of its package's one change."""
-    assert alone.backport
-    caveats = [caveat for caveat in alone.backport.caveats if caveat not in outcome.report.caveats]
-    base = alone.revised(evidence=[item for item in alone.evidence if item.kind != "fix_check" or item.ref])
-    grouped = from_outcome(base, outcome, caveats=caveats)
-    if alone.decided_by == "code":
-        return grouped
-    return grouped.revised(
-        confidence=alone.confidence, summary=f"{alone.summary} In the group: {outcome.summary}"
+def embargoed(key: str) -> InvestigationResult:
+    return InvestigationResult(
+        ticket=key,
+        package=None,
+        cves=[],
+        status=Verdict.NEEDS_HUMAN,
+        confidence="high",
+        summary="The ticket is embargoed, so the agent does not work on it.",
+        next_step="Handle it under the embargo process.",
     )
-
-
-def left_out_of_group(alone: InvestigationResult, reason: str) -> InvestigationResult:
-    if not alone.file_actions:
-        return alone
-    assert alone.backport
-    return alone.revised(
-        summary=f"The fix fits alone, but is left out of the group: {sentence(reason, capital=False)}",
-        next_step="Run this ticket again once the package's merge request is merged.",
-        file_actions=[],
-        commit_message=None,
-        backport=BackportReport(commits=alone.backport.commits),
-    )
-
-
-def unbuilt(spec: Nvr, built: Nvr | None) -> str | None:
-    """Why the spec may not be what ships, or None if it is."""
-    if built is None:
-        return f"no published build of {spec.name} is known"
-    # A hand-written list of builds may leave the dist tag out.
-    rest = str(spec).removeprefix(str(built))
-    if str(spec).startswith(str(built)) and (not rest or _DIST_TAG.fullmatch(rest)):
-        return None
-    return f"the spec describes {spec}, and the latest published build is {built}"
 
 
 def sentence(text: str, *, capital: bool = True) -> str:
     first = text.split(" ", 1)[0]
     # Names, paths and URLs keep their case.
-    opening = text[:1].upper() if capital and first in ("the", "a", "no", "nothing", "line") else text[:1]
+    is_word = first in ("the", "a", "no", "nothing", "neither", "line", "upstream")
+    opening = text[:1].upper() if capital and is_word else text[:1]
     return opening + text[1:] + ("" if text.endswith(".") else ".")
+
+
+def _affected(facts: Facts) -> Evidence:
+    if facts.ticket.affected or facts.analysis is None:
+        return Evidence(kind="ticket", detail="The ticket states that the package is affected.")
+    quote = facts.analysis.values("assessment")[0][:_MAX_QUOTE]
+    return Evidence(kind="analysis", detail=f"The analysis finds {facts.built_nvr} affected.", quote=quote)
 
 
 def _with_report(base: InvestigationResult, outcome: Outcome, caveats: Sequence[str]) -> InvestigationResult:
     report = outcome.report.model_copy(update={"caveats": [*outcome.report.caveats, *caveats]})
-    added = [item for item in outcome.evidence if item not in base.evidence]
-    return base.revised(evidence=base.evidence + added, backport=report)
+    return base.revised(evidence=list(dict.fromkeys([*base.evidence, *outcome.evidence])), backport=report)

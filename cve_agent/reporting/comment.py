@@ -1,17 +1,15 @@
 """The RECOMMENDATION comment, and how to tell what a ticket already holds."""
 
 import json
-import re
 from dataclasses import dataclass
 
 from cve_agent.base.files import digest_of
 from cve_agent.base.logs import printable
 from cve_agent.result import Evidence, InvestigationResult, Verdict
 from cve_agent.services.tickets.interface import Passage
-from cve_agent.services.tickets.ticket import Comment, Ticket, attachment_name
+from cve_agent.services.tickets.recommendation import HEADING, MARK, is_recommendation
+from cve_agent.services.tickets.ticket import Ticket, attachment_name
 
-_HEADING = "RECOMMENDATION:"
-_MARK = re.compile(r"cve-agent recommendation (?P<recommendation>\w+) evidence (?P<evidence>[\w.]+)")
 # Jira refuses a comment over 32,767 characters, counted in its own format. A passage may take this much
 # of it as JSON, each line costing its text and its markup; there are at most five such passages.
 _PASSAGE_BUDGET = 5400
@@ -32,13 +30,14 @@ class Posted:
 
 def recommendation_digest(result: InvestigationResult) -> str:
     """What a reader would act on: not a model's wording, nor the files, which change as a group grows."""
-    is_open = result.status in (Verdict.NEEDS_HUMAN, Verdict.NEEDS_CHANGE) and not result.file_actions
+    is_open = result.status in (Verdict.NEEDS_HUMAN, Verdict.NEEDS_CHANGE) and not result.is_prepared
     return digest_of(
         result.status,
         result.vex_justification,
-        bool(result.file_actions),
+        result.is_prepared,
         result.backport.commits if result.backport else None,
         result.next_step if is_open and result.decided_by == "code" else None,
+        *([result.proposal.status] if result.proposal else []),
     )
 
 
@@ -48,14 +47,17 @@ def render(result: InvestigationResult) -> list[Passage]:
     misfits = [hunk for hunk in (report.head_start if report else []) if hunk.state == "does_not_fit"]
     backport = [
         *(f"{action.action} {action.file_path}" for action in result.file_actions),
+        *([f"It is part of one change with {result.change_in}."] if result.change_in else []),
         *(report.differences + report.caveats if report else []),
         *(f"Does not fit: {hunk.path} {hunk.hunk}: {hunk.reason}" for hunk in misfits),
     ]
     verdict = [f"Package: {result.built_nvr or result.package}", f"CVE: {', '.join(result.cves)}"]
     if result.vex_justification:
         verdict.append(f"VEX justification: {result.vex_justification}")
+    if result.proposal:
+        verdict.append(f"The model proposes {result.proposal.status}, which code has not proved.")
     sections = {
-        f"{_HEADING} {result.status} ({result.confidence} confidence, by {result.decided_by})": verdict,
+        f"{HEADING} {result.status} ({result.confidence} confidence, by {result.decided_by})": verdict,
         "Summary": [result.summary],
         "Next step": [result.next_step] if result.next_step else [],
         "Evidence": [evidence_line(item) for item in result.evidence],
@@ -88,25 +90,20 @@ def _fitted(lines: list[str]) -> list[str]:
     return kept
 
 
-def is_recommendation(comment: Comment) -> bool:
-    """Such a comment is never evidence, whichever account posted it."""
-    return _HEADING in comment.body[:40] and _MARK.search(comment.body) is not None
-
-
 def last_posted(ticket: Ticket) -> Posted | None:
     # Only our own account counts here, or anyone could silence the agent by forging its mark.
     comments = [comment for comment in ticket.comments if comment.own and is_recommendation(comment)]
     if not comments:
         return None
     # The last mark, because the text above it can quote one.
-    *_, mark = _MARK.finditer(comments[-1].body)
+    *_, mark = MARK.finditer(comments[-1].body)
     # The attachment follows its comment, so an older one belongs to an earlier recommendation.
     since = comments[-1].created if len(comments) > 1 else None
     attached = any(
         item.filename == attachment_name(ticket.key) and not (since and item.created and item.created < since)
         for item in ticket.attachments
     )
-    needs_change = f"{_HEADING} {Verdict.NEEDS_CHANGE}" in comments[-1].body[:60]
+    needs_change = f"{HEADING} {Verdict.NEEDS_CHANGE}" in comments[-1].body[:60]
     return Posted(needs_change, mark["recommendation"], mark["evidence"], attached)
 
 

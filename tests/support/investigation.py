@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from cve_agent.decisions.facts import Remark, TicketFacts
+from cve_agent.decisions.investigation.ticket_facts import Remark, TicketFacts
 from cve_agent.decisions.investigation.case import Case, KnownFix
 from cve_agent.decisions.investigation.run import investigate
 from cve_agent.decisions.investigation.steps import Step

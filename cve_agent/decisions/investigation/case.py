@@ -6,7 +6,7 @@ from typing import Literal
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.schema import Record
-from cve_agent.decisions.facts import TicketFacts
+from cve_agent.decisions.investigation.ticket_facts import TicketFacts
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.source.package import PackageSource
 from cve_agent.result import CollectionRecord, Confidence, Evidence, ModelUsage, Verdict, VexJustification

@@ -12,6 +12,7 @@ from cve_agent.package.patches.parse import parse_patch
 _MBOX_LINE = re.compile(rb"^From ([0-9a-f]{40}|[0-9a-f]{64}) Mon Sep 17 00:00:00 2001\r?\n", re.MULTILINE)
 _HEADERS = re.compile(rb"(?:From [^\n]*\n)?(?:[A-Za-z][A-Za-z0-9-]*:[^\n]*\n(?:[ \t][^\n]*\n)*+)++")
 _DIFFSTAT = re.compile(rb"^---\n(?= [^\n|]{1,300}\| +(?:\d|Bin))", re.MULTILINE)
+_SUBJECT = re.compile(rb"^Subject: (?:\[[^]\n]{0,80}\] *)?(.*(?:\n[ \t].*)*)", re.MULTILINE)
 _CRLF_HEADER = re.compile(rb"^(?:diff --git|\+\+\+) [^\n]*\r\n", re.MULTILINE)
 
 
@@ -58,3 +59,17 @@ def _commit(data: bytes) -> Commit:
     return Commit(
         sha[1].decode() if sha else None, headers, message[len(headers) :].strip(b"\n"), patch.files
     )
+
+
+def message_of(data: bytes) -> str:
+    """The subjects and messages of a patch's commits; empty if it is no patch."""
+    try:
+        commits = read_commits(data)
+    except Unsupported:
+        return ""
+    texts = []
+    for commit in commits:
+        found = _SUBJECT.search(commit.headers)
+        texts += [found[1].replace(b"\n", b"")] if found else []
+        texts.append(commit.message)
+    return b"\n\n".join(texts).decode(errors="replace")

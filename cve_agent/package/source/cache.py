@@ -2,18 +2,14 @@
 
 import os
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from cve_agent.base.content_cache import PARTIAL, evict
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.scratch import cache_dir
 from cve_agent.package.pins import Pin
 from cve_agent.services.packaging.checkout import Lookaside
-
-_PARTIAL = ".partial-"
-_ABANDONED_SECONDS = 24 * 3600
 
 
 def open_pinned(name: str, pin: Pin, lookaside: Lookaside, cache_bytes: int) -> BinaryIO:
@@ -22,7 +18,7 @@ def open_pinned(name: str, pin: Pin, lookaside: Lookaside, cache_bytes: int) -> 
         folder = cache_dir("archives")
         entry = folder / f"{pin.algorithm}-{pin.digest}"
         stream = _cached(entry, pin) or _download(name, pin, lookaside, entry)
-        _evict(folder, cache_bytes)
+        evict(folder, cache_bytes)
     except OSError as error:
         raise CollectionError(f"{name} cannot be stored in the archive cache: {error.strerror}") from None
     return stream
@@ -41,7 +37,7 @@ def _cached(entry: Path, pin: Pin) -> BinaryIO | None:
 
 
 def _download(name: str, pin: Pin, lookaside: Lookaside, entry: Path) -> BinaryIO:
-    descriptor, partial_name = tempfile.mkstemp(prefix=_PARTIAL, dir=entry.parent)
+    descriptor, partial_name = tempfile.mkstemp(prefix=PARTIAL, dir=entry.parent)
     os.close(descriptor)
     partial = Path(partial_name)
     try:
@@ -55,18 +51,3 @@ def _download(name: str, pin: Pin, lookaside: Lookaside, entry: Path) -> BinaryI
         return stream
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _evict(folder: Path, room: int) -> None:
-    entries = []
-    for path in folder.iterdir():
-        with suppress(FileNotFoundError):
-            entries.append((path.stat(), path))
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
-        if path.name.startswith(_PARTIAL):
-            if time.time() - status.st_mtime > _ABANDONED_SECONDS:
-                path.unlink(missing_ok=True)
-        elif status.st_size <= room:
-            room -= status.st_size
-        else:
-            path.unlink(missing_ok=True)

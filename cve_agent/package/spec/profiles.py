@@ -18,19 +18,27 @@ BUILD_ROOT = "/builddir/build/BUILDROOT"
 class _Profile:
     macros: dict[str, str]
     architectures: tuple[str, ...]
+    release_macro: str
     rpmautospec: bool = False
 
 
 _FOUR = ("x86_64", "aarch64", "ppc64le", "s390x")
 _PROFILES: dict[ProfileName, _Profile] = {
     "hummingbird": _Profile(
-        {"dist": ".hum1", "hummingbird": "1", "fedora": "44", "fc44": "1"}, ("x86_64", "aarch64", "s390x")
+        {"dist": ".hum1", "hummingbird": "1", "fedora": "44", "fc44": "1"},
+        ("x86_64", "aarch64", "s390x"),
+        "hummingbird",
     ),
-    "fedora": _Profile({"dist": "%{?distprefix}.fc44", "fedora": "44", "fc44": "1"}, _FOUR, rpmautospec=True),
+    "fedora": _Profile(
+        {"dist": "%{?distprefix}.fc44", "fedora": "44", "fc44": "1"}, _FOUR, "fedora", rpmautospec=True
+    ),
     "centos-stream": _Profile(
-        {"dist": "%{?distprefix}.el10", "rhel": "10", "centos": "10", "el10": "1"}, _FOUR, rpmautospec=True
+        {"dist": "%{?distprefix}.el10", "rhel": "10", "centos": "10", "el10": "1"},
+        _FOUR,
+        "centos",
+        rpmautospec=True,
     ),
-    "azure-linux": _Profile({"dist": ".azl3", "azl": "3", "azl3": "1"}, ("x86_64", "aarch64")),
+    "azure-linux": _Profile({"dist": ".azl3", "azl": "3", "azl3": "1"}, ("x86_64", "aarch64"), "azl"),
 }
 
 _X86 = "i386 i486 i586 i686 pentium3 pentium4 athlon geode"
@@ -225,3 +233,10 @@ def provided_macros(settings: BuildSettings, architecture: str) -> dict[str, Mac
         plain["_libdir"] = "/usr/lib"
     provided |= {name: Macro(body) for name, body in (plain | settings.macros).items()}
     return {name: macro for name, macro in provided.items() if name not in settings.undefine}
+
+
+def streams_of(settings: BuildSettings) -> tuple[str, ...]:
+    """The release streams, as tickets name them, that a tree built with these settings serves."""
+    profile = _PROFILES[settings.profile]
+    release = (profile.macros | settings.macros)[profile.release_macro]
+    return settings.streams or (f"{settings.profile}-{release}",)

@@ -22,3 +22,5 @@ class BuildSettings(Section):
     """Replaces the profile's architectures."""
     rpmautospec: bool | None = None
     """Whether a commit itself raises %autorelease. Default: as the profile says."""
+    streams: tuple[Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)], ...] = ()
+    """The release streams that the tree serves. Default: the profile's, such as hummingbird-1."""

@@ -119,7 +119,9 @@ def _present(
     report = BackportReport(
         commits=origins(request), carried_by=found.carried_by, caveats=source_caveats(source)
     )
-    return AlreadyPresent(summary=summary, report=report, evidence=[*commit_evidence(request), proof])
+    return AlreadyPresent(
+        summary=summary, report=report, evidence=[*commit_evidence(request), proof], paths=found.paths
+    )
 
 
 def _accept(

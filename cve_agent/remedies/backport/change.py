@@ -13,7 +13,7 @@ from cve_agent.package.spec.edit import add_patches
 from cve_agent.remedies.backport.attempt import Fitted, commit_evidence, origins, source_caveats
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.metadata import base_release, marked_modified
-from cve_agent.remedies.backport.outcome import Prepared, Request
+from cve_agent.remedies.backport.outcome import Change, Request
 from cve_agent.remedies.backport.patch_file import patch_name, program_of
 from cve_agent.remedies.backport.patch_point import PatchPoint
 from cve_agent.result import BackportReport, Evidence, FileAction, PatchReport
@@ -27,7 +27,7 @@ class Member(NamedTuple):
     fitted: Fitted
 
 
-def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member]) -> Prepared:
+def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member]) -> Change:
     """Raises Unsupported if the spec or the metadata cannot be edited safely."""
     assert point.slot
     checkout, requests = source.checkout, [member.request for member in members]
@@ -66,7 +66,7 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
         f"{listed(list(patches))} applied to {listed(paths)} with {program_of(point.slot)}, after the"
         " package's own patches."
     )
-    return Prepared(
+    return Change(
         summary=_summary(package, requests, report),
         report=report,
         evidence=[

@@ -26,7 +26,9 @@ class _Outcome:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prepared(_Outcome):
+class Change(_Outcome):
+    """What a merge request does to the package. `change.compose` makes it."""
+
     file_actions: list[FileAction]
     commit_message: str
 
@@ -34,6 +36,8 @@ class Prepared(_Outcome):
 @dataclass(frozen=True, kw_only=True)
 class AlreadyPresent(_Outcome):
     """Every source change of the fix is in the prepared source, and the fix does not also apply."""
+
+    paths: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +47,12 @@ class Declined(_Outcome):
     next_step: str
 
 
-Outcome = Prepared | AlreadyPresent | Declined
+Outcome = Change | AlreadyPresent | Declined
 
 
 @dataclass(frozen=True)
 class GroupOutcome:
-    change: Prepared | None
+    change: Change | None
     """The one change that holds every fix that fits."""
     outcomes: list[Outcome]
     """One for each request, in their order. Those in `change` carry its file actions and message."""

@@ -10,10 +10,10 @@ from cve_agent.remedies.backport.attempt import Fitted, attempt, commit_evidence
 from cve_agent.remedies.backport.change import Member, compose
 from cve_agent.remedies.backport.outcome import (
     AlreadyPresent,
+    Change,
     Declined,
     GroupOutcome,
     Outcome,
-    Prepared,
     Request,
 )
 from cve_agent.remedies.backport.patch_point import PatchPoint, PatchPoints
@@ -141,7 +141,7 @@ def _on_top(source: PackageSource, stack: _Stack, job: _Job) -> Fitted | Decline
     return Fitted([], [], [], stack.point) if found is None or isinstance(found, AlreadyPresent) else found
 
 
-def _finish(source: PackageSource, stack: _Stack, outcomes: dict[int, Outcome]) -> Prepared | None:
+def _finish(source: PackageSource, stack: _Stack, outcomes: dict[int, Outcome]) -> Change | None:
     if not stack.members:
         return None
     try:

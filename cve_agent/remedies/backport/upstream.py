@@ -10,9 +10,8 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import FileDiff, strip_path
 from cve_agent.package.patches.mail import Commit, read_commits
 from cve_agent.package.patches.programs import is_plain_path
-from cve_agent.services.forges.fix import Fix
+from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
 
-MAX_FIX_BYTES = 2 << 20
 _MAX_PATH = 1024
 
 
@@ -44,8 +43,8 @@ def upstream_commits(fixes: Sequence[Fix]) -> list[UpstreamCommit]:
     commits: dict[str, UpstreamCommit] = {}
     for fix in fixes:
         try:
-            if len(fix.patch) > MAX_FIX_BYTES:
-                raise Unsupported(f"it is larger than {MAX_FIX_BYTES >> 20} MiB")
+            if len(fix.patch) > MAX_PATCH_BYTES:
+                raise Unsupported(f"it is larger than {MAX_PATCH_BYTES >> 20} MiB")
             mails = read_commits(fix.patch)
             for mail in mails:
                 single = len(mails) == 1

@@ -105,15 +105,15 @@ class Discovery:
         return [advisory for source, ask in feeds.items() for advisory in self._ask(source, ask, records)]
 
     def follow_ups(self, links: Sequence[Link], cve: str) -> FollowUps:
-        """Follow-ups and reverts of a fix that a ticket names, once its links are known as upstream's."""
-        records: list[CollectionRecord] = []
-        found = FollowUps()
-        with self._history([_repository(link) for link in links[:1]], records) as history:
-            try:
-                if history:
-                    found = self._follow_ups(history, links, cve, records)
-            except (CollectionError, Unsupported) as error:
-                records.append(failure("follow_ups", error))
+        """Follow-ups and reverts of a named fix. A record that is no success marks an unfinished search."""
+        found, records = FollowUps(), list[CollectionRecord]()
+        for repository in dict.fromkeys(map(_repository, links)):
+            own = [link for link in links if _repository(link) == repository]
+            with self._history([repository], records) as history:
+                try:
+                    found += self._follow_ups(history, own, cve, records) if history else FollowUps()
+                except (CollectionError, Unsupported) as error:
+                    records.append(failure("follow_ups", error))
         return found.model_copy(update={"records": records})
 
     def taken(self, link: Link) -> Taken:
@@ -151,13 +151,14 @@ class Discovery:
                 # Rebased copies have other ids, and must not be taken for follow-ups.
                 proposed += map(mailed_commit, self._forges.fixes([link]))
         landed = list(filter(None, map(history.commit, ids)))
+        if not landed or len(landed) < len(ids):
+            records.append(
+                record("follow_ups", "limitation", "the fix is not in the history that was fetched")
+            )
         commits = landed + [
             each for commit in landed if commit.is_merge for each in history.merged_by(commit)
         ]
-        if commits:
-            return follow_ups_of(history, commits + proposed, cve)
-        records.append(record("follow_ups", "limitation", "the fix is not in the history that was fetched"))
-        return FollowUps()
+        return follow_ups_of(history, commits + proposed, cve) if commits else FollowUps()
 
     def _osv(self, cve: str) -> list[Advisory | None]:
         osv = Osv(self._feeds)

@@ -24,6 +24,13 @@ class FollowUps(Record):
     reverts: list[Evidence] = []
     records: list[CollectionRecord] = []
 
+    def __add__(self, other: "FollowUps") -> "FollowUps":
+        return FollowUps(
+            follow_ups=self.follow_ups + other.follow_ups,
+            reverts=self.reverts + other.reverts,
+            records=self.records + other.records,
+        )
+
     @property
     def evidence(self) -> list[Evidence]:
         return self.reverts + self.follow_ups

@@ -23,6 +23,7 @@ class Discovered(Record):
     """The fix in apply order, when found."""
     follow_ups: list[Evidence] = []
     """Later commits that the fix may need. They are in `evidence` too."""
+    reverted: bool = False
     evidence: list[Evidence] = []
     records: list[CollectionRecord] = []
     advisories: list[Advisory] = []
@@ -49,7 +50,12 @@ def concluded(
             raise Unsupported(refusal)
     except Unsupported as doubt:
         listed = [_evidence("upstream", "Candidate", candidate) for candidate in everything[:_MAX_EVIDENCE]]
-        return Discovered(outcome="ambiguous", reason=str(doubt), evidence=listed + later.evidence + notes)
+        return Discovered(
+            outcome="ambiguous",
+            reason=str(doubt),
+            evidence=listed + later.evidence + notes,
+            reverted=bool(later.reverts),
+        )
     return Discovered(
         outcome="found",
         reason="; ".join(dict.fromkeys(reason for candidate in series for reason in candidate.reasons)),

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.reporting.comment import is_recommendation
 from cve_agent.result import Verdict
+from cve_agent.services.tickets.recommendation import is_recommendation
 from cve_agent.services.tickets.settings import JiraSettings
 from cve_agent.services.tickets.ticket import (
     CLOSED_STATUSES,

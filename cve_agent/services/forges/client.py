@@ -1,9 +1,9 @@
 """Turns links into fixes, and asks forges what became of them."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from urllib.parse import quote
 
 from cve_agent.base.credentials import Credentials
@@ -56,6 +56,19 @@ class Forges:
         parts = [_resolve(forge, link) for forge, link in zip(forges, wanted, strict=True)]
         series = joined(parts)
         return patch_text.in_apply_order(series) if len(parts) > 1 else series
+
+    def patch_at(self, origin: str) -> bytes:
+        """The patch of a Fix that `fixes` or `backport_pull` gave, once more."""
+        link = self._link(origin)
+        forge = self._forge(link)
+        return _named_commit(forge, link).patch if link.kind == "commit" else forge.pull_diff(link.ref)
+
+    def file_reader(self, origin: str) -> Callable[[str], bytes | None]:
+        """The `read_file` of such a Fix."""
+        link = self._link(origin)
+        forge = self._forge(link)
+        commit = cache(lambda: link.ref if link.kind == "commit" else forge.pull(link.ref).head)
+        return lambda path: _read_file(forge, commit(), path)
 
     def pull(self, link: Link) -> Pull:
         return self._forge(link).pull(link.ref)

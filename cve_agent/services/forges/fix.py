@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+MAX_PATCH_BYTES = 2 << 20
+
 
 @dataclass(frozen=True)
 class Fix:

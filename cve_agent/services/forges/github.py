@@ -6,8 +6,9 @@ from urllib.parse import quote, urlencode
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.schema import Record
 from cve_agent.services.forges.branches import numbers_in
+from cve_agent.services.forges.fix import MAX_PATCH_BYTES
 from cve_agent.services.forges.interface import MAX_PULL_COMMITS, NUMBER, SHA, TAIL, Forge, Pull, Taken
-from cve_agent.services.forges.transport import MAX_FILE_BYTES, MAX_PATCH_BYTES
+from cve_agent.services.forges.transport import MAX_FILE_BYTES
 
 _PAGE = 100
 # Each branch or tag costs one call, of the 60 an hour that GitHub allows without a token.

@@ -4,8 +4,9 @@ import base64
 import binascii
 
 from cve_agent.base.errors import CollectionError
+from cve_agent.services.forges.fix import MAX_PATCH_BYTES
 from cve_agent.services.forges.interface import SHA, Forge
-from cve_agent.services.forges.transport import MAX_FILE_BYTES, MAX_PATCH_BYTES
+from cve_agent.services.forges.transport import MAX_FILE_BYTES
 
 
 class Gitiles(Forge):

@@ -10,9 +10,9 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.base.http import MIB, Http, Response, retry_after, safe_url
 from cve_agent.base.retry import RetrySettings
 from cve_agent.base.schema import describe
+from cve_agent.services.forges.fix import MAX_PATCH_BYTES
 
 T = TypeVar("T")
-MAX_PATCH_BYTES = 2 * MIB
 MAX_FILE_BYTES = 8 * MIB
 _MAX_JSON_BYTES = 16 * MIB
 # GitHub asks for at least a minute when it names no time.

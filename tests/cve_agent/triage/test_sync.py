@@ -28,7 +28,7 @@ from cve_agent.triage.store import Store
 from cve_agent.triage.sync import sync_nvd
 
 store = Store(Path(sys.argv[1]), Credentials().triage_database_url)
-settings = Settings.model_validate_json(sys.argv[2])
+settings = Settings.model_validate_json(f'{{"feeds": {sys.argv[2]}}}')
 context = Context(settings.triage, settings.feeds, store)
 sync_nvd(context, directly, datetime.fromisoformat(sys.argv[3]))
 """
@@ -101,7 +101,7 @@ def test_a_killed_sync_goes_on_at_the_page_it_was_reading(
     feeds.nvd_page_size = 2
     cves = publish(feeds, [days_ago(250)] * 3 + [days_ago(100)] * 5 + [days_ago(5)])
     server.fail("/nvd", *[server.answer] * 3, lambda _: child.kill() or DROP)
-    arguments = [store.folder, context().settings.model_dump_json(exclude_unset=True), SINCE.isoformat()]
+    arguments = [store.folder, context().feeds.model_dump_json(), SINCE.isoformat()]
     url = database_url.get_secret_value() if database_url else ""
     child = subprocess.Popen(
         [sys.executable, "-c", _SYNC, *arguments], env=os.environ | {"TRIAGE_DATABASE_URL": url}

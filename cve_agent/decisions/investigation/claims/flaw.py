@@ -2,7 +2,7 @@
 
 import re
 
-from cve_agent.decisions.facts import TicketFacts
+from cve_agent.decisions.investigation.ticket_facts import TicketFacts
 from cve_agent.services.tickets.analysis import Analysis
 from cve_agent.services.tickets.ticket import Comment
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cve_agent.decisions.facts import TicketFacts
+from cve_agent.decisions.investigation.ticket_facts import TicketFacts
 from cve_agent.decisions.investigation.claims.exclusions import exclusions
 from cve_agent.decisions.investigation.claims.flaw import Component, Flaw
 from cve_agent.decisions.investigation.claims.statements import fix_notes, no_fix_statements

@@ -1,6 +1,6 @@
 import pytest
 
-from cve_agent.remedies.backport.outcome import Prepared
+from cve_agent.remedies.backport.outcome import Change
 from tests.support.packages import (
     FIXED_SOURCE,
     SOURCE,
@@ -27,7 +27,7 @@ def backported(package):
 
     def run(files, *fixes):
         outcome = outcome_of(package(files), *fixes)
-        assert isinstance(outcome, Prepared), outcome.summary
+        assert isinstance(outcome, Change), outcome.summary
         patches = [action.data for action in outcome.file_actions if action.file_path.endswith(".patch")]
         result = {path: data.decode("latin-1") for path, data in patched_by_hand(files, patches).items()}
         return result, "; ".join(line for patch in outcome.report.patches for line in patch.differences)

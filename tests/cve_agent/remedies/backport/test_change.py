@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Prepared
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Change
 from cve_agent.services.forges.fix import Fix
 from tests.support.packages import (
     FIXED_READER,
@@ -183,7 +183,7 @@ def test_an_archive_pinned_in_signatures_json_is_backported(package, fix):
 
     outcome = outcome_of(checkout, fix, build={"profile": "azure-linux"})
 
-    assert isinstance(outcome, Prepared) and outcome.report.caveats == []
+    assert isinstance(outcome, Change) and outcome.report.caveats == []
     assert outcome.report.new_release.startswith("3.1.azl")
 
 
@@ -216,7 +216,7 @@ def test_a_fix_that_prep_would_undo_or_obscure_is_declined(refusal, fix, earlier
 def test_an_edit_in_place_after_the_last_patch_is_a_caveat(package, fix):
     outcome = outcome_of(package(prep="%autosetup -p1\nsed -i s/a/b/ src/reader.c"), fix)
 
-    assert isinstance(outcome, Prepared) and "sed -i" in outcome.report.caveats[0]
+    assert isinstance(outcome, Change) and "sed -i" in outcome.report.caveats[0]
 
 
 @pytest.mark.parametrize(

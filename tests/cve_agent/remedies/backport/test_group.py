@@ -1,7 +1,7 @@
 """Several CVEs in one change."""
 
 from cve_agent.package.source.package import PackageSource
-from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Prepared, Request
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Change, Request
 from cve_agent.remedies.backport.prepare import prepare_group
 from tests.support.packages import (
     COPY,
@@ -46,20 +46,20 @@ def test_a_fix_that_builds_on_another_comes_after_it(package, fix):
     group = grouped(checkout, make_fix(FIXED_SOURCE, {"src/reader.c": final}), fix)
 
     write_change(checkout, group.change)
-    assert kinds(group) == [Prepared, Prepared] and tree_of(checkout)["src/reader.c"] == final.encode()
+    assert kinds(group) == [Change, Change] and tree_of(checkout)["src/reader.c"] == final.encode()
 
 
 def test_one_commit_for_two_cves_is_added_once(package, fix):
     group = grouped(package(), fix, fix)
 
-    assert kinds(group) == [Prepared, Prepared] and len(group.change.report.patches) == 1
+    assert kinds(group) == [Change, Change] and len(group.change.report.patches) == 1
 
 
 def test_a_present_fix_and_a_misfit_hold_back_no_other(package, fix):
     misfit = make_fix({"gone.c": "int a;\n"}, {"gone.c": "int b;\n"})
     group = grouped(package(SOURCE | WIDER), misfit, make_fix(SOURCE, WIDER), fix)
 
-    assert kinds(group) == [Declined, AlreadyPresent, Prepared]
+    assert kinds(group) == [Declined, AlreadyPresent, Change]
     assert group.change.commit_message.endswith("CVE: CVE-2026-2003\n")
 
 
@@ -67,4 +67,4 @@ def test_of_two_conflicting_fixes_one_waits(package):
     calls = (COPY.replace("memcpy", name) for name in ("memmove", "strncpy"))
     group = grouped(package(), *(make_fix(SOURCE, {"src/reader.c": edited(READER, COPY, c)}) for c in calls))
 
-    assert kinds(group) == [Prepared, Declined] and "conflicts with another" in group.outcomes[1].summary
+    assert kinds(group) == [Change, Declined] and "conflicts with another" in group.outcomes[1].summary

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cve_agent.remedies.backport.outcome import Declined, Prepared
+from cve_agent.remedies.backport.outcome import Declined, Change
 from tests.support.packages import COPY, HEADER, READER, SOURCE, edited, make_fix, outcome_of
 
 BIT = "#define BIT(name) int name:1\n"
@@ -117,7 +117,7 @@ def test_c_code_that_needs_a_missing_name_is_declined(adding, line, named):
 def test_c_names_from_the_library_the_tree_or_the_fix_pass(adding, line, changes):
     outcome = adding(line, changes)
 
-    assert isinstance(outcome, Prepared), outcome.summary
+    assert isinstance(outcome, Change), outcome.summary
 
 
 def test_a_function_that_the_fix_probes_for_passes_with_a_caveat(adding):
@@ -125,14 +125,14 @@ def test_a_function_that_the_fix_probes_for_passes_with_a_caveat(adding):
 
     outcome = adding(line, {"configure.ac": "AC_CHECK_FUNCS([syslimit])\n"})
 
-    assert isinstance(outcome, Prepared) and any("autoreconf" in line for line in outcome.report.caveats)
+    assert isinstance(outcome, Change) and any("autoreconf" in line for line in outcome.report.caveats)
 
 
 def test_a_name_that_an_earlier_commit_of_the_fix_brings_passes(package):
     first = SOURCE | {"src/quill.h": "#define MAX_NAME 9\n" + HEADER}
     second = {"src/reader.c": edited(READER, COPY, "    length %= MAX_NAME;\n" + COPY)}
 
-    assert isinstance(outcome_of(package(), make_fix(SOURCE, first), make_fix(first, second)), Prepared)
+    assert isinstance(outcome_of(package(), make_fix(SOURCE, first), make_fix(first, second)), Change)
 
 
 def test_removing_what_this_release_still_uses_is_declined(refusal):
@@ -164,6 +164,6 @@ def test_each_language_is_guarded(package, language):
     passed = outcome_of(checkout, make_fix(before, {path: text.replace("@", fine)}))
     declined = outcome_of(checkout, make_fix(before, {path: text.replace("@", lacking)}))
 
-    assert isinstance(passed, Prepared), passed.summary
+    assert isinstance(passed, Change), passed.summary
     assert isinstance(declined, Declined) and "`missing`" in declined.summary
     assert bool(passed.report.caveats) == (language == "shell")

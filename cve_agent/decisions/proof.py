@@ -1,0 +1,195 @@
+"""Whether code may clear a package. Only `prove` makes a Proof, and only when all of these hold:
+
+1. It is this ticket's subject: this package, and a release stream that the inspected tree serves.
+2. The fix, or the component, is this CVE's, by a structured field, an exact label or the operator's word.
+3. The fix is whole: nothing beside it is unresolved, and each search for follow-ups has finished.
+4. Nothing contradicts it.
+5. Every shipped copy of the code is covered.
+6. The inspected packaging is what was built, or the result speaks of the packaging alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from cve_agent.base.errors import Unsupported
+from cve_agent.base.versions import fixed_later, predates
+from cve_agent.decisions.vetting import NoFix, VettedFix, other_cves
+from cve_agent.remedies.backport.outcome import Declined
+from cve_agent.result import ProofReport, Verdict, VexJustification
+
+if TYPE_CHECKING:
+    from cve_agent.decisions.build_match import BuildMatch
+    from cve_agent.decisions.claim import Claim
+    from cve_agent.decisions.fitting import Fit
+    from cve_agent.package.components.survey import Survey
+
+Kind = Literal["fix_present", "component_absent", "outside_range"]
+_VOUCHERS = {"operator": "the operator names the fix", "analysis": "the trusted analysis names the fix"}
+_NAMED_COMPONENTS = "the ticket's affected components are "
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What was found in the package."""
+
+    version: str | None
+    fix: VettedFix | NoFix
+    fit: Fit | None
+    surveys: Sequence[Survey]
+    """One for each of the ticket's affected components."""
+    match: BuildMatch
+
+
+@dataclass(frozen=True)
+class Proof:
+    status: Literal[Verdict.ALREADY_FIXED, Verdict.NOT_AFFECTED]
+    justification: VexJustification | None
+    statement: str
+    report: ProofReport
+
+
+@dataclass(frozen=True)
+class Unproved:
+    reason: str | None
+    """The obligation that failed; None where nothing speaks for a clear at all."""
+
+
+@dataclass(frozen=True)
+class _Grounds:
+    kind: Kind
+    status: Literal[Verdict.ALREADY_FIXED, Verdict.NOT_AFFECTED]
+    justification: VexJustification | None
+    statement: str
+    obligations: dict[int, str]
+
+
+def prove(claim: Claim, found: Inspection) -> Proof | Unproved:
+    try:
+        if (grounds := _grounds(claim, found)) is None:
+            return Unproved(None)
+        _refuse(claim.wrong_subject or claim.wider_subject)  # 1
+        _refuse(found.match.detail if found.match.state == "mismatch" else None)  # 6
+    except Unsupported as doubt:
+        return Unproved(str(doubt))
+    obligations = {1: "the inspected tree is of this package and release stream", **grounds.obligations}
+    report = ProofReport(
+        kind=grounds.kind,
+        speaks_of="packaging" if found.match.state == "no_builds" else "build",
+        built_nvr_match="verified" if found.match.state == "verified" else "unverified",
+        obligations=obligations | {6: found.match.detail},
+    )
+    return Proof(grounds.status, grounds.justification, grounds.statement, report)
+
+
+def _refuse(doubt: str | None) -> None:
+    if doubt:
+        raise Unsupported(doubt)
+
+
+def _grounds(claim: Claim, found: Inspection) -> _Grounds | None:
+    if len(claim.cves) != 1:
+        return None
+    if found.fit and found.fit.is_present:
+        assert isinstance(found.fix, VettedFix)
+        return _fix_present(claim, found, found.fix, found.fit)
+    if not found.surveys:
+        return None
+    if not any(survey.why_not_absent() for survey in found.surveys):
+        return _component_absent(claim, found)
+    # Ranges do not say which of several components they are about.
+    if len(found.surveys) == 1 and not found.surveys[0].why_not_outside(claim.ranges):
+        return _outside_range(claim, found, found.surveys[0])
+    return None
+
+
+def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _Grounds:
+    cve = claim.cves[0]
+    _refuse(fix.gap)  # 3
+    _refuse(fix.unattributed)  # 2
+    for name, message in fit.carriers.items():
+        if others := other_cves([name, message], cve):
+            _refuse(f"it is carried by {name}, which names {', '.join(others[:3])}, and not {cve}")
+    if not fit.carriers:
+        _refuse(_release_lacks_fix(claim, found))  # 4
+    _refuse(fit.unfixed_copy)  # 5
+    for survey in found.surveys:
+        if len({copy.version for copy in survey.copies}) > 1:
+            _refuse(f"the package has several versions of {survey.name}, and the fix was found in one")
+    obligations = {
+        2: _VOUCHERS[fix.voucher],
+        3: "nothing beside the fix is unresolved, and no search that is switched on found a follow-up",
+        4: "a downstream patch carries it" if fit.carriers else "no later release is said to bring the fix",
+        5: "no other file of the same name has the code without the fix",
+    }
+    return _Grounds("fix_present", Verdict.ALREADY_FIXED, None, fit.outcome.summary, obligations)
+
+
+def _release_lacks_fix(claim: Claim, found: Inspection) -> str | None:
+    """The named commit may be a first attempt, which a later release completed."""
+    bundled = [copy.version for survey in found.surveys if not survey.is_package for copy in survey.copies]
+    is_bundled = bundled or (claim.trusted and claim.trusted.is_about_bundled_code)
+    for version in filter(None, bundled if is_bundled else [found.version]):
+        if later := fixed_later(claim.fixed_in, version):
+            return (
+                f"the analysis puts the fix in {later}, after the shipped {version}, and no patch carries it"
+            )
+    return None
+
+
+def _component_absent(claim: Claim, found: Inspection) -> _Grounds:
+    names = ", ".join(survey.name for survey in found.surveys)
+    _refuse_if_affected(claim, found)  # 4
+    _refuse("the analysis finds the package affected" if claim.says_affected else None)
+    if claim.trusted and claim.trusted.is_about_bundled_code:
+        _refuse("the analysis gives the version of a bundled copy")
+    obligations = {
+        2: _NAMED_COMPONENTS + names,
+        3: "no fix is needed",
+        4: "neither the analysis nor a fix places the flaw in this package",
+        5: "the SBOM, the spec, the manifests and the whole source were searched",
+    }
+    statement = f"{names} is in neither the SBOM, the packaging nor the source."
+    return _Grounds("component_absent", Verdict.NOT_AFFECTED, "Component not Present", statement, obligations)
+
+
+def _outside_range(claim: Claim, found: Inspection, survey: Survey) -> _Grounds:
+    versions = sorted({copy.version or "" for copy in survey.copies})
+    _refuse_if_affected(claim, found)  # 4
+    if survey.is_package and claim.trusted and claim.trusted.is_about_bundled_code:
+        _refuse("the analysis's ranges are about a bundled component, not the package")  # 2
+    shipped = f"Every shipped version of {survey.name} ({', '.join(versions)})"
+    ranges = " or ".join(claim.ranges)
+    obligations = {
+        2: _NAMED_COMPONENTS + f"{survey.name}, and the trusted analysis gives the ranges",
+        3: "no follow-up or revert of a fix is known",
+        4: "neither the analysis nor a fix places the flaw in this build",
+        5: "the SBOM, the spec and the manifests were searched for copies",
+    }
+    if all(predates(copy.version or "", claim.ranges, copy.ecosystem) for copy in survey.copies):
+        _refuse("the analysis finds the package affected" if claim.says_affected else None)
+        statement = f"{shipped} is older than the affected {ranges}."
+        return _Grounds(
+            "outside_range", Verdict.NOT_AFFECTED, "Vulnerable Code not Present", statement, obligations
+        )
+    # A range's end may be only the last version that somebody tested.
+    _refuse(
+        None if claim.fixed_in else "the version is past the affected range, but no fixed version is stated"
+    )
+    _refuse(found.fix.second_thoughts)  # 3
+    for copy in survey.copies:
+        if later := fixed_later(claim.fixed_in, copy.version or "", copy.ecosystem):
+            _refuse(f"the analysis puts the fix in {later}, after the shipped {copy.version}")
+    statement = f"{shipped} is outside the affected {ranges}, and has the fix of {', '.join(claim.fixed_in)}."
+    return _Grounds("outside_range", Verdict.ALREADY_FIXED, None, statement, obligations)
+
+
+def _refuse_if_affected(claim: Claim, found: Inspection) -> None:
+    _refuse(None if claim.doubt else "the ticket finds this very build affected")
+    outcome = found.fit.outcome if found.fit else None
+    # Only a fix of which no hunk finds its code leaves a clear standing.
+    hunks = outcome.report.head_start if outcome else []
+    if outcome and (not isinstance(outcome, Declined) or any(h.state in ("fits", "present") for h in hunks)):
+        _refuse("the source has the code that the fix changes")

@@ -1,0 +1,217 @@
+"""Every rule on whether commits may be taken for a CVE's fix, whoever named them.
+
+A nomination passes `admit` before anything is fetched, and `vet` after. Only `vet` makes a VettedFix.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+from cve_agent.base.errors import Unsupported
+from cve_agent.base.identifiers import cve_ids
+from cve_agent.remedies.upstream.commit import Commit
+from cve_agent.result import CollectionRecord, Evidence, record
+
+if TYPE_CHECKING:
+    from cve_agent.decisions.claim import Claim
+    from cve_agent.decisions.origin import Origin
+    from cve_agent.decisions.patch_refs import PatchRef
+    from cve_agent.remedies.upstream.follow_ups import FollowUps
+    from cve_agent.remedies.upstream.outcome import Discovered
+    from cve_agent.services.forges.interface import Taken
+    from cve_agent.services.forges.links import Link
+
+Voucher = Literal["operator", "analysis", "discovery", "model"]
+_SEARCHED = "the commits were found by a search, which may have missed a part of the fix"
+
+
+@dataclass(frozen=True)
+class Nomination:
+    """Somebody's word that these commits are the fix."""
+
+    voucher: Voucher
+    places: tuple[str, ...]
+    """URLs, or an operator's patch files, in apply order."""
+    links: tuple[Link, ...] = ()
+    """Those of the places that upstream can be asked about."""
+    gap: str | None = None
+    caveats: tuple[str, ...] = ()
+    is_checked: bool = False
+    """Whether upstream was already asked what became of them."""
+    second_thoughts: str | None = None
+
+
+@dataclass(frozen=True)
+class UpstreamCheck:
+    taken: dict[str, Taken]
+    """By the URL of each named commit."""
+    later: FollowUps
+
+
+@dataclass(frozen=True)
+class VettedFix:
+    patches: tuple[PatchRef, ...]
+    """In apply order."""
+    links: tuple[Link, ...]
+    voucher: Voucher
+    unattributed: str | None
+    """Why it is not shown to be this CVE's fix. It can be backported, but its presence proves nothing."""
+    gap: str | None
+    """Why it is not shown to be all of the fix, with the same effect."""
+    second_thoughts: str | None
+    """That upstream followed it up, which puts a release that has only this fix in doubt too."""
+    caveats: tuple[str, ...]
+    records: tuple[CollectionRecord, ...]
+    evidence: tuple[Evidence, ...]
+
+    @property
+    def origins(self) -> list[str]:
+        return [patch.origin for patch in self.patches]
+
+
+@dataclass(frozen=True)
+class NoFix:
+    refusal: str | None = None
+    """Why the commits that were named or found are set aside; None if there are none."""
+    second_thoughts: str | None = None
+    records: tuple[CollectionRecord, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+
+
+def named_in(claim: Claim, links: Sequence[Link]) -> Nomination:
+    """`links` are the URLs among the operator's fixes, or else the analysis's for the shipped line."""
+    if claim.listed:
+        return Nomination("operator", claim.listed, tuple(links))
+    caveats = tuple(f"Not included: the analysis also links {link.url}" for link in claim.roles.others)
+    return Nomination("analysis", _urls(links), tuple(links), claim.roles.gap, caveats)
+
+
+def discovered(found: Discovered) -> Nomination | NoFix:
+    if found.outcome == "ambiguous":
+        reason = f"the ticket names no fix, and the search for one is ambiguous: {found.reason}"
+        return NoFix(reason, second_thoughts=reason if found.reverted else None)
+    if not found.links:
+        return NoFix(evidence=(Evidence(kind="upstream", detail=found.reason),))
+    caveats = (f"The ticket names no fix. These commits were found because {found.reason}.",)
+    return Nomination(
+        "discovery",
+        _urls(found.links),
+        tuple(found.links),
+        _SEARCHED,
+        caveats + _not_included(found.follow_ups),
+        is_checked=True,
+        second_thoughts="upstream followed the fix up" if found.follow_ups else None,
+    )
+
+
+def upstreams_backport(original: VettedFix, url: str) -> Nomination:
+    """Only its title ties such a pull request to the fix."""
+    return Nomination("discovery", (url,), gap=_SEARCHED, caveats=original.caveats, is_checked=True)
+
+
+def cited(links: Sequence[Link]) -> Nomination:
+    """For a ticket with no known fix. The model never replaces or extends one."""
+    caveat = "The model chose these commits; check that they are the whole fix."
+    return Nomination("model", _urls(links), tuple(links), "the model chose these commits", (caveat,))
+
+
+def admit(nomination: Nomination, origin: Origin) -> NoFix | None:
+    """Anyone can get a commit served by a forge, so it must be in the package's own upstream."""
+    try:
+        if origin.obstacle:
+            raise Unsupported(origin.obstacle)
+        if nomination.voucher != "operator":
+            origin.upstream.require(nomination.links)
+    except Unsupported as refusal:
+        return NoFix(str(refusal))
+    return None
+
+
+def vet(
+    nomination: Nomination, patches: Sequence[PatchRef], upstream: UpstreamCheck | None, cve: str
+) -> VettedFix | NoFix:
+    """`upstream` is None where there is no repository to ask, or it has been asked."""
+    origins = {f"patch {number}": patch.origin for number, patch in enumerate(patches, start=1)}
+    records = (record("fetch-patches", "success", f"{len(patches)} in apply order", **origins),)
+    fix = VettedFix(
+        patches=tuple(patches),
+        links=nomination.links,
+        voucher=nomination.voucher,
+        unattributed=None,
+        gap=nomination.gap,
+        second_thoughts=nomination.second_thoughts,
+        caveats=nomination.caveats,
+        records=records + tuple(upstream.later.records if upstream else ()),
+        evidence=_vouched(nomination) + tuple(upstream.later.evidence if upstream else ()),
+    )
+    if upstream and upstream.later.reverts:
+        reason = f"upstream reverted the fix: {upstream.later.reverts[0].detail}"
+        return NoFix(reason, reason, fix.records, fix.evidence)
+    try:
+        fix = _attributed(fix, cve)
+        return _as_upstream_left_it(fix, upstream) if upstream else fix
+    except Unsupported as refusal:
+        return NoFix(str(refusal), None, fix.records, fix.evidence)
+
+
+def other_cves(texts: Sequence[str], cve: str) -> list[str]:
+    """The CVEs that the texts name, if `cve` is not among them."""
+    named = cve_ids("\n".join(texts).replace("_", "-"))
+    return [] if cve in named else named
+
+
+def _attributed(fix: VettedFix, cve: str) -> VettedFix:
+    commits = [Commit("", (), 0, 0, patch.message) for patch in fix.patches]
+    if fix.voucher == "model":
+        # Anyone can put a link into a comment, and any old commit of upstream's passes the other rules.
+        for patch, commit in zip(fix.patches, commits, strict=True):
+            if commit.mention(cve) != "claim":
+                raise Unsupported(
+                    f"neither the analysis nor its own message calls {patch.origin} the fix of {cve}"
+                )
+    names = [patch.origin for patch in fix.patches if patch.is_local]
+    if others := other_cves([*names, *(commit.message for commit in commits)], cve):
+        doubt = f"the fix names {', '.join(others[:3])}, and not {cve}"
+        if all(commit.claims_only_others(cve) for commit in commits):
+            raise Unsupported(f"{doubt}; if it fixes both, give it as a patch file named for {cve}")
+        return replace(fix, unattributed=doubt, caveats=(*fix.caveats, f"Check the fix: {doubt}."))
+    if fix.voucher in ("discovery", "model"):
+        return replace(fix, unattributed="neither the analysis nor the operator names these commits")
+    return fix
+
+
+def _as_upstream_left_it(fix: VettedFix, upstream: UpstreamCheck) -> VettedFix:
+    caveats, gap = list(fix.caveats), fix.gap
+    for url, taken in upstream.taken.items():
+        # A forge serves a fork's commit under the parent's URL too. An operator may mean to name one.
+        if taken.answer == "no" and fix.voucher != "operator":
+            raise Unsupported(f"upstream has not taken {url}: {taken.detail}")
+        if taken.answer != "yes":
+            caveats.append(f"Check that upstream took {url}, and not only a fork: {taken.detail}")
+    for search in upstream.later.records:
+        # A refusal or a size limit is not a finish.
+        if search.outcome != "success":
+            caveats.append(f"Check upstream for follow-ups and reverts: {search.detail}")
+            gap = f"upstream's history could not be searched, so follow-ups are unknown ({search.detail})"
+    second_thoughts = None
+    if upstream.later.follow_ups:
+        gap = second_thoughts = "upstream followed the fix up, and the later commits are not named with it"
+        caveats += _not_included(upstream.later.follow_ups)
+    return replace(fix, gap=gap, second_thoughts=second_thoughts, caveats=tuple(dict.fromkeys(caveats)))
+
+
+def _vouched(nomination: Nomination) -> tuple[Evidence, ...]:
+    if nomination.voucher == "operator":
+        return (Evidence(kind="ticket", detail="The fix is the operator's word."),)
+    links = nomination.links if nomination.voucher == "analysis" else ()
+    return tuple(Evidence(kind="analysis", detail="The analysis names this fix.", url=i.url) for i in links)
+
+
+def _not_included(follow_ups: Sequence[Evidence]) -> tuple[str, ...]:
+    return tuple(f"Not included: {item.detail} {item.url or ''}".strip() for item in follow_ups)
+
+
+def _urls(links: Sequence[Link]) -> tuple[str, ...]:
+    return tuple(link.url for link in links)
