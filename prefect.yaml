@@ -41,6 +41,9 @@ deployments:
       post_comment: false
       submit_mr: false
   - <<: *common
+    name: publish
+    entrypoint: flows.publish.publish
+  - <<: *common
     name: eval
     entrypoint: flows.evaluate.evaluate
   - <<: *common

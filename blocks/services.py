@@ -14,7 +14,11 @@ from blocks.packaging import PackagingBlock
 from blocks.pulp import PulpBlock
 from blocks.setup import load_setup
 from blocks.workqueue import WorkqueueBlock
-from cve_agent.base.errors import InputError, Unsupported
+from cve_agent.base import content_cache
+from cve_agent.base.files import digest_of
+from cve_agent.decisions.recall import method_digest
+from cve_agent.services.store.store import TicketStore
+from cve_agent.base.errors import AgentError, InputError, Unsupported
 from cve_agent.base.nvr import Nvr
 from cve_agent.base.scratch import remove_abandoned
 from cve_agent.decisions.budget import Budget
@@ -35,15 +39,22 @@ from cve_agent.services.workqueue.sink import FolderSink, MergeRequestSink
 _current: ContextVar["Services | None"] = ContextVar("services", default=None)
 
 
+class Stopped(AgentError):
+    """The run was cancelled before this step began."""
+
+
 class Services:
     def __init__(self, config: Path | None, workspace: Path | None, blocks: str | None) -> None:
         if workspace and not workspace.is_dir():
             raise InputError(f"the workspace {workspace} is not a folder")
         remove_abandoned()
+        content_cache.trim()
         self.origin = (config, workspace, blocks)
         self.workspace = workspace
         self.settings, self.credentials = load_setup(config, workspace, blocks)
         self.tracker_url = None if workspace else self.settings.jira.url
+        self.tracker = digest_of(workspace or self.settings.jira.url)
+        """What the store's rows are keyed by."""
         self.budget = Budget()
         self.stopping = threading.Event()
         """Set when the run is cancelled; no further step starts."""
@@ -93,6 +104,18 @@ class Services:
         return WorkqueueBlock.from_files(self.settings, self.credentials).client()
 
     @cached_property
+    def store(self) -> TicketStore:
+        return TicketStore(self.tracker, self.credentials.store_database_url)
+
+    @cached_property
+    def method(self) -> str:
+        return method_digest(self.settings.deciding())
+
+    def require_public(self, key: str) -> None:
+        """Raises Embargoed if the ticket has become so."""
+        self.tickets.ticket(key)
+
+    @cached_property
     def _jira(self) -> JiraApi:
         return JiraBlock.from_files(self.settings, self.credentials).client()
 
@@ -135,8 +158,11 @@ def using(services: Services) -> Iterator[Services]:
 
 
 def current_services() -> Services:
+    """Every step begins here, so none begins once the run is cancelled."""
     services = _current.get()
     assert services, "steps run inside open_services()"
+    if services.stopping.is_set():
+        raise Stopped("the run was cancelled")
     return services
 
 

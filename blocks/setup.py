@@ -11,6 +11,7 @@ from blocks.jira import JiraBlock
 from blocks.model import ModelBlock
 from blocks.packaging import PackagingBlock
 from blocks.pulp import PulpBlock
+from blocks.store import StoreBlock
 from blocks.workqueue import WorkqueueBlock
 from cve_agent.base.credentials import Credentials
 from cve_agent.base.errors import InputError
@@ -26,6 +27,7 @@ BLOCK_TYPES: tuple[type[ServiceBlock], ...] = (
     ModelBlock,
     WorkqueueBlock,
     FeedsBlock,
+    StoreBlock,
 )
 
 

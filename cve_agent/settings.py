@@ -46,6 +46,10 @@ class Settings(Section):
     retry: RetrySettings = Field(default_factory=RetrySettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)
 
+    def deciding(self) -> dict[str, object]:
+        """The sections that can change an answer. The rest say how a run works, or where its writes go."""
+        return self.model_dump(mode="json", exclude={"workqueue", "retry", "limits", "triage"})
+
     def with_profile(self, profile: ProfileName | None) -> "Settings":
         build = self.build.model_copy(update={"profile": profile or self.build.profile})
         return self.model_copy(update={"build": build})

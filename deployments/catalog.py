@@ -11,6 +11,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from flows.evaluate import evaluate
 from flows.ingest import ingest
+from flows.publish import publish
 from flows.run import run
 from flows.sweep import sweep
 from flows.sync import sync
@@ -44,6 +45,7 @@ def deployments(parameters: Mapping[str, str | None]) -> list[RunnerDeployment]:
         deploy(
             sweep, "sweep-scheduled", Cron("0 */6 * * *", timezone="UTC", slug="every-6-hours", active=False)
         ),
+        deploy(publish),
         deploy(evaluate),
         deploy(triage),
         deploy(ingest),

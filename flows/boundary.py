@@ -1,6 +1,7 @@
 """How a flow ends: with its outcome in hand, and a state that tells the UI what happened."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -8,24 +9,36 @@ from prefect import Flow
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Failed
 
-from cve_agent.base.errors import AgentError
+from blocks.services import Stopped
+from cve_agent.base.errors import AgentError, CollectionError, Outdated
 from cve_agent.base.logs import printable
-from tasks.step import Stopped
+from cve_agent.reporting.sweep_report import TicketOutcome
 
 P = ParamSpec("P")
 T = TypeVar("T")
+log = logging.getLogger(f"cve_agent.{__name__}")
 _MAX_MESSAGE = 500
+_ATTEMPTS = 3
 
 
-class Held:
-    """Carries a flow's outcome in its state, where Prefect neither walks nor stores it."""
+class RunFailed(AgentError):
+    """The data of a failed run's state, which Prefect expects to be an exception."""
 
-    def __init__(self, value: object) -> None:
-        self.value = value
+    outcome: object = None
 
 
 def failed(outcome: object, message: str) -> State[Any]:
-    return Failed(data=Held(outcome), message=printable(message[:_MAX_MESSAGE]))
+    error = RunFailed(printable(message[:_MAX_MESSAGE]))
+    error.outcome = outcome
+    return Failed(data=error, message=str(error))
+
+
+def unless_failed(report: T, outcomes: Sequence[TicketOutcome]) -> T | State[Any]:
+    broken = [outcome for outcome in outcomes if outcome.error]
+    if len(outcomes) == len(broken) == 1:
+        return failed(report, f"{broken[0].ticket}: {broken[0].error}")
+    keys = ", ".join(outcome.ticket for outcome in broken)
+    return failed(report, f"{len(broken)} of {len(outcomes)} tickets failed: {keys}") if broken else report
 
 
 def foreseeable(function: Callable[P, T]) -> Callable[P, T | State[Any]]:
@@ -35,18 +48,28 @@ def foreseeable(function: Callable[P, T]) -> Callable[P, T | State[Any]]:
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T | State[Any]:
         try:
             return function(*args, **kwargs)
-        except Stopped as error:
-            return Cancelled(data=Held(error), message=str(error))
         except AgentError as error:
-            return failed(error, str(error))
+            ending = Cancelled if isinstance(error, Stopped) else Failed
+            return ending(data=error, message=printable(str(error)[:_MAX_MESSAGE]))
 
     return guarded
 
 
+def on_current_evidence(work: Callable[[], T]) -> T:
+    """Starts the work again if its evidence changed under it."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return work()
+        except Outdated as change:
+            log.warning("%s; starting again", last := str(change))
+    raise CollectionError(f"{last}, {_ATTEMPTS} times in a row", retryable=True)
+
+
 def outcome_of(state: State[Any]) -> Any:
-    """What the flow returned or held. Raises the error that ended it without an outcome."""
+    """What the flow returned or failed with. Raises the error that ended it without an outcome."""
     value = getattr(state.data, "result", state.data)
-    value = value.value if isinstance(value, Held) else value
+    if isinstance(value, RunFailed):
+        return value.outcome
     if isinstance(value, BaseException):
         raise value
     if value is None and not state.is_completed():

@@ -1,78 +1,97 @@
-"""Starts a sweep's ticket runs."""
+"""The tasks through which a sweep starts its child runs. Whatever ends one must not stop the others."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from httpx import HTTPError
+from prefect import task
 from prefect.concurrency.asyncio import ConcurrencySlotAcquisitionError
 
-from blocks.services import Services
+from blocks.services import Stopped
 from cve_agent.base.errors import AgentError
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions.options import Options
+from cve_agent.reporting.queue import earlier_tickets, groups_of, published, siblings_of
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.interface import QueueEntry
-from flows.boundary import outcome_of
+from flows.boundary import on_current_evidence, outcome_of
+from flows.publish import start_publish
 from flows.run import run
-from tasks.pool import each
-from tasks.progress import Progress
-from tasks.runs import ChildRuns
+from tasks.fan_out import fan_out
+from tasks.group_runs import update_ticket_runs
+from tasks.policy import step
+from tasks.runs import run_child
+from tasks.screening import is_in_open_merge_request
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 _MAX_MESSAGE = 500
 
 
-class Dispatcher:
-    def __init__(self, services: Services, queue: Sequence[QueueEntry], workers: int) -> None:
-        self.services = services
-        self.workers = workers
-        self._children = ChildRuns(run)
-        self._open_tickets: dict[str, list[str]] = {}
-        for entry in queue:
-            if entry.package and entry.standing in ("eligible", "analyzed"):
-                self._open_tickets.setdefault(entry.package, []).append(entry.key)
+def run_tickets(
+    entries: Sequence[QueueEntry], queue: Sequence[QueueEntry], options: Options, workers: int
+) -> list[TicketOutcome]:
+    siblings = siblings_of(queue)
+    calls = [{"entry": entry, "options": options, "open_tickets": siblings.get(entry.package, "")} for entry in entries]
+    return fan_out(start_run, calls, workers, "tickets")
 
-    def run_all(self, entries: Sequence[QueueEntry], options: Options) -> list[TicketOutcome]:
-        if not entries:
-            return []
-        total = len(entries)
-        progress = Progress(f"0 of {total} tickets", total)
 
-        def count(done: int) -> None:
-            progress.update(f"{done} of {total} tickets", done, total)
+def publish_groups(
+    outcomes: list[TicketOutcome], queue: Sequence[QueueEntry], options: Options, workers: int
+) -> list[TicketOutcome]:
+    # A package has one branch, so its new work item must keep the fixes that earlier sweeps put there.
+    analyzed = earlier_tickets(queue, outcomes)
+    are_open = fan_out(is_in_open_merge_request, [{"key": entry.key} for entry in analyzed], workers)
+    earlier = [entry for entry, is_open in zip(analyzed, are_open, strict=True) if is_open]
+    outcomes = outcomes + run_tickets(earlier, queue, replace(options, refresh=False), workers)
+    siblings = siblings_of(queue)
+    calls = [
+        {"package": package, "keys": keys, "options": options, "open_tickets": siblings.get(package, "")}
+        for package, keys in groups_of(outcomes).items()
+    ]
+    return published(outcomes, [outcome for group in fan_out(start_group, calls, workers) for outcome in group])
 
-        return each(self.services, partial(self._run, options=options), entries, self.workers, on_done=count)
 
-    def _run(self, entry: QueueEntry, options: Options) -> TicketOutcome:
-        siblings = [key for key in self._open_tickets.get(entry.package or "", []) if key != entry.key]
-        parameters = {
-            "key": entry.key,
-            "post_comment": options.post_comment,
-            "submit_mr": options.submit_mr,
-            "refresh": options.refresh,
-            "from_sweep": {"siblings": siblings, "grouped": options.grouped},
-            **self.services.parameters(),
-        }
-        run_id = None
-        try:
-            run_id, state = self._children.run(
-                entry.key, parameters, [entry.package] if entry.package else []
-            )
-            outcome: TicketOutcome = outcome_of(state)
-        except Exception as error:  # noqa: BLE001 - whatever ends one ticket must not stop the others
-            return broken(entry.key, error).model_copy(update={"flow_run": run_id and str(run_id)})
-        return outcome
+@task(**step("start-run", retried=False))
+def start_run(entry: QueueEntry, options: Options, open_tickets: str) -> TicketOutcome:
+    parameters = {
+        "key": entry.key,
+        "post_comment": options.post_comment,
+        "submit_mr": options.submit_mr,
+        "refresh": options.refresh,
+        "from_sweep": {"siblings": [k for k in open_tickets.split() if k != entry.key], "grouped": options.grouped},
+    }
+    run_id = None
+    try:
+        run_id, state = run_child(run, entry.key, parameters, [entry.package] if entry.package else [])
+        outcome: TicketOutcome = outcome_of(state)
+    except Stopped:
+        raise
+    except Exception as error:  # noqa: BLE001
+        return broken(entry.key, error).model_copy(update={"flow_run": run_id})
+    return outcome
+
+
+@task(**step("start-publish", retried=False))
+def start_group(package: str, keys: list[str], options: Options, open_tickets: str) -> list[TicketOutcome]:
+    siblings = [key for key in open_tickets.split() if key not in keys]
+    try:
+        with log_scope(None, package):
+            return list(on_current_evidence(partial(start_publish, keys, package, options, siblings, group=True)).values())
+    except Stopped:
+        raise
+    except Exception as error:  # noqa: BLE001
+        outcomes = [broken(key, error) for key in keys]
+    update_ticket_runs(outcomes)
+    return outcomes
 
 
 def broken(key: str, error: Exception) -> TicketOutcome:
     """For a run that ended without an outcome."""
-    message = (str(error) if isinstance(error, AgentError) else f"{type(error).__name__}: {error}")[
-        :_MAX_MESSAGE
-    ]
+    message = str(error) if isinstance(error, AgentError) else f"{type(error).__name__}: {error}"
     with log_scope(key):
-        log.error(message)
+        log.error(message[:_MAX_MESSAGE])
     is_prefects = isinstance(error, HTTPError | ConcurrencySlotAcquisitionError)
-    return TicketOutcome(
-        ticket=key, error=message, retryable=is_prefects or getattr(error, "retryable", False)
-    )
+    retryable = is_prefects or getattr(error, "retryable", False)
+    return TicketOutcome(ticket=key, error=message[:_MAX_MESSAGE], retryable=retryable)

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from prefect import flow
+from prefect import flow, task
 from prefect.client.schemas.objects import State
 from pydantic import Field
 
-from blocks.services import Services, open_services
+from blocks.services import Services, Stopped, current_services, open_services, using
 from cve_agent.base.errors import CollectionError, InputError, Unsupported
 from cve_agent.base.logs import log_scope, name_package
 from cve_agent.decisions.options import DEFAULT_WORKERS
@@ -21,18 +21,19 @@ from cve_agent.reporting.evaluation.rewind import Rewound, rewind
 from cve_agent.reporting.evaluation.score import Exclusion, Score, looked_upstream
 from cve_agent.reporting.evaluation.ticket_list import distinct_keys, read_ticket_list
 from cve_agent.services.tickets.ticket import Embargoed
-from flows.analysis import analyze
+from cve_agent.decisions.facts import subject_in
+from cve_agent.result import InvestigationResult
 from flows.boundary import failed, foreseeable
+from flows.decide import collect, decide, prepare_cited
 from flows.dispatch import broken
 from flows.parameters import BlockName, ConfigFile, Workers, Workspace
-from tasks.case import Case
-from tasks.collect import collect_identities
-from tasks.evaluation import fix_builds, publish_evaluation, read_changelog, read_resolved
+from tasks.collect import read_ticket
+from tasks.evaluation import find_fix_builds, read_changelog, show_evaluation
 from tasks.evaluation_past import Confined, History, history_of, with_keys_from_git
+from tasks.fan_out import fan_out
 from tasks.limits import ticket_slot
-from tasks.pool import each
-from tasks.progress import Progress
-from tasks.step import Stopped, run_step
+from tasks.package import sandbox
+from tasks.policy import step
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -65,35 +66,31 @@ def evaluate(
         if not keys:
             raise InputError("no ticket is named; fill in `file` or `tickets`")
         earlier = read_baseline(Path(baseline)) if baseline else None
-        progress = Progress(f"0 of {len(keys)} tickets", len(keys))
-
-        def count(done: int) -> None:
-            progress.update(f"{done} of {len(keys)} tickets", done, len(keys))
-
-        score = partial(_as_task, services, history_of(services) if replay else None)
-        outcomes = each(services, score, keys, workers, on_done=count)
+        history = history_of(services) if replay else None
+        outcomes = fan_out(score_ticket, [{"key": key, "history": history} for key in keys], workers, "tickets")
         report = eval_report(outcomes, replay=replay, model=model.name if model else None)
         report = compared(report, earlier) if earlier else report
-        publish_evaluation(report)
+        show_evaluation(report)
     if errors := [score.ticket for score in report.failed]:
         return failed(report, f"{len(errors)} of {len(keys)} tickets failed: {', '.join(errors)}")
     return report
 
 
-def _as_task(services: Services, history: History | None, key: str) -> Score | Exclusion:
+@task(**step("score-ticket", retried=False))
+def score_ticket(key: str, history: History | None) -> Score | Exclusion:
+    services = current_services()
     trial = _Trial(services, history, key)
     with log_scope(key):
         try:
             with ticket_slot([], services.settings.limits):
-                return run_step(key, trial.run, retries=False)
+                return trial.run()
         except Stopped:
             raise
         except Embargoed:
             return Exclusion(ticket=key, reason="it is embargoed, or was at the cutoff")
         except Exception as error:  # noqa: BLE001 - whatever ends one ticket must not stop the others
             message = str(broken(key, error).error)
-            step = error.step if isinstance(error, CollectionError) and error.step != key else None
-            return trial.score.failed(f"{step} failed: {message}" if step else message)
+            return trial.score.failed(error.report if isinstance(error, CollectionError) else message)
 
 
 class _Trial:
@@ -105,43 +102,38 @@ class _Trial:
 
     def run(self) -> Score | Exclusion:
         services, key = self._services, self._key
-        today = read_resolved(services.tickets, key)
+        if (today := read_ticket(key)) is None:
+            raise Embargoed(key)
         if is_end_of_life(today):
             return Exclusion(ticket=key, reason="it was closed as Won't Do for a package at its end of life")
         if (disposition := disposition_of(today)) is None:
             raise Unsupported("the ticket is not resolved, so there is no decision to compare with")
         self._note(expected_disposition=disposition)
-        past = rewind(today, read_changelog(services.tickets, key), services.settings.jira)
-        route = route_of(today, past.cutoff, fix_builds(services.builds))
+        past = rewind(today, read_changelog(key), services.settings.jira)
+        route = route_of(today, past.cutoff, find_fix_builds)
         self._note(cutoff=past.cutoff, expected_route=route.verdict, route_reason=route.reason)
         self._investigate(with_keys_from_git(past, self._history, services.settings.jira))
         log.info("%s; people: %s", self.score.verdict, route.verdict or disposition)
         return self.score
 
     def _investigate(self, past: Rewound) -> None:
-        services = Confined(self._services)
-        with ExitStack() as resources, Case(services, self._key) as case:
-            case.take(past.ticket)
-            name_package(package := case.subject.package)
-            self._note(package=package, cves=case.subject.cves)
-            if self._history and package:
-                run_step("go-back", partial(services.go_back, self._history, past.cutoff, package, resources))
+        services, subject = Confined(self._services), subject_in(past.ticket)
+        name_package(subject.package)
+        self._note(package=subject.package, cves=subject.cves)
+        result = None
+        with using(services), ExitStack() as resources, sandbox():
             try:
-                collect_identities(case)
-                self.score = self.score.judged(analyze(case))
+                if self._history and subject.package:
+                    back = partial(services.go_back, self._history, past.cutoff, subject.package, resources)
+                    services.settings.retry.call(back)
+                decision = decide(facts := collect(past.ticket))
+                result = (prepare_cited(facts, decision) if decision.cited else decision).result
+                self.score = self.score.judged(result)
+            except CollectionError as error:
+                result = error.known if isinstance(error.known, InvestigationResult) else None
+                raise
             finally:
-                facts = dict(services.facts) if package else {}
-                if looked_upstream(case.records):
-                    facts["upstream"] = "current"
-                if past.undated_keys:
-                    facts["workspace_keys"] = "current"
-                revisions = (record.provenance.get("revision") for record in case.records)
-                self._note(
-                    facts=facts,
-                    notes=past.notes + services.notes,
-                    packaging_revision=next(filter(None, revisions), None),
-                    model_usage=case.usage,
-                )
+                self.score = self.score.placed(services.facts, services.notes, past, result)
 
     def _note(self, **fields: object) -> None:
         self.score = self.score.model_copy(update=fields)

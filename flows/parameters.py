@@ -4,8 +4,18 @@ from typing import Annotated
 
 from pydantic import Field
 
+from cve_agent.base.identifiers import PACKAGE_NAME, TICKET_KEY
 from cve_agent.decisions.options import MAX_WORKERS
 
+Key = Annotated[str, Field(pattern=f"^{TICKET_KEY.pattern}$")]
+Package = Annotated[str, Field(pattern=f"^{PACKAGE_NAME.pattern}$")]
+TypedKey = Annotated[
+    str,
+    Field(
+        description="The ticket: HUM-1234, 1234 or its browse URL.",
+        pattern=r"^\s*(https?://\S+/browse/)?([A-Za-z][A-Za-z0-9_]*-)?[0-9]+([/?#]\S*)?\s*$",
+    ),
+]
 ConfigFile = Annotated[
     str | None, Field(description="A YAML settings file on the worker. Empty: the workspace's config.yaml.")
 ]

@@ -1,28 +1,23 @@
-"""Every eligible ticket: search, screen, a run for each, the report."""
+"""Every eligible ticket: search, screen, a run for each, the groups, the report."""
 
 import logging
-from functools import partial
 from typing import Annotated
 
 from prefect import flow
 from prefect.client.schemas.objects import State
 from pydantic import Field
 
-from blocks.services import Services, open_services
-from cve_agent.base.errors import InputError
+from blocks.services import open_services
 from cve_agent.decisions.options import DEFAULT_WORKERS, Options
-from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome, sweep_report, with_conflicts
-from cve_agent.services.tickets.interface import QueueEntry
-from flows.boundary import failed, foreseeable
-from flows.dispatch import Dispatcher
-from flows.group import group_all
+from cve_agent.reporting.sweep_report import SweepReport, sweep_report, with_conflicts
+from flows.boundary import foreseeable, unless_failed
+from flows.dispatch import publish_groups, run_tickets
 from flows.parameters import BlockName, ConfigFile, PostComment, SubmitMr, Workers, Workspace
-from tasks.artifacts import publish_sweep
-from tasks.cache import cache_of
-from tasks.pool import each
-from tasks.queue import read_queue
+from tasks.artifacts import show_sweep
+from tasks.queue import search_tickets
 from tasks.runs import end_children
 from tasks.screening import screen
+from tasks.store import find_hidden, forget_tickets
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -54,34 +49,15 @@ def sweep(
     options = Options(post_comment, submit_mr, refresh, group)
     with open_services(config, workspace, blocks) as services:
         services.require(submit_mr=submit_mr)
-        _cap_spending(services, max_cost)
-        queue = read_queue(services)
-        cache_of(services)  # Opened here, because screening threads do not see this run's Prefect settings.
-        screened = each(services, partial(screen, services, options=options), queue, workers, recorded=False)
-        due = [entry for entry, answer in zip(queue, screened, strict=True) if answer is None]
-        log.info("%d tickets in the queue, %d due", len(queue), len(due))
+        services.budget.cap(max_cost, services.settings.model)
+        queue = search_tickets()
+        screened = screen(queue, options, workers)
+        forget_tickets(screened.embargoed + find_hidden([entry.key for entry in queue]))
+        log.info("%d tickets in the queue, %d due", len(queue), len(screened.due))
 
-        dispatcher = Dispatcher(services, queue, workers)
-        outcomes = [answer for answer in screened if isinstance(answer, TicketOutcome)]
-        outcomes += dispatcher.run_all(due[:limit], options)
-        skipped = [answer for answer in screened if isinstance(answer, QueueEntry)]
-        outcomes = group_all(dispatcher, outcomes, skipped, options) if group else with_conflicts(outcomes)
+        outcomes = screened.cached + run_tickets(screened.due[:limit], queue, options, workers)
+        outcomes = publish_groups(outcomes, queue, options, workers) if group else with_conflicts(outcomes)
 
-        by_key = {outcome.ticket: outcome for outcome in outcomes}
-        report = sweep_report(
-            skipped=[entry for entry in skipped if entry.key not in by_key],
-            deferred=len(due) - len(due[:limit]),
-            outcomes=[by_key[entry.key] for entry in queue if entry.key in by_key],
-            spent=services.budget.spent,
-        )
-        publish_sweep(report, services.tracker_url)
-    if broken := [outcome.ticket for outcome in report.tickets if outcome.error]:
-        return failed(report, f"{len(broken)} of {len(report.tickets)} tickets failed: {', '.join(broken)}")
-    return report
-
-
-def _cap_spending(services: Services, max_cost: float | None) -> None:
-    model = services.settings.model
-    if max_cost and model and not (model.input_price or model.output_price):
-        raise InputError("a spending cap needs model.input_price and model.output_price")
-    services.budget.cap_usd = max_cost
+        report = sweep_report(queue, screened.skipped, outcomes, services.budget.spent)
+        show_sweep(report)
+    return unless_failed(report, report.tickets)

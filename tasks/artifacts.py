@@ -1,24 +1,58 @@
 """The pages that a reviewer reads in the Prefect UI."""
 
+import re
 from collections.abc import Iterator
+from uuid import UUID
 
+from prefect.client.schemas.filters import ArtifactFilter
 from prefect.settings import get_current_settings
 
+from blocks.services import current_services
+from cve_agent.reporting.batch import Publication
 from cve_agent.reporting.comment import evidence_line
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
 from cve_agent.result import BackportReport, CollectionRecord, InvestigationResult
-from tasks.markdown import link, prose, publish, table
+from tasks.markdown import link, page_key, prose, show, table
+from tasks.runs import current_client
+from tasks.server import keeps_history
+
+_PAGE = 100
 
 
-def publish_ticket(outcome: TicketOutcome, jira_url: str | None) -> None:
-    result = outcome.result or outcome.diagnostic
-    assert result
-    description = f"{outcome.ticket}: {'failed' if outcome.error else result.label}"
-    publish(f"ticket-{outcome.ticket}", description, _ticket_page(outcome, result, jira_url))
+def show_ticket(outcome: TicketOutcome, run: UUID | None = None, *, awaits_group: bool = False) -> None:
+    label = "failed" if outcome.error or not outcome.result else outcome.result.label
+    show(f"ticket-{outcome.ticket}", f"{outcome.ticket}: {label}", _ticket_page(outcome, awaits_group), run)
 
 
-def publish_sweep(report: SweepReport, jira_url: str | None) -> None:
+def show_publication(publication: Publication, name: str, *, submits: bool) -> None:
+    outcomes = publication.outcomes
+    parts = [table(["Ticket", "Verdict", "Written"], ([_ticket_link(o.ticket), _verdict(o), ", ".join(o.writes)] for o in outcomes))]
+    parts += _failures(outcomes)
+    for outcome in outcomes:
+        result = outcome.result or outcome.diagnostic
+        if result and result.file_actions and result.backport and result.backport.diff:
+            state = "Submitted change" if outcome.branch else f"Change that was not {'' if submits else 'to be '}submitted"
+            where = [f"Branch: {code(outcome.branch)}"] if outcome.branch else []
+            parts += [f"### {state}", *where, fenced(result.backport.diff, "diff")]
+    show(f"publish-{name}", f"{sum(len(outcome.writes) for outcome in outcomes)} writes", parts)
+
+
+def withdraw_pages(key: str) -> None:
+    """Deletes every page that tells of the ticket."""
+    if not keeps_history():
+        return
+    client, names = current_client(), re.compile(rf"\b{key}\b")
+    for pattern in (page_key(f"ticket-{key}"), "publish-", "sweep", "eval"):
+        wanted, doomed, offset = ArtifactFilter.model_validate({"key": {"like_": pattern}}), [], 0
+        while pages := client.read_artifacts(artifact_filter=wanted, limit=_PAGE, offset=offset):
+            doomed += [page.id for page in pages if names.search(str(page.data))]
+            offset += len(pages)
+        for page in doomed:
+            client.delete_artifact(page)
+
+
+def show_sweep(report: SweepReport) -> None:
     counts, usage = report.counts, report.model_usage
     tokens = usage.input_tokens + usage.output_tokens
     totals = {
@@ -36,40 +70,53 @@ def publish_sweep(report: SweepReport, jira_url: str | None) -> None:
     parts = [
         table(list(totals), [[str(count) for count in totals.values()]]),
         f"Model: {usage.calls} calls, {tokens} tokens, ${usage.cost_usd:.4f}.",
-        table(header, (_sweep_row(outcome, jira_url) for outcome in report.tickets)),
+        table(header, map(_sweep_row, report.tickets)),
+        *_failures(report.tickets),
     ]
-    if failures := [f"{outcome.ticket}: {outcome.error}" for outcome in report.tickets if outcome.error]:
-        parts += ["### Failures", prose(failures)]
-    publish(
-        "sweep", f"{counts.attempted} attempted, {counts.prepared} prepared, {counts.failed} failed", parts
-    )
+    show("sweep", f"{counts.attempted} attempted, {counts.prepared} prepared, {counts.failed} failed", parts)
 
 
-def _ticket_page(outcome: TicketOutcome, result: InvestigationResult, jira_url: str | None) -> Iterator[str]:
-    yield f"## {_ticket_link(outcome.ticket, jira_url)}: {result.label}"
+def _failures(outcomes: list[TicketOutcome]) -> list[str]:
+    failures = [f"{outcome.ticket}: {outcome.error}" for outcome in outcomes if outcome.error]
+    return ["### Failures", prose(failures)] if failures else []
+
+
+def _ticket_page(outcome: TicketOutcome, awaits_group: bool) -> Iterator[str]:
+    result = outcome.result or outcome.diagnostic
+    yield f"## {_ticket_link(outcome.ticket)}: {result.label if result else 'failed'}"
+    if outcome.error and not (result and outcome.error == result.summary):
+        yield from ("### Failure", prose([outcome.error]))
+    if result is None:
+        return
+    yield _facts_table(outcome, result)
+    yield prose([result.summary])
+    if awaits_group:
+        yield "Nothing is written yet. The change is made when its package's group is published."
+    elif result.next_step:
+        yield from ("### Next step", prose([result.next_step]))
+    if result.proof:
+        yield from ("### Proof", prose(f"{number}. {how}" for number, how in result.proof.obligations.items()))
+    if result.evidence:
+        yield from ("### Evidence", prose(map(evidence_line, result.evidence)))
+    if result.backport and not awaits_group:
+        yield from _backport_sections(result.backport, outcome)
+    if result.collection_records:
+        yield from ("### Collection records", prose(map(_record_line, result.collection_records)))
+
+
+def _facts_table(outcome: TicketOutcome, result: InvestigationResult) -> str:
     facts = {
         "Package": code(result.built_nvr or result.package),
         "CVE": code(", ".join(result.cves)),
-        "Confidence": f"{result.confidence}, by {result.decided_by}"
-        + (" (cached)" if outcome.cached else ""),
+        "Confidence": f"{result.confidence}, by {result.decided_by}" + (" (cached)" if outcome.cached else ""),
         "Priority": code(result.priority),
         "VEX": result.vex_justification or "",
-        "Written": ", ".join(outcome.writes),
+        "Written": _written(outcome),
+        "Branch": code(outcome.branch),
         "Model": f"{result.model_usage.calls} calls" if result.model_usage.calls else "",
     }
     shown = {name: value for name, value in facts.items() if value}
-    yield table(list(shown), [list(shown.values())])
-    if outcome.error and outcome.error != result.summary:
-        yield from ("### Failure", prose([outcome.error]))
-    yield prose([result.summary])
-    if result.next_step:
-        yield from ("### Next step", prose([result.next_step]))
-    if result.evidence:
-        yield from ("### Evidence", prose(map(evidence_line, result.evidence)))
-    if result.backport:
-        yield from _backport_sections(result.backport)
-    if result.collection_records:
-        yield from ("### Collection records", prose(map(_record_line, result.collection_records)))
+    return table(list(shown), [list(shown.values())])
 
 
 def _record_line(record: CollectionRecord) -> str:
@@ -78,11 +125,14 @@ def _record_line(record: CollectionRecord) -> str:
     return f"[{outcome}] {record.step}: {record.detail}" + (f" ({provenance})" if provenance else "")
 
 
-def _backport_sections(report: BackportReport) -> Iterator[str]:
+def _backport_sections(report: BackportReport, outcome: TicketOutcome) -> Iterator[str]:
     if report.differences or report.caveats:
         yield from ("### Differences from upstream, and caveats", prose(report.differences + report.caveats))
     if report.diff:
-        yield from ("### Prepared change", fenced(report.diff, "diff"))
+        heading = "Submitted change" if outcome.branch else "Prepared change (not submitted by this run)"
+        yield from (f"### {heading}", fenced(report.diff, "diff"))
+    elif report.patches and outcome.publish_run:
+        yield f"The group's change is on the page of {_run_link('its publish run', outcome.publish_run)}."
     if report.head_start:
         yield "### Head start"
         rows = (
@@ -95,20 +145,32 @@ def _backport_sections(report: BackportReport) -> Iterator[str]:
             yield fenced(hunk.nearest_code)
 
 
-def _sweep_row(outcome: TicketOutcome, jira_url: str | None) -> list[str]:
+def _sweep_row(outcome: TicketOutcome) -> list[str]:
     result = outcome.result or outcome.diagnostic
-    ui = get_current_settings().ui_url
     return [
-        _ticket_link(outcome.ticket, jira_url),
+        _ticket_link(outcome.ticket),
         code(result and result.package),
         code(result and ", ".join(result.cves)),
         f"{result.priority.priority:.2f}" if result and result.priority else "",
-        outcome.result.label if outcome.result else "**failed**",
-        ", ".join(outcome.writes),
+        _verdict(outcome),
+        _written(outcome),
         ", ".join(outcome.conflicts_with),
-        link("open", f"{ui}/runs/flow-run/{outcome.flow_run}") if outcome.flow_run else "cached",
+        _run_link("open", outcome.flow_run) if outcome.flow_run else "cached",
     ]
 
 
-def _ticket_link(key: str, jira_url: str | None) -> str:
-    return link(key, jira_url and f"{jira_url}/browse/{key}")
+def _verdict(outcome: TicketOutcome) -> str:
+    return outcome.result.label if outcome.result else "**failed**"
+
+
+def _written(outcome: TicketOutcome) -> str:
+    return _run_link(", ".join(outcome.writes) or "nothing new", outcome.publish_run) if outcome.publish_run else ""
+
+
+def _run_link(label: str, run: str) -> str:
+    return link(label, f"{get_current_settings().ui_url}/runs/flow-run/{run}")
+
+
+def _ticket_link(key: str) -> str:
+    tracker = current_services().tracker_url
+    return link(key, tracker and f"{tracker}/browse/{key}")

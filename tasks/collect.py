@@ -1,61 +1,48 @@
-"""The evidence steps that every ticket goes through. Each leaves a collection record."""
+"""The steps that every ticket goes through: enough to tell whether a stored result still answers it."""
 
-from cve_agent.package.sbom.index import SbomIndex
-from cve_agent.services.builds.interface import latest
-from tasks.case import Case
-from tasks.step import step
+from prefect import task
 
-
-def collect_identities(case: Case) -> None:
-    """Which build, SBOM and packaging the ticket is about. Enough for the cache, and no large download."""
-    if case.subject.package:
-        find_build(case)
-        find_sbom(case)
-        find_packaging(case)
+from blocks.services import current_services
+from cve_agent.decisions.facts import Facts, Shipped, facts_of, subject_in
+from cve_agent.decisions.patch_refs import local_digests
+from cve_agent.services.builds.interface import Build, SbomLocation, latest
+from cve_agent.services.tickets.ticket import Embargoed, Ticket
+from tasks.policy import step
 
 
-@step("read-ticket")
-def read_ticket(case: Case) -> None:
-    case.take(case.services.tickets.ticket(case.key))
-    where = case.ticket.url or f"tickets/{case.key}.yaml"
-    case.record("read-ticket", "success", "The ticket and its comments", url=where)
+@task(**step("read-ticket"))
+def read_ticket(key: str) -> Ticket | None:
+    """None if it is embargoed, which is an answer and no failure."""
+    try:
+        return current_services().tickets.ticket(key)
+    except Embargoed:
+        return None
 
 
-@step("find-build")
-def find_build(case: Case) -> None:
-    case.build = latest(case.services.builds.builds(case.package))
-    if case.build:
-        case.record("find-build", "success", str(case.build.nvr), source=case.build.source)
-    else:
-        case.record("find-build", "empty", f"No source build of {case.package} is known")
+@task(**step("find-build"))
+def find_build(package: str) -> Build | None:
+    return latest(current_services().builds.builds(package))
 
 
-@step("find-sbom")
-def find_sbom(case: Case) -> None:
-    case.sbom_location = next(reversed(case.services.builds.sboms(case.package)), None)
-    if case.sbom_location is None:
-        case.record("find-sbom", "limitation", f"No SBOM of {case.package} is published")
-    else:
-        case.record("find-sbom", "success", "The newest SBOM", url=case.sbom_location.url)
+@task(**step("find-sbom"))
+def find_sbom(package: str) -> SbomLocation | None:
+    return next(reversed(current_services().builds.sboms(package)), None)
 
 
-@step("find-packaging")
-def find_packaging(case: Case) -> None:
-    case.package_state = case.services.packaging.state(case.package)
-    if case.package_state:
-        case.record("find-packaging", "success", f"rpms/{case.package}", digest=case.package_state)
-    else:
-        case.record("find-packaging", "empty", f"There is no directory rpms/{case.package}")
+@task(**step("find-packaging"))
+def find_packaging(package: str) -> str | None:
+    return current_services().packaging.state(package)
 
 
-@step("read-sbom")
-def read_sbom(case: Case) -> None:
-    assert case.sbom_location
-    case.sbom = sbom = SbomIndex(case.services.builds.read_sbom(case.sbom_location))
-    where = case.sbom_location.url
-    if sbom.nvr and case.built and sbom.nvr != str(case.built):
-        case.record(
-            "read-sbom", "partial", f"It describes {sbom.nvr}, not the latest build {case.built}", url=where
-        )
-    else:
-        case.record("read-sbom", "success" if len(sbom) else "empty", f"{len(sbom)} components", url=where)
+def facts_for(ticket: Ticket, shipped: Shipped | None) -> Facts:
+    services = current_services()
+    settings, listed = services.settings, local_digests(ticket.fixes, services.workspace)
+    return facts_of(ticket, shipped, listed, settings.jira, settings.forges, settings.build)
+
+
+def reread(key: str) -> Facts:
+    """The same steps inside one task, for one that only checks a stored result. Raises Embargoed."""
+    ticket = current_services().tickets.ticket(key)
+    if (name := subject_in(ticket).package) is None:
+        return facts_for(ticket, None)
+    return facts_for(ticket, Shipped(find_build.fn(name), find_sbom.fn(name), find_packaging.fn(name)))

@@ -17,7 +17,7 @@ from cve_agent.services.tickets.settings import JiraSettings
 from cve_agent.services.tickets.ticket_file import read_ticket_file
 
 History = RemoteHistory | WorkspaceHistory
-_WITHHELD = frozenset({"tickets", "ticket_writer", "merge_requests", "_jira"})
+_WITHHELD = frozenset({"tickets", "ticket_writer", "merge_requests", "store", "_jira"})
 
 
 def history_of(services: Services) -> History:
@@ -48,8 +48,12 @@ class Confined(Services):
         vars(self).update(
             {name: value for name, value in vars(today).copy().items() if name not in _WITHHELD}
         )
+        self._require_public = today.require_public
         self.facts: dict[Fact, Age] = dict.fromkeys(("srpm", "sbom", "packaging"), "current")
         self.notes: list[str] = []
+
+    def require_public(self, key: str) -> None:
+        self._require_public(key)
 
     def __getattribute__(self, name: str) -> object:
         if name in _WITHHELD:

@@ -1,42 +1,44 @@
-"""Outcomes for tickets that end without a verdict of their own."""
+"""What is reported, and kept, of a ticket whose step failed for good."""
 
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from cve_agent.base.errors import CollectionError
+from blocks.services import current_services
+from cve_agent.base.errors import AgentError, CollectionError
 from cve_agent.base.files import write_whole
 from cve_agent.base.scratch import cache_dir
+from cve_agent.decisions.facts import Facts, Notes
+from cve_agent.decisions.investigation.question import InvestigationAborted
+from cve_agent.decisions.verdicts import failed
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.result import InvestigationResult, Verdict
-from tasks.case import Case
+from cve_agent.result import InvestigationResult
 
 log = logging.getLogger(f"cve_agent.{__name__}")
-_MAX_MESSAGE = 1000
 
 
-def embargoed(key: str) -> TicketOutcome:
-    log.info("skipped: the ticket is embargoed")
-    result = InvestigationResult(
-        ticket=key,
-        package=None,
-        cves=[],
-        status=Verdict.NEEDS_HUMAN,
-        confidence="high",
-        summary="The ticket is embargoed, so the agent does not work on it.",
-        next_step="Handle it under the embargo process.",
-    )
-    return TicketOutcome(ticket=key, result=result)
+@contextmanager
+def knowing(facts: Facts) -> Iterator[None]:
+    """Gives a failure inside it these facts for its diagnostic, unless it has later ones."""
+    try:
+        yield
+    except CollectionError as error:
+        if isinstance(error, InvestigationAborted) and error.known is None:
+            error.known = facts.noting(Notes(tuple(error.records))).undecided().revised(model_usage=error.usage)
+        error.known = error.known or facts.undecided()
+        raise
 
 
-def failure(case: Case, error: CollectionError, verdict: InvestigationResult | None = None) -> TicketOutcome:
+def failure(key: str, error: CollectionError) -> TicketOutcome:
     """Also keeps the outcome on this machine, in one file per ticket."""
-    step = error.step or "collect"
-    message = f"{step} failed: {error}"[:_MAX_MESSAGE]
-    case.record(step, "failure", str(error), retryable=error.retryable)
-    advice = "Run it again later." if error.retryable else "Mend the cause, then run it again."
-    diagnostic = verdict or case.result(message, f"{advice} The ticket stays eligible.", Verdict.ERROR)
-    outcome = TicketOutcome(ticket=case.key, error=message, retryable=error.retryable, diagnostic=diagnostic)
-    log.error(message)
-    with suppress(OSError):
-        write_whole(cache_dir("diagnostics") / f"{case.key}.json", outcome.model_dump_json(indent=2).encode())
+    known = error.known if isinstance(error.known, InvestigationResult) else None
+    outcome = TicketOutcome.failed(key, error, failed(key, error, known))
+    log.error(outcome.error)
+    with suppress(OSError, AgentError):
+        write_whole(diagnostic_file(key), outcome.model_dump_json(indent=2).encode())
     return outcome
+
+
+def diagnostic_file(key: str) -> Path:
+    return cache_dir("diagnostics") / f"{key}.json"

@@ -1,143 +1,85 @@
-"""Fetches the fix that a ticket or the model names, and fits it to the package."""
+"""The steps that find a fix, fetch it, ask upstream about it, and fit it to the package."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
 
+from prefect import task
+
+from blocks.services import current_services
 from cve_agent.base.errors import CollectionError, Unsupported
-from cve_agent.decisions.listed_fixes import read_listed
-from cve_agent.decisions.origin import upstream_of
-from cve_agent.remedies.backport.check import check_fix
-from cve_agent.remedies.backport.outcome import Declined, Outcome, Prepared, Request
-from cve_agent.remedies.backport.prepare import prepare
-from cve_agent.result import Evidence
-from cve_agent.services.forges.fix import Fix
+from cve_agent.decisions import patch_refs
+from cve_agent.decisions.advice import Advice, UpdateQuery
+from cve_agent.decisions.facts import Revision
+from cve_agent.decisions.fitting import Fit, fit_fix
+from cve_agent.decisions.origin import Origin
+from cve_agent.services.forges.fix import PatchRef
+from cve_agent.decisions.upstream_check import upstream_check
+from cve_agent.decisions.vetting import NoFix, UpstreamCheck
+from cve_agent.package.components.manifests import vendored_pins
+from cve_agent.remedies.backport.outcome import Request
+from cve_agent.remedies.upstream.advice import update_advice
+from cve_agent.remedies.upstream.outcome import Discovered
+from cve_agent.result import CollectionRecord, record
+from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.services.forges.links import Link
-from cve_agent.services.forges.release_line import for_version
-from tasks.case import Case
-from tasks.step import run_step, step
+from cve_agent.services.tickets.subject import Subject
+from tasks.package import source_of
+from tasks.policy import step
 
 
-@dataclass
-class Fetched:
-    """A whole fix, in apply order."""
-
-    origin: Literal["analysis", "discovery"]
-    fixes: list[Fix]
-    links: Sequence[Link] = ()
-    caveats: list[str] = field(default_factory=list)
-    incomplete: str | None = None
-    """Why these commits may not be all of the fix, so that finding them present proves nothing."""
+@task(**step("discover-fix"))
+def discover_fix(cve: str, origin: Origin) -> Discovered:
+    assert origin.version
+    return current_services().discovery.find(cve, origin.upstream, origin.version, origin.metadata)
 
 
-def fetch_named(case: Case) -> Fetched:
-    """Raises Unsupported if the ticket's fix is for another release line, or is not upstream's."""
-    if case.claim.listed:
-        return Fetched("analysis", fetch_patches(case, case.claim.listed))
-    case.evidence += [
-        Evidence(kind="analysis", detail="The analysis names this fix.", url=link.url)
-        for link in case.claim.links
-    ]
-    fetched = fetch_links(case, for_version(list(case.claim.links), case.source.spec.builds[0].version))
-    fetched.incomplete = fetched.incomplete or case.claim.roles.gap
-    fetched.caveats += [
-        f"Not included: the analysis also links {link.url}" for link in case.claim.roles.others
-    ]
-    return fetched
+@task(**step("fetch-patches"))
+def fetch_patches(places: tuple[str, ...]) -> tuple[PatchRef, ...] | NoFix:
+    services = current_services()
+    try:
+        return patch_refs.fetch(places, services.workspace, services.forges)
+    except Unsupported as refusal:
+        return NoFix(str(refusal))
 
 
-def fetch_links(case: Case, links: Sequence[Link]) -> Fetched:
-    """For links that came from a ticket or the model."""
-    upstream_of(case.source, case.settings.forges).require(links)
-    fetched = Fetched("analysis", fetch_patches(case, [link.url for link in links]), links)
-    check_upstream_took(case, fetched)
-    return fetched
+@task(**step("check-upstream"))
+def check_upstream(links: tuple[Link, ...], cve: str) -> UpstreamCheck:
+    return upstream_check(current_services().discovery, links, cve)
 
 
-@step("fetch-patches")
-def fetch_patches(case: Case, listed: Sequence[str]) -> list[Fix]:
-    fixes = read_listed(case.services.workspace, listed, case.services.forges)
-    origins = {f"patch {number}": fix.origin for number, fix in enumerate(fixes, start=1)}
-    case.record("fetch-patches", "success", f"{len(fixes)} in apply order", retryable=False, **origins)
-    return fixes
+@task(**step("find-backport-pr"))
+def find_backport_pr(links: tuple[Link, ...], version: str) -> tuple[PatchRef | None, CollectionRecord]:
+    lookup = current_services().forges.backport_pull(links, version)
+    return lookup.fix and patch_refs.ref_of(lookup.fix), lookup.record
 
 
-@step("check-upstream")
-def check_upstream_took(case: Case, fetched: Fetched) -> None:
-    """A forge serves a fork's commit under the parent's URL too, and upstream may have thought again."""
-    discovery = case.services.discovery
-    for link in (link for link in fetched.links if link.kind == "commit"):
-        taken = discovery.taken(link)
-        if taken.answer == "no":
-            raise Unsupported(f"upstream has not taken {link.url}: {taken.detail}")
-        if taken.retryable:
-            raise CollectionError(
-                f"whether upstream took {link.url} is unknown: {taken.detail}", retryable=True
-            )
-        if taken.answer == "unknown":
-            fetched.caveats.append(
-                f"Check that upstream took {link.url}, and not only a fork: {taken.detail}"
-            )
-    later = discovery.follow_ups(fetched.links, case.subject.cves[0])
-    case.records += later.records
-    case.evidence += later.evidence
-    if later.reverts:
-        raise Unsupported(f"upstream reverted the fix: {later.reverts[0].detail}")
-    for gap in (record for record in later.records if record.outcome == "partial"):
-        fetched.caveats.append(f"Check upstream for follow-ups and reverts: {gap.detail}")
-        if gap.retryable:
-            fetched.incomplete = "upstream's history could not be read, so follow-ups are unknown"
-    if later.follow_ups:
-        fetched.incomplete = "upstream followed the fix up, and the ticket does not name the later commits"
-        fetched.caveats += not_included(later.follow_ups)
+@task(**step("prepare-backport"))
+def prepare_backport(key: str, subject: Subject, revision: Revision, patches: tuple[PatchRef, ...]) -> Fit:
+    return fit_fix(source_of(revision), request_for(key, subject, patches))
 
 
-def not_included(follow_ups: Sequence[Evidence]) -> list[str]:
-    return [f"Not included: {item.detail} {item.url or ''}".strip() for item in follow_ups]
+def request_for(key: str, subject: Subject, patches: Sequence[PatchRef]) -> Request:
+    services = current_services()
+    fixes = patch_refs.load(patches, services.workspace, services.forges)
+    return Request(tuple(subject.cves), fixes, key, subject.title, services.settings.backport.adapt)
 
 
-def backport(case: Case, fetched: Fetched) -> Outcome:
-    """If a pull request does not fit, upstream's own backport of it to the shipped line may."""
-    outcome = prepare_backport(case, fetched.fixes)
-    if not (isinstance(outcome, Declined) and outcome.report.head_start):
-        return outcome
-    if any(link.kind == "pull" for link in fetched.links):
-        version = case.source.spec.builds[0].version
-        lookup = run_step(
-            "find-backport-pr", lambda: case.services.forges.backport_pull(fetched.links, version)
+@task(**step("find-update", retried=False))
+def find_update(query: UpdateQuery, revision: Revision, origin: Origin, advisories: list[Advisory]) -> Advice:
+    """Advice is optional, so it never fails the ticket."""
+    records: list[CollectionRecord] = []
+    products = (origin.metadata or {}).get("cve_product") or []
+    try:
+        source = source_of(revision)
+        text = update_advice(
+            revision.package,
+            source.spec.builds[0].version,
+            source.spec_name,
+            fixed_in=query.fixed_in,
+            component=query.component,
+            advisories=current_services().discovery.advisories(query.cve, records) if query.asks_feeds else advisories,
+            pins=vendored_pins(source),
+            products=map(str, products if isinstance(products, list) else [products]),
         )
-        case.records.append(lookup.record)
-        # Only its title ties it to the fix, so finding it present proves nothing.
-        if lookup.fix and _changes_a_file_of(outcome, lookup.fix):
-            second = prepare_backport(case, [lookup.fix])
-            return second if isinstance(second, Prepared) else outcome
-    return outcome
-
-
-def _changes_a_file_of(original: Declined, fix: Fix) -> bool:
-    misfits = (hunk for hunk in original.report.head_start if hunk.state == "does_not_fit")
-    return any(f"/{hunk.path.rpartition('/')[2]}\n".encode() in fix.patch for hunk in misfits)
-
-
-def request_for(case: Case, fixes: Sequence[Fix]) -> Request:
-    return Request(
-        tuple(case.subject.cves), tuple(fixes), case.key, case.subject.title, case.settings.backport.adapt
-    )
-
-
-@step("prepare-backport")
-def prepare_backport(case: Case, fixes: Sequence[Fix]) -> Outcome:
-    outcome = prepare(case.source, request_for(case, fixes))
-    declined = isinstance(outcome, Declined)
-    case.record_source("prepare-backport", "limitation" if declined else "success", outcome.summary)
-    return outcome
-
-
-@step("check-fix")
-def is_present(case: Case, fetched: Fetched) -> bool:
-    """For a package that is not known to be affected, where the check is only evidence."""
-    check = check_fix(case.source, fetched.fixes, adapt=case.settings.backport.adapt)
-    case.record_source("check-fix", "success", check.detail)
-    if check.state != "present":
-        case.evidence.append(Evidence(kind="fix_check", detail=check.detail))
-    return check.state == "present"
+    except (CollectionError, Unsupported) as error:
+        return Advice(None, (*records, record("find-update", "limitation", str(error))))
+    return Advice(text, tuple(records))

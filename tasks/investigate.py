@@ -1,63 +1,79 @@
-"""The model's investigation, with a task run for each of its model calls and tool calls."""
+"""The model's investigation: one task, since the source lives in memory, and one below it for each call."""
 
 import logging
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
-from cve_agent.decisions.investigation import case as inquiry
-from cve_agent.decisions.investigation.run import investigate
+from prefect import Task, task
+
+from blocks.services import current_services
+from cve_agent.base.errors import Unsupported
+from cve_agent.decisions import patch_refs
+from cve_agent.decisions.facts import Facts
+from cve_agent.decisions.investigation import run
+from cve_agent.decisions.investigation.question import Finding, Question
 from cve_agent.decisions.investigation.steps import Step
-from cve_agent.decisions.origin import upstream_of
-from cve_agent.services.model.client import ModelClient
-from tasks.case import Case
-from tasks.fixes import Fetched
+from cve_agent.decisions.origin import Origin
+from cve_agent.decisions.proof import Inspection
+from cve_agent.decisions.vetting import VettedFix
+from cve_agent.services.feeds.advisory import Advisory
 from tasks.limits import model_slot
-from tasks.step import run_step
+from tasks.package import SbomRef, sbom_of, source_of
+from tasks.policy import step
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
 
-def ask_model(
-    case: Case, model: ModelClient, fetched: Fetched | None, obstacle: str | None
-) -> inquiry.Finding:
-    """`obstacle` is why code set aside the commits that were named or found."""
-    services = case.services
-    known = None
-    if fetched:
-        known = inquiry.KnownFix(fetched.origin, fetched.links, fetched.fixes, fetched.incomplete)
-    question = inquiry.Case(
-        facts=case.facts(),
-        settings=case.settings,
+@task(**step("investigate", retried=False))
+def investigate(
+    facts: Facts, origin: Origin, found: Inspection, sbom: SbomRef | None, advisories: list[Advisory]
+) -> Finding:
+    services, source = current_services(), None
+    assert services.model
+    with suppress(Unsupported):
+        source = source_of(facts.revision)
+    refs = found.fix.patches if isinstance(found.fix, VettedFix) else ()
+    question = Question(
+        facts=facts,
+        origin=origin,
+        found=found,
+        patches=patch_refs.load(refs, services.workspace, services.forges),
+        advisories=advisories,
+        source=source,
+        sbom=sbom_of(sbom),
+        settings=services.settings.investigation,
         builds=services.builds,
         forges=services.forges,
-        source=lambda: case.source,
-        upstream=lambda: upstream_of(case.source, case.settings.forges),
-        sbom=case.sbom,
-        known_fix=known,
-        fix_obstacle=obstacle,
-        advisories=case.advisories,
+        discovery=services.discovery,
+        discovery_settings=services.settings.discovery,
     )
-    try:
-        finding = investigate(question, model, partial(_as_task, case))
-    except inquiry.InvestigationAborted as aborted:
-        case.records += aborted.records
-        aborted.step = "investigate"
-        raise
-    case.records += finding.records
-    return finding
+    return run.investigate(question, services.model, partial(_as_task, facts.ticket.key))
 
 
-def _as_task(case: Case, step: Step[Any]) -> None:
-    work = partial(_call_model, case, step) if step.kind == "model" else step.run
-    run_step(step.name.replace("_", "-"), work)
-
-
-def _call_model(case: Case, step: Step[Any]) -> None:
-    budget = case.services.budget
-    with model_slot(case.settings.limits):
-        budget.check()
-        report = step.run()
-        budget.charge(report.usage)
-    case.usage += report.usage
+@task(**step("call-model"))
+def call_model(key: str, call: Step[Any]) -> None:
+    services = current_services()
+    with model_slot(services.settings.limits):
+        services.budget.check()
+        # An embargo may begin between two calls, or while this one waited for its slot.
+        services.require_public(key)
+        report = call.run()
+        services.budget.charge(report.usage)
     details = ", ".join(f"{name}: {value}" for name, value in report.details.items())
-    log.info("%s cost $%.4f; %s", step.name, report.usage.cost_usd, details)
+    log.info("%s cost $%.4f; %s", call.name, report.usage.cost_usd, details)
+
+
+@task(**step("call-tool"))
+def call_tool(_key: str, call: Step[Any]) -> None:
+    current_services()
+    call.run()
+
+
+def _as_task(key: str, call: Step[Any]) -> None:
+    _named(call.kind, call.name.replace("_", "-"))(key, call)
+
+
+@cache
+def _named(kind: str, name: str) -> Task[[str, Step[Any]], None]:
+    return (call_model if kind == "model" else call_tool).with_options(task_run_name=name)

@@ -1,17 +1,21 @@
 """The global concurrency limits, which hold across every sweep and worker of a Prefect server."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from zlib import crc32
 
+from filelock import FileLock
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import GlobalConcurrencyLimitCreate
 from prefect.concurrency.sync import concurrency
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.settings import get_current_settings
 
+from blocks.services import current_services
+from cve_agent.base.scratch import data_dir
 from cve_agent.settings import LimitSettings
+from tasks.server import keeps_history
 
 TICKETS = "cve-agent-tickets"
 MODEL_CALLS = "cve-agent-model-calls"
@@ -27,12 +31,30 @@ def ensure_limits(limits: LimitSettings) -> None:
 
 
 def ticket_slot(keys: Iterable[str], limits: LimitSettings) -> AbstractContextManager[None]:
-    """Wait for a free slot, and until no other run works on any of these tickets."""
-    locks = sorted(set(map(_lock_name, keys)))
+    """Wait for a free slot, and until no other run decides any of these tickets."""
     _ensure(TICKETS, limits.tickets)
+    return concurrency([TICKETS, *_locks(keys)], strict=True, lease_duration=_LEASE_SECONDS)
+
+
+@contextmanager
+def writer_locks(keys: Iterable[str], package: str | None) -> Iterator[None]:
+    """Wait until no other run writes for any of these tickets, or to the package's branch."""
+    names = [*keys, *([f"{package}-0"] if package else [])]
+    with ExitStack() as held:
+        if locks := _locks(names):
+            held.enter_context(concurrency(locks, strict=True, lease_duration=_LEASE_SECONDS))
+        # Commands with temporary servers share no Prefect limit, so they take turns here.
+        for name in sorted(set(map(_lock_name, names))):
+            held.enter_context(FileLock(data_dir("locks") / f"{current_services().tracker}-{name}"))
+        yield
+
+
+def _locks(keys: Iterable[str]) -> list[str]:
+    """A temporary server has one sweep, which takes each ticket once."""
+    locks = sorted(set(map(_lock_name, keys))) if keeps_history() else []
     for lock in locks:
         _ensure(lock, 1)
-    return concurrency([TICKETS, *locks], strict=True, lease_duration=_LEASE_SECONDS)
+    return locks
 
 
 def _lock_name(key: str) -> str:

@@ -4,10 +4,13 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
+from uuid import UUID
 
-from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.actions import ArtifactCreate
 
 from cve_agent.reporting.fences import fenced
+from tasks.runs import current_client, current_run
+from tasks.server import keeps_history
 
 _PROSE_WIDTH = 76
 
@@ -33,7 +36,18 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
 
 
-def publish(key: str, description: str, parts: Iterable[str]) -> None:
-    """Show the parts as one page. Pages with the same key form a history in the UI."""
-    key = re.sub("[^a-z0-9]+", "-", key.lower())
-    create_markdown_artifact("\n\n".join(parts), key=key, description=description)
+def page_key(name: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", name.lower())
+
+
+def show(name: str, description: str, parts: Iterable[str], run: UUID | None = None) -> None:
+    """Show the parts as one page of this run, or of `run`. Pages of one name form a history in the UI."""
+    if keeps_history():
+        page = ArtifactCreate(
+            key=page_key(name),
+            type="markdown",
+            description=description,
+            data="\n\n".join(parts),
+            flow_run_id=run or current_run().id,
+        )
+        current_client().create_artifact(page)

@@ -1,67 +1,86 @@
-"""Decides, without starting a flow run, whether a ticket of a sweep needs one."""
+"""Tells, without starting a flow run, whether a ticket of a sweep needs one."""
 
-from blocks.services import Services
-from cve_agent.base.errors import CollectionError
+from datetime import UTC, datetime
+
+from prefect import task
+
+from blocks.services import current_services
+from cve_agent.base.errors import CollectionError, Outdated
 from cve_agent.base.logs import log_scope
+from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.options import Options
-from cve_agent.reporting.comment import lacks_attachment, lacks_comment, last_posted
+from cve_agent.decisions.recall import answers
+from cve_agent.decisions.vetting import is_searchable
+from cve_agent.reporting import pending
+from cve_agent.reporting.queue import Screened
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.reporting.work_item import work_item
+from cve_agent.result import InvestigationResult
+from cve_agent.services.store.rows import StoredResult
 from cve_agent.services.tickets.interface import QueueEntry
-from cve_agent.services.tickets.ticket import Embargoed
-from tasks.cache import Entry, cache_of
-from tasks.case import Case
-from tasks.collect import collect_identities, read_ticket
-from tasks.discovery import look_again
+from cve_agent.services.tickets.ticket import Embargoed, Ticket
+from tasks.collect import read_ticket, reread
+from tasks.fan_out import fan_out
+from tasks.fixes import discover_fix
+from tasks.package import fetch_package, sandbox
+from tasks.policy import step
 from tasks.queue import with_priority
 
 
-def screen(services: Services, queued: QueueEntry, options: Options) -> TicketOutcome | QueueEntry | None:
+def screen(queue: list[QueueEntry], options: Options, workers: int) -> Screened:
+    stored = current_services().store.queued()
+    asked = [entry for entry in queue if options.screens(entry.standing, is_stored=entry.key in stored)]
+    found = fan_out(screen_ticket, [{"entry": entry, "options": options} for entry in asked], workers)
+    return Screened.of(queue, {entry.key: answer for entry, answer in zip(asked, found, strict=True)})
+
+
+@task(**step("screen-ticket", retried=False))
+def screen_ticket(entry: QueueEntry, options: Options) -> TicketOutcome | QueueEntry | None:
     """The cached outcome, the entry of a ticket to skip, or None if the ticket needs a run."""
-    refreshing = queued.standing == "analyzed" and options.refresh
-    if queued.standing != "eligible" and not refreshing:
-        return queued
-    entry = cache_of(services).read(queued.key)
-    if not refreshing and (entry is None or entry.unprepared or options.refresh):
+    services = current_services()
+    try:
+        with log_scope(entry.key, entry.package):
+            facts, stored = services.settings.retry.call(lambda: reread(entry.key)), services.store.result(entry.key)
+            if entry.standing == "analyzed":
+                return None if _has_news(facts, stored, options) else entry
+    except Embargoed:
+        return QueueEntry(entry.key, "embargoed")
+    except (CollectionError, Outdated):
+        # The ticket's own run meets the fault again, and reports it.
         return None
-    with log_scope(queued.key, queued.package), Case(services, queued.key) as case:
-        try:
-            read_ticket(case)
-            collect_identities(case)
-            if refreshing:
-                return None if _has_news(case, entry, options) else queued
-        except Embargoed:
-            return QueueEntry(queued.key, "embargoed")
-        except CollectionError:
-            # The ticket's own run meets the fault again, and reports it.
-            return None
-        if entry is None or not entry.answers(case.fingerprint) or _has_pending_write(case, entry, options):
-            return None
-    return TicketOutcome(ticket=queued.key, result=with_priority(services, entry.result), cached=True)
+    if not stored or stored.cited or not answers(stored, facts.fingerprint(services.method), datetime.now(UTC)):
+        return None
+    if has_pending_write(facts.ticket, stored.result, options):
+        return None
+    return TicketOutcome(ticket=entry.key, result=with_priority(stored.result), cached=True)
 
 
-def _has_pending_write(case: Case, entry: Entry, options: Options) -> bool:
-    result = entry.result
+def has_pending_write(ticket: Ticket, result: InvestigationResult, options: Options) -> bool:
+    services = current_services()
     if options.leaves_to_group(result):
         return False
-    if options.post_comment and (lacks_comment(case.ticket, result) or lacks_attachment(case.ticket)):
+    if options.post_comment and pending.lacks_recommendation(ticket, result):
         return True
-    if not (options.submit_mr and result.file_actions):
+    workqueue = services.settings.workqueue
+    return options.submit_mr and pending.lacks_work_item(result, workqueue, services.store, services.merge_requests)
+
+
+def _has_news(facts: Facts, stored: StoredResult | None, options: Options) -> bool:
+    if not (examined := pending.examined_evidence(facts, stored, options, datetime.now(UTC))):
+        return True
+    if facts.claim.names_fix or facts.claim.wrong_subject:
         return False
-    item = work_item([result], case.settings.workqueue)
-    held = case.services.merge_requests.holds(item)
-    return entry.submitted != item.idempotency_key if held is None else not held
+    with sandbox():
+        origin = fetch_package.fn(facts.revision)
+    if not is_searchable(facts.claim, origin, current_services().settings.discovery):
+        return False
+    found = [link.url for link in discover_fix.fn(facts.claim.cves[0], origin).links]
+    return bool(found) and facts.evidence_digest(found) not in examined
 
 
-def _has_news(case: Case, entry: Entry | None, options: Options) -> bool:
-    """Whether an analyzed ticket's evidence differs from what its recommendation was last checked against."""
-    posted = last_posted(case.ticket)
-    if posted is None or (options.post_comment and not posted.attached):
+@task(**step("find-earlier-member"))
+def is_in_open_merge_request(key: str) -> bool:
+    try:
+        ticket = read_ticket.fn(key)
+    except CollectionError:
         return True
-    examined = {posted.evidence}
-    if entry and entry.result.evidence_digest and not lacks_comment(case.ticket, entry.result):
-        # A later run came to the same recommendation, so it left no mark on the ticket.
-        examined.add(entry.result.evidence_digest)
-    if not any(digest.startswith(case.stated_digest) for digest in examined):
-        return True
-    return look_again(case) and case.evidence_digest not in examined
+    return ticket is not None and pending.may_be_in_open_merge_request(ticket)

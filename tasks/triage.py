@@ -15,7 +15,7 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.reporting.fences import fenced
 from cve_agent.triage.context import Context
-from cve_agent.triage.extras import MissingExtra
+from cve_agent.base.extras import MissingExtra
 from cve_agent.triage.progress import Counts, Progress
 from cve_agent.triage.store import Store
 from cve_agent.triage.update import SourceOutcome, UpdateReport, attempt, embed_new

@@ -1,105 +1,128 @@
-"""The writes. Each reads the ticket again in every attempt, since a POST that timed out may have landed."""
+"""Publishing's steps. Each write reads the ticket again in every attempt, as a timed-out POST may have landed."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from filelock import FileLock
+from prefect import task
 
-from blocks.services import Services
-from cve_agent.base.errors import CollectionError, Unsupported
-from cve_agent.base.files import digest_of
-from cve_agent.base.scratch import cache_dir
+from blocks.services import current_services
+from cve_agent.base.errors import CollectionError, Outdated, Unsupported
+from cve_agent.decisions import grouping, patch_refs
+from cve_agent.decisions.facts import Revision
+from cve_agent.decisions.recall import why_unpublishable
+from cve_agent.remedies.backport.prepare import prepare_group
 from cve_agent.reporting.comment import lacks_attachment, lacks_comment, render
-from cve_agent.reporting.sweep_report import Write
+from cve_agent.reporting.pending import next_submission
+from cve_agent.reporting.work_item import numbered
 from cve_agent.result import InvestigationResult
-from cve_agent.services.tickets.ticket import Ticket, attachment_name
+from cve_agent.services.forges.fix import PatchRef
+from cve_agent.services.store.rows import GroupBranch, StoredResult
+from cve_agent.services.tickets.subject import Subject
+from cve_agent.services.tickets.ticket import Embargoed, Ticket, attachment_name
 from cve_agent.services.workqueue.item import WorkItem
-from tasks.step import step
+from tasks.collect import reread
+from tasks.fixes import request_for
+from tasks.package import sandbox, source_of
+from tasks.policy import step
+from tasks.queue import with_priority
+from tasks.release_state import group_branch
 
 log = logging.getLogger(f"cve_agent.{__name__}")
-PREPARATIONS = 3
-"""How often a backport is prepared for a package that keeps changing."""
 
 
-class TicketClosed(Unsupported):
-    """The ticket is closed, so nothing more is written for it."""
+@dataclass(frozen=True)
+class Loaded:
+    stored: StoredResult
+    subject: Subject
+    is_closed: bool
+    is_stacked: bool
 
 
-class PackageChanged(Unsupported):
-    """A work item carries whole files, so one prepared from an older directory would undo the change."""
-
-    def as_failure(self) -> CollectionError:
-        error = CollectionError(f"{self}, {PREPARATIONS} times in a row", retryable=True)
-        error.step = "submit-work-item"
-        return error
-
-
-def write_all(
-    services: Services,
-    results: Sequence[InvestigationResult],
-    written: dict[str, list[Write]],
-    *,
-    post_comment: bool,
-    item: WorkItem | None = None,
-    package_state: str | None = None,
-) -> None:
-    """Submit the item, then comment on each result's ticket. `written` tells what was done, even on failure.
-
-    The attachment takes a ticket out of later sweeps, so it is added only after everything else.
-    """
-    failure = None
-    if item:
-        try:
-            if submit_work_item(services, item, package_state):
-                for key in item.tickets:
-                    written.setdefault(key, []).append("work_item")
-        except CollectionError as error:
-            failure = error
-    for result in results if post_comment else ():
-        assert result.ticket
-        # Commands with temporary servers share no Prefect limit, so they take turns here.
-        with FileLock(cache_dir("locks") / digest_of(services.workspace, result.ticket)):
-            if comment(services, result.ticket, result):
-                written.setdefault(result.ticket, []).append("comment")
-            if not failure and attach(services, result.ticket, result):
-                written.setdefault(result.ticket, []).append("attachment")
-    if failure:
-        raise failure
+@task(**step("load-result"))
+def load_result(key: str) -> Loaded | None:
+    """None if the ticket is embargoed. Raises Outdated unless its stored result still stands."""
+    try:
+        facts = reread(key)
+    except Embargoed:
+        return None
+    if (stored := current_services().store.result(key)) is None:
+        raise Outdated(f"the store has no result for {key}; decide it with `run` first")
+    if not facts.ticket.closed and (reason := why_unpublishable(stored, facts, datetime.now(UTC))):
+        raise Outdated(f"{key} has to be decided again: {reason}")
+    stored = stored.model_copy(update={"result": with_priority(stored.result)})
+    return Loaded(stored, facts.subject, facts.ticket.closed, grouping.is_stacked(stored.result, facts.claim))
 
 
-@step("submit-work-item")
-def submit_work_item(services: Services, item: WorkItem, package_state: str | None) -> bool:
-    for key in item.tickets:
-        _still_open(services, key)
+@task(**step("read-branch"))
+def read_branch(package: str) -> GroupBranch:
+    return group_branch(package)
+
+
+@task(**step("fetch-patches"))
+def recall_patches(patches: tuple[PatchRef, ...]) -> None:
+    """Brings evicted patches back, so that one ticket's outage does not fail its group."""
+    patch_refs.load(patches, current_services().workspace, current_services().forges)
+
+
+@task(**step("stack-backports"))
+def stack_backports(revision: Revision, members: Mapping[str, Loaded]) -> dict[str, InvestigationResult]:
+    alone = {key: member.stored.result for key, member in members.items()}
+    requests = [request_for(key, member.subject, member.stored.patches) for key, member in members.items()]
+    try:
+        with sandbox():
+            outcomes = prepare_group(source_of(revision), requests).outcomes
+    except Unsupported as obstacle:
+        return {key: grouping.left_out(result, str(obstacle)) for key, result in alone.items()}
+    return grouping.grouped(alone, dict(zip(members, outcomes, strict=True)))
+
+
+@task(**step("submit-work-item"))
+def submit_work_item(item: WorkItem, package_state: str | None, branch: GroupBranch | None) -> bool:
+    """Whether the item is new. It carries whole files, so one from an older directory would undo a change."""
+    services = current_services()
+    if closed := [key for key in item.tickets if _open_ticket(key) is None]:
+        raise Outdated(f"{', '.join(closed)} was closed or embargoed meanwhile")
     if services.packaging.state(item.package) != package_state:
-        raise PackageChanged(f"rpms/{item.package} changed while the backport was prepared")
-    is_new = services.merge_requests.submit(item)
+        raise Outdated(f"rpms/{item.package} changed after the backport was prepared")
+    # Both are kept first: a crash in between must not leave a fix on the branch unrecorded.
+    if branch:
+        services.store.keep_branch(item.package, branch)
+    submission = next_submission(item, services.store.submission(item.source_branch))
+    services.store.keep_submission(item.source_branch, submission)
+    is_new = services.merge_requests.submit(numbered(item, submission.number))
+    services.store.keep_submission(item.source_branch, submission.model_copy(update={"is_confirmed": True}))
     log.info("submitted the work item" if is_new else "the work item had been submitted before")
     return is_new
 
 
-@step("post-comment")
-def comment(services: Services, key: str, result: InvestigationResult) -> bool:
-    if not lacks_comment(_still_open(services, key), result):
-        log.info("the ticket has this recommendation already")
+@task(**step("post-comment"))
+def post_comment(key: str, result: InvestigationResult) -> bool:
+    """Raises Embargoed if the ticket has become so."""
+    ticket = current_services().tickets.ticket(key)
+    if ticket.closed or not lacks_comment(ticket, result):
+        log.info("the ticket is closed" if ticket.closed else "the ticket has this recommendation already")
         return False
-    services.ticket_writer.post_comment(key, render(result))
+    current_services().ticket_writer.post_comment(key, render(result))
     log.info("posted the recommendation")
     return True
 
 
-@step("attach-result")
-def attach(services: Services, key: str, result: InvestigationResult) -> bool:
-    if not lacks_attachment(_still_open(services, key)):
+@task(**step("attach-result"))
+def attach_result(key: str, result: InvestigationResult) -> bool:
+    ticket = current_services().tickets.ticket(key)
+    if ticket.closed or not lacks_attachment(ticket):
         return False
-    services.ticket_writer.attach(key, attachment_name(key), f"{result.model_dump_json(indent=2)}\n".encode())
+    content = f"{result.model_dump_json(indent=2)}\n".encode()
+    current_services().ticket_writer.attach(key, attachment_name(key), content)
     log.info("attached the result")
     return True
 
 
-def _still_open(services: Services, key: str) -> Ticket:
-    """Raises Embargoed or TicketClosed if the ticket has become either."""
-    ticket = services.tickets.ticket(key)
-    if ticket.closed:
-        raise TicketClosed(f"{key} is closed, so nothing is written")
-    return ticket
+def _open_ticket(key: str) -> Ticket | None:
+    try:
+        ticket = current_services().tickets.ticket(key)
+    except Embargoed:
+        return None
+    return None if ticket.closed else ticket

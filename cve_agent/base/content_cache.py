@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from cve_agent.base.errors import AgentError, CollectionError
+from cve_agent.base.errors import AgentError, Outdated
 from cve_agent.base.files import write_whole
 from cve_agent.base.scratch import cache_dir
 
@@ -36,7 +36,7 @@ def recall(digest: str, fetch: Callable[[], bytes], name: str) -> bytes:
             os.utime(path)
             return data
     if sha256(data := fetch()) != digest:
-        raise CollectionError(f"{name} changed while the ticket was decided", retryable=True)
+        raise Outdated(f"{name} changed while the ticket was decided")
     return data
 
 

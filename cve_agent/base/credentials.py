@@ -21,6 +21,7 @@ class Credentials(BaseSettings):
     workqueue_service_token: SecretStr | None = None
     nvd_api_key: SecretStr | None = None
     triage_database_url: SecretStr | None = None
+    store_database_url: SecretStr | None = None
 
 
 SECRET_VARIABLES = (
@@ -33,4 +34,5 @@ SECRET_VARIABLES = (
     "WORKQUEUE_SERVICE_TOKEN",
     "NVD_API_KEY",
     "TRIAGE_DATABASE_URL",
+    "STORE_DATABASE_URL",
 )

@@ -29,7 +29,17 @@ class CollectionError(AgentError):
         self.retry_after = retry_after
         self.status = status
         self.step: str | None = None
+        self.known: object = None
+        """What had been collected when the step failed."""
+
+    @property
+    def report(self) -> str:
+        return f"{self.step or 'collect'} failed: {self}"[:1000]
 
 
 class TooLarge(CollectionError):
     """A body is past its size limit."""
+
+
+class Outdated(AgentError):
+    """The evidence changed while it was in use, so the work starts again."""

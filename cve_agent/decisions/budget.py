@@ -2,8 +2,9 @@
 
 import threading
 
-from cve_agent.base.errors import AgentError
+from cve_agent.base.errors import AgentError, InputError
 from cve_agent.result import ModelUsage
+from cve_agent.services.model.settings import ModelSettings
 
 
 class BudgetSpent(AgentError):
@@ -15,6 +16,11 @@ class Budget:
         self.cap_usd: float | None = None
         self.spent = ModelUsage()
         self._lock = threading.Lock()
+
+    def cap(self, usd: float | None, model: ModelSettings | None) -> None:
+        if usd and model and not (model.input_price or model.output_price):
+            raise InputError("a spending cap needs model.input_price and model.output_price")
+        self.cap_usd = usd
 
     def check(self) -> None:
         if self.cap_usd is not None and self.spent.cost_usd >= self.cap_usd:

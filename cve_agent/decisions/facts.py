@@ -1,5 +1,6 @@
 """What is known of a ticket before anything is judged. Enough for the cache, with no large download."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -23,10 +24,26 @@ class Noted(Protocol):
     """What a step gives back: besides its value, how it went and what it found."""
 
     @property
-    def records(self) -> tuple[CollectionRecord, ...]: ...
+    def records(self) -> Sequence[CollectionRecord]: ...
 
     @property
-    def evidence(self) -> tuple[Evidence, ...]: ...
+    def evidence(self) -> Sequence[Evidence]: ...
+
+
+@dataclass(frozen=True)
+class Notes:
+    """From a step that has nothing else to give."""
+
+    records: tuple[CollectionRecord, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A package's directory and metadata, by their digest. None: it has no directory."""
+
+    package: str
+    state: str | None
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,10 @@ class Facts:
         return self.subject.package
 
     @property
+    def revision(self) -> Revision:
+        return Revision(self.package, self.shipped.package_state)
+
+    @property
     def built_nvr(self) -> str | None:
         return str(self.shipped.build.nvr) if self.shipped.build else None
 
@@ -68,6 +89,9 @@ class Facts:
             include={"summary", "description", "affected_components", "affected", "fixes"}
         )
         return digest_of(digest_of(said, comments), self.listed_digests, self.built_nvr)
+
+    def evidence_digest(self, discovered: Sequence[str]) -> str:
+        return f"{self.stated_digest}.{digest_of(discovered)[:8]}"
 
     def fingerprint(self, method: str) -> str:
         """Of everything that can change the answer. `method` stands for the settings and the code."""

@@ -3,13 +3,14 @@
 import posixpath
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.decisions.vetting import VettedFix
 from cve_agent.package.patches.diff import Hunk
 from cve_agent.package.patches.mail import message_of
 from cve_agent.package.source.package import PackageSource
-from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Outcome, Request
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Declined, Outcome, Request
 from cve_agent.remedies.backport.prepare import prepare
 from cve_agent.remedies.backport.upstream import path_of, upstream_commits
 from cve_agent.result import CollectionRecord, Evidence, record
@@ -43,6 +44,21 @@ def fit_fix(source: PackageSource, request: Request) -> Fit:
         return Fit(outcome, records=records)
     carriers = {name: message_of(source.files.read(name)) for name in outcome.report.carried_by}
     return Fit(outcome, carriers, _unfixed_copy(source, request, outcome.paths), records)
+
+
+def may_have_upstream_backport(fix: VettedFix, fit: Fit) -> bool:
+    """If a pull request does not fit, upstream's own backport of it to the shipped line may."""
+    is_misfit = isinstance(fit.outcome, Declined) and bool(fit.outcome.report.head_start)
+    return is_misfit and any(link.kind == "pull" for link in fix.links)
+
+
+def preferred(original: tuple[VettedFix, Fit], backport: tuple[VettedFix, Fit]) -> tuple[VettedFix, Fit]:
+    """Upstream's backport, if it fits and changes a file in which the original did not."""
+    (fix, fit), (other, other_fit) = original, backport
+    misfits = {posixpath.basename(h.path) for h in fit.outcome.report.head_start if h.state == "does_not_fit"}
+    if isinstance(other_fit.outcome, Change) and misfits & set(map(posixpath.basename, other_fit.outcome.paths)):
+        return replace(other, records=fix.records, evidence=fix.evidence), other_fit
+    return original
 
 
 def _unfixed_copy(source: PackageSource, request: Request, fixed: Sequence[str]) -> str | None:

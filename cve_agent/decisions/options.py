@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from cve_agent.result import InvestigationResult, Verdict
+from cve_agent.decisions.grouping import joins_group
+from cve_agent.result import InvestigationResult
 
 DEFAULT_WORKERS = 4
 MAX_WORKERS = 64
@@ -16,5 +17,8 @@ class Options:
     grouped: bool = False
 
     def leaves_to_group(self, result: InvestigationResult) -> bool:
-        """A fix that does not fit alone may fit on top of another, so its writes wait for the group too."""
-        return self.grouped and result.backport is not None and result.status is not Verdict.ALREADY_FIXED
+        return self.grouped and joins_group(result)
+
+    def screens(self, standing: str, *, is_stored: bool) -> bool:
+        """Whether a closer look could spare an eligible ticket its run, or give an analyzed one a new one."""
+        return standing == "analyzed" if self.refresh else standing == "eligible" and is_stored

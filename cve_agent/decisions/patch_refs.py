@@ -1,4 +1,4 @@
-"""Patches as small values: where each is from, its digest, and what its message says."""
+"""Fetches patches, and gets them back from the small values that stand for them."""
 
 from __future__ import annotations
 
@@ -13,27 +13,10 @@ from typing import TYPE_CHECKING
 from cve_agent.base import content_cache
 from cve_agent.base.errors import CollectionError
 from cve_agent.package.patches.mail import message_of
-from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
+from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix, PatchRef, is_url
 
 if TYPE_CHECKING:
     from cve_agent.services.forges.client import Forges
-
-
-@dataclass(frozen=True)
-class PatchRef:
-    origin: str
-    """Its web URL, or the name of the local file."""
-    digest: str
-    commit: str | None
-    message: str
-
-    @property
-    def is_local(self) -> bool:
-        return not is_url(self.origin)
-
-
-def is_url(place: str) -> bool:
-    return "://" in place
 
 
 def ref_of(fix: Fix) -> PatchRef:

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 from cve_agent.decisions.proof import Proof, Unproved
 from cve_agent.decisions.vetting import NoFix, VettedFix
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Outcome
-from cve_agent.result import Evidence, InvestigationResult, Verdict
+from cve_agent.result import Evidence, InvestigationResult, Verdict, record
+from cve_agent.services.store.rows import Decision
 
 if TYPE_CHECKING:
+    from cve_agent.base.errors import CollectionError
+    from cve_agent.decisions.investigation.settings import InvestigationSettings
     from cve_agent.decisions.facts import Facts
     from cve_agent.decisions.fitting import Fit
     from cve_agent.decisions.investigation.question import Finding
@@ -27,20 +30,18 @@ def wrong_subject(facts: Facts) -> InvestigationResult | None:
     )
 
 
-def remedied(facts: Facts, fix: VettedFix | NoFix, fit: Fit | None) -> InvestigationResult | None:
+def remedied(facts: Facts, fix: VettedFix | NoFix, fit: Fit | None) -> Decision | None:
     """A package that is known to be affected gets its backport, or the reason why not."""
     if facts.claim.doubt:
         return None
     if isinstance(fix, VettedFix) and fit and not fit.is_present:
-        base = facts.undecided()
-        return with_outcome(
-            base.revised(evidence=[_affected(facts), *base.evidence]), fit.outcome, fix.caveats
-        )
+        base = facts.undecided().revised(evidence=[_affected(facts), *facts.evidence])
+        return Decision(result=with_outcome(base, fit.outcome, fix.caveats), patches=fix.patches)
     if isinstance(fix, NoFix) and fix.refusal and facts.claim.names_fix:
         by_hand = "Check the fix, and backport it by hand."
         has_package = facts.shipped.package_state is not None
         step = by_hand if has_package else "Check the package's name in the ticket's summary."
-        return facts.undecided(sentence(fix.refusal), step)
+        return Decision(result=facts.undecided(sentence(fix.refusal), step))
     return None
 
 
@@ -97,9 +98,8 @@ def without_model(
 
 
 def by_model(
-    facts: Facts, finding: Finding, fix: VettedFix | NoFix, fit: Fit | None, *, accepts_cited: bool
-) -> tuple[InvestigationResult, list[str]]:
-    """The result, and commits that the model cited for it which have yet to be vetted and fitted."""
+    facts: Facts, finding: Finding, fix: VettedFix | NoFix, fit: Fit | None, settings: InvestigationSettings
+) -> Decision:
     base = facts.noting(finding).undecided(finding.summary, finding.next_step)
     result = base.revised(
         status=finding.status,
@@ -108,20 +108,21 @@ def by_model(
         proposal=finding.proposal,
         model_usage=finding.usage,
     )
-    if finding.proposal and accepts_cited:
-        return _approved(result), []
+    if finding.proposal and settings.accept == "cited":
+        return Decision(result=_approved(result))
     if finding.status is not Verdict.NEEDS_CHANGE:
-        return result, []
+        return Decision(result=result)
     if len(facts.claim.cves) > 1:
-        return unprepared(result, "the ticket covers several CVEs, and one fix may not settle them all"), []
+        return Decision(result=unprepared(result, "the ticket covers several CVEs, which one fix may not settle"))
     if isinstance(fix, VettedFix) and fit:
+        # The known fix is what is prepared, whatever else the model cites.
         known = {*fix.origins, *(link.url for link in fix.links)}
         extra = [f"Not included: the model also cites {i.url}" for i in finding.links if i.url not in known]
-        return with_preparation(result, fit.outcome, [*fix.caveats, *extra]), []
+        return Decision(result=with_preparation(result, fit.outcome, [*fix.caveats, *extra]), patches=fix.patches)
     # What code has refused, such as another release line's commit, the model cannot bring back.
     if isinstance(fix, NoFix) and fix.refusal:
-        return unprepared(result, fix.refusal), []
-    return result, [link.url for link in finding.links]
+        return Decision(result=unprepared(result, fix.refusal))
+    return Decision(result=result, cited=tuple(link.url for link in finding.links))
 
 
 def _approved(proposed: InvestigationResult) -> InvestigationResult:
@@ -136,14 +137,14 @@ def _approved(proposed: InvestigationResult) -> InvestigationResult:
     )
 
 
-def with_cited(finding: InvestigationResult, fix: VettedFix | NoFix, fit: Fit | None) -> InvestigationResult:
+def with_cited(finding: InvestigationResult, fix: VettedFix | NoFix, fit: Fit | None) -> Decision:
     records = [*finding.collection_records, *fix.records, *(fit.records if fit else ())]
     evidence = list(dict.fromkeys([*finding.evidence, *fix.evidence]))
     finding = finding.revised(collection_records=records, evidence=evidence)
     if isinstance(fix, NoFix):
-        return unprepared(finding, fix.refusal or "")
+        return Decision(result=unprepared(finding, fix.refusal or ""))
     assert fit
-    return with_preparation(finding, fit.outcome, fix.caveats)
+    return Decision(result=with_preparation(finding, fit.outcome, fix.caveats), patches=fix.patches)
 
 
 def with_outcome(base: InvestigationResult, outcome: Outcome, caveats: Sequence[str]) -> InvestigationResult:
@@ -196,6 +197,22 @@ def embargoed(key: str) -> InvestigationResult:
         confidence="high",
         summary="The ticket is embargoed, so the agent does not work on it.",
         next_step="Handle it under the embargo process.",
+    )
+
+
+def over_budget(facts: Facts, cap: str) -> InvestigationResult:
+    return facts.undecided(f"The ticket needs the model, but {cap}.", "Sweep again; it stays eligible.")
+
+
+def failed(key: str, error: CollectionError, known: InvestigationResult | None) -> InvestigationResult:
+    advice = "Run it again later." if error.retryable else "Mend the cause, then run it again."
+    failure = record(error.step or "collect", "failure", str(error)).model_copy(update={"retryable": error.retryable})
+    known = known or InvestigationResult(ticket=key, package=None, cves=[], status=Verdict.ERROR, confidence="low", summary="")
+    return known.revised(
+        status=Verdict.ERROR,
+        summary=error.report,
+        next_step=f"{advice} The ticket stays eligible.",
+        collection_records=[*known.collection_records, failure],
     )
 
 

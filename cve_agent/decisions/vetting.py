@@ -11,17 +11,20 @@ from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import cve_ids
+from cve_agent.services.forges.fix import PatchRef, is_url
+from cve_agent.services.forges.links import Link, parse_link
+from cve_agent.services.forges.release_line import for_version
 from cve_agent.remedies.upstream.commit import Commit
 from cve_agent.result import CollectionRecord, Evidence, record
 
 if TYPE_CHECKING:
     from cve_agent.decisions.claim import Claim
     from cve_agent.decisions.origin import Origin
-    from cve_agent.decisions.patch_refs import PatchRef
     from cve_agent.remedies.upstream.follow_ups import FollowUps
     from cve_agent.remedies.upstream.outcome import Discovered
+    from cve_agent.remedies.upstream.settings import DiscoverySettings
     from cve_agent.services.forges.interface import Taken
-    from cve_agent.services.forges.links import Link
+    from cve_agent.services.forges.settings import ForgeSettings
 
 Voucher = Literal["operator", "analysis", "discovery", "model"]
 _SEARCHED = "the commits were found by a search, which may have missed a part of the fix"
@@ -41,6 +44,10 @@ class Nomination:
     is_checked: bool = False
     """Whether upstream was already asked what became of them."""
     second_thoughts: str | None = None
+
+    @property
+    def asks_upstream(self) -> bool:
+        return bool(self.links) and not self.is_checked
 
 
 @dataclass(frozen=True)
@@ -80,15 +87,32 @@ class NoFix:
     evidence: tuple[Evidence, ...] = ()
 
 
-def named_in(claim: Claim, links: Sequence[Link]) -> Nomination:
-    """`links` are the URLs among the operator's fixes, or else the analysis's for the shipped line."""
-    if claim.listed:
-        return Nomination("operator", claim.listed, tuple(links))
-    caveats = tuple(f"Not included: the analysis also links {link.url}" for link in claim.roles.others)
-    return Nomination("analysis", _urls(links), tuple(links), claim.roles.gap, caveats)
+def is_searchable(claim: Claim, origin: Origin, settings: DiscoverySettings) -> bool:
+    return bool(not claim.names_fix and len(claim.cves) == 1 and origin.version and settings.sources)
 
 
-def discovered(found: Discovered) -> Nomination | NoFix:
+def nominate(
+    claim: Claim, origin: Origin, search: Discovered | None, forges: ForgeSettings
+) -> Nomination | NoFix:
+    """The operator's word comes before the analysis's, and that before a search."""
+    try:
+        if claim.listed:
+            return operators(claim.listed, forges)
+        if claim.roles.fixes:
+            links = for_version(claim.roles.fixes, origin.version) if origin.version else claim.roles.fixes
+            caveats = tuple(f"Not included: the analysis also links {i.url}" for i in claim.roles.others)
+            return Nomination("analysis", _urls(links), tuple(links), claim.roles.gap, caveats)
+    except Unsupported as refusal:
+        return NoFix(str(refusal))
+    return _discovered(search) if search else NoFix(origin.obstacle)
+
+
+def operators(places: Sequence[str], forges: ForgeSettings) -> Nomination:
+    links = tuple(parse_link(place, forges) for place in places if is_url(place))
+    return Nomination("operator", tuple(places), links)
+
+
+def _discovered(found: Discovered) -> Nomination | NoFix:
     if found.outcome == "ambiguous":
         reason = f"the ticket names no fix, and the search for one is ambiguous: {found.reason}"
         return NoFix(reason, second_thoughts=reason if found.reverted else None)
@@ -115,6 +139,13 @@ def cited(links: Sequence[Link]) -> Nomination:
     """For a ticket with no known fix. The model never replaces or extends one."""
     caveat = "The model chose these commits; check that they are the whole fix."
     return Nomination("model", _urls(links), tuple(links), "the model chose these commits", (caveat,))
+
+
+def cited_at(urls: Sequence[str], forges: ForgeSettings) -> Nomination | NoFix:
+    try:
+        return cited([parse_link(url, forges) for url in urls])
+    except Unsupported as refusal:
+        return NoFix(str(refusal))
 
 
 def admit(nomination: Nomination, origin: Origin) -> NoFix | None:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
+from cve_agent.base.errors import CollectionError
 from cve_agent.base.schema import Record
 from cve_agent.result import InvestigationResult, ModelUsage, Verdict
 from cve_agent.services.tickets.interface import QueueEntry
@@ -27,6 +28,13 @@ class TicketOutcome(Record):
     writes: list[Write] = Field(default=[], description="What this run wrote.")
     conflicts_with: list[str] = Field(default=[], description="Tickets whose MRs change the same package.")
     flow_run: str | None = Field(default=None, description="The id of the ticket's Prefect flow run.")
+    publish_run: str | None = Field(default=None, description="The id of the flow run that wrote for it.")
+    branch: str | None = Field(default=None, description="The branch that its work item was submitted for.")
+
+    @classmethod
+    def failed(cls, key: str, error: CollectionError, diagnostic: InvestigationResult | None) -> Self:
+        message = error.report
+        return cls(ticket=key, error=message, retryable=error.retryable, diagnostic=diagnostic)
 
     @model_serializer(mode="wrap")
     def _without_gaps(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
@@ -58,33 +66,37 @@ class SweepReport(Record):
 
 
 def sweep_report(
-    skipped: Sequence[QueueEntry], deferred: int, outcomes: Sequence[TicketOutcome], spent: ModelUsage
+    queue: Sequence[QueueEntry], passed_over: Sequence[QueueEntry], ended: Sequence[TicketOutcome], spent: ModelUsage
 ) -> SweepReport:
+    """Tickets come in the queue's order. One that was neither passed over nor ended is beyond the limit."""
+    by_key = {outcome.ticket: outcome for outcome in ended}
+    outcomes = [by_key[entry.key] for entry in queue if entry.key in by_key]
+    skipped = [entry for entry in passed_over if entry.key not in by_key]
     standings = Counter(entry.standing for entry in skipped)
     results = [outcome.result for outcome in outcomes if outcome.result]
     cached = sum(outcome.cached and not outcome.flow_run and not outcome.error for outcome in outcomes)
     counts = Counts(
-        scanned=len(skipped) + deferred + len(outcomes),
+        scanned=len(queue),
         skipped=len(skipped),
         skipped_embargoed=standings["embargoed"],
         skipped_analyzed=standings["analyzed"],
         skipped_out_of_scope=standings["out_of_scope"],
         cached=cached,
-        deferred=deferred,
+        deferred=len(queue) - len(skipped) - len(outcomes),
         attempted=len(outcomes) - cached,
         succeeded=len(results) - cached,
         failed=len(outcomes) - len(results),
-        prepared=sum(bool(result.file_actions) for result in results),
+        prepared=sum(result.is_prepared for result in results),
         verdicts=Counter(result.status for result in results),
     )
-    return SweepReport(counts=counts, tickets=list(outcomes), model_usage=spent)
+    return SweepReport(counts=counts, tickets=outcomes, model_usage=spent)
 
 
-def by_package(outcomes: Sequence[TicketOutcome]) -> dict[str, list[TicketOutcome]]:
+def _by_package(outcomes: Sequence[TicketOutcome]) -> dict[str, list[TicketOutcome]]:
     """The outcomes that carry a backport, per package."""
     packages: dict[str, list[TicketOutcome]] = {}
     for outcome in outcomes:
-        if outcome.result and outcome.result.file_actions and outcome.result.package:
+        if outcome.result and outcome.result.is_prepared and outcome.result.package:
             packages.setdefault(outcome.result.package, []).append(outcome)
     return packages
 
@@ -93,7 +105,7 @@ def with_conflicts(outcomes: Sequence[TicketOutcome]) -> list[TicketOutcome]:
     """Separate backports to one package take the same Release and patch number."""
     rivals = {
         outcome.ticket: [other.ticket for other in siblings if other is not outcome]
-        for siblings in by_package(outcomes).values()
+        for siblings in _by_package(outcomes).values()
         for outcome in siblings
     }
     return [item.model_copy(update={"conflicts_with": rivals.get(item.ticket, [])}) for item in outcomes]

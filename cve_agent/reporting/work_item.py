@@ -3,30 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from cve_agent.base.files import digest_of
-from cve_agent.base.schema import Record
+from cve_agent.services.store.rows import GroupBranch
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.result import InvestigationResult
-from cve_agent.services.workqueue.item import WorkItem
+from cve_agent.services.workqueue.item import BRANCH_PREFIX, WorkItem
 from cve_agent.services.workqueue.settings import WorkqueueSettings
 
 _MAX_TITLE = 250
 _LEFT_BEHIND = "in the package's previous merge request, which conflicts with this one if it is still open."
-
-
-class GroupBranch(Record):
-    """A package's branch, and the tickets whose fixes its merge request holds."""
-
-    number: int = 1
-    tickets: list[str] = []
-    left_behind: list[str] = []
-    """Tickets whose fixes are only on the package's previous branch."""
-
-    def holding(self, tickets: list[str]) -> "GroupBranch":
-        """A work item replaces its branch, so one that lacks an earlier fix gets a new branch."""
-        if lost := [key for key in self.tickets if key not in tickets]:
-            return GroupBranch(number=self.number + 1, tickets=tickets, left_behind=lost)
-        behind = [key for key in self.left_behind if key not in tickets]
-        return GroupBranch(number=self.number, tickets=tickets, left_behind=behind)
 
 
 def work_item(
@@ -37,11 +21,11 @@ def work_item(
     siblings: Sequence[str] = (),
     left_out: Sequence[str] = (),
 ) -> WorkItem:
-    """The item for results that all carry the same prepared change to one package.
+    """The item for results that share one prepared change to one package.
 
     `siblings` are the package's other open tickets; `left_out` has a line for each that a group omits.
     """
-    first = results[0]
+    first = next(result for result in results if result.file_actions)
     assert first.package and first.commit_message
     tickets = _once(result.ticket for result in results)
     cves = _once(cve for result in results for cve in result.cves)
@@ -55,7 +39,7 @@ def work_item(
         project=settings.project,
         target_branch=settings.target_branch,
         change_kind=settings.change_kind,
-        source_branch=f"agent/cve/{branch}",
+        source_branch=BRANCH_PREFIX + branch,
         idempotency_key=f"cve-agent/{'+'.join(tickets)}/{content}",
         commit_message=first.commit_message,
         mr_title=_title(tickets, first.package, cves),
@@ -63,6 +47,12 @@ def work_item(
         file_actions=first.file_actions,
         tickets=tickets,
     )
+
+
+def numbered(item: WorkItem, number: int) -> WorkItem:
+    """A branch that goes back to earlier files needs a new key, or the service would skip the item."""
+    key = item.idempotency_key if number == 1 else f"{item.idempotency_key}/{number}"
+    return item.model_copy(update={"idempotency_key": key})
 
 
 def _title(tickets: list[str], package: str, cves: list[str]) -> str:

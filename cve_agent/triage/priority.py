@@ -1,9 +1,10 @@
 """How urgent a CVE is. The formula is fixed, and no model has a say in it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 from cve_agent.result import UNKNOWN, Priority
+from cve_agent.services.tickets.interface import QueueEntry
 
 WEIGHTS = {"cvss_normalised": 0.4, "exploit_known": 0.3, "recency": 0.2, "attack_vector": 0.1}
 # CVSS 3.1's own weights (0.85, 0.62, 0.55, 0.2), scaled so that the worst is 1.
@@ -37,3 +38,12 @@ def prioritise(
         epss=epss,
         **terms,
     )
+
+
+def most_urgent_first(queue: Sequence[QueueEntry], known: Mapping[str, Priority]) -> list[QueueEntry]:
+    """Ties keep the tracker's order, so without triage data that is the order."""
+
+    def urgency(entry: QueueEntry) -> float:
+        return max((known[cve].priority if cve in known else UNKNOWN for cve in entry.cves), default=UNKNOWN)
+
+    return sorted(queue, key=urgency, reverse=True)

@@ -14,7 +14,7 @@ from cve_agent.base.schema import Record
 from cve_agent.result import Priority
 from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.triage import tables
-from cve_agent.triage.database import Database
+from cve_agent.base.database import Database
 from cve_agent.triage.entry import Entry, Facts, NameKind, plain_name
 from cve_agent.triage.progress import Counts
 from cve_agent.triage.settings import DATABASE_FILE
@@ -39,7 +39,7 @@ class Store:
         if not (create or url or (folder / DATABASE_FILE).exists()):
             raise InputError(f"{folder} has no knowledge base; run `sync` or `ingest`, or give --data-dir")
         self.folder = folder
-        self.database = Database(folder, url)
+        self.database = Database(tables.SCHEMA, folder, url)
 
     def __enter__(self) -> Self:
         return self

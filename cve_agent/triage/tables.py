@@ -1,8 +1,23 @@
 """The knowledge base's tables. The full-text index differs by database, so only the migrations have it."""
 
+from pathlib import Path
+
 import sqlalchemy as sa
 
-REVISION = "0001"
+from cve_agent.base.database import Schema
+from cve_agent.triage.settings import DATABASE_FILE
+
+SCHEMA = Schema(
+    title="the knowledge base",
+    file=DATABASE_FILE,
+    url_variable="TRIAGE_DATABASE_URL",
+    migrations=Path(__file__).with_name("migrations"),
+    revision="0001",
+    version_table="knowledge_version",
+    writer_lock=0x435645,
+    # With a write-ahead log, readers never wait.
+    pragmas=("journal_mode = WAL", "cache_size = -65536"),
+)
 metadata = sa.MetaData()
 
 entries = sa.Table(

@@ -77,6 +77,7 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
             FileAction.of("create" if old is None else "update", path, new) for path, old, new in files
         ],
         commit_message=_commit_message(package, requests, report),
+        paths=paths,
     )
 
 

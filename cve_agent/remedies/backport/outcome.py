@@ -31,6 +31,8 @@ class Change(_Outcome):
 
     file_actions: list[FileAction]
     commit_message: str
+    paths: list[str]
+    """The source files that its patches change."""
 
 
 @dataclass(frozen=True, kw_only=True)

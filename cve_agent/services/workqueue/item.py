@@ -3,6 +3,8 @@
 from cve_agent.base.schema import Record
 from cve_agent.result import FileAction
 
+BRANCH_PREFIX = "agent/cve/"
+
 
 class WorkItem(Record):
     package: str

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from cve_agent.triage.extras import needs_extra
+from cve_agent.base.extras import needs_extra
 from cve_agent.triage.settings import EmbeddingSettings
 
 if TYPE_CHECKING:

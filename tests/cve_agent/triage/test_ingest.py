@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cve_agent.base.errors import CollectionError
-from cve_agent.triage.extras import MissingExtra
+from cve_agent.base.extras import MissingExtra
 from cve_agent.triage.ingest import json_stream
 from cve_agent.triage.ingest.files import ingest_file
 from cve_agent.triage.progress import Counts, directly

@@ -1,0 +1,39 @@
+"""Whether a result's next step should name the update that would fix the flaw."""
+
+from dataclasses import dataclass
+
+from cve_agent.decisions.claim import Claim
+from cve_agent.result import CollectionRecord, InvestigationResult, Verdict
+
+
+@dataclass(frozen=True)
+class UpdateQuery:
+    cve: str
+    component: str | None
+    fixed_in: tuple[str, ...]
+    asks_feeds: bool
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str | None
+    records: tuple[CollectionRecord, ...] = ()
+
+
+def update_query(claim: Claim, result: InvestigationResult, *, has_advisories: bool) -> UpdateQuery | None:
+    if result.status not in (Verdict.NEEDS_CHANGE, Verdict.NEEDS_HUMAN) or len(claim.cves) != 1:
+        return None
+    # The feeds are slow and rate-limited, so they are asked only where a person would otherwise search.
+    asks_feeds = bool(claim.roles.fixes) and not claim.fixed_in and not result.file_actions
+    if not (claim.fixed_in or has_advisories or asks_feeds):
+        return None
+    component = next(iter(claim.components), None)
+    # The fixed versions of some bundled component must not be taken for the package's.
+    is_anothers = not component and claim.trusted and claim.trusted.is_about_bundled_code
+    return UpdateQuery(claim.cves[0], component, () if is_anothers else tuple(claim.fixed_in), asks_feeds)
+
+
+def advised(result: InvestigationResult, advice: Advice) -> InvestigationResult:
+    opening = "Instead of a backport:" if result.file_actions else "If it is affected, an update fixes it:"
+    next_step = f"{result.next_step or ''} {opening} {advice.text}".strip() if advice.text else result.next_step
+    return result.revised(next_step=next_step, collection_records=[*result.collection_records, *advice.records])

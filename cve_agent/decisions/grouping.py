@@ -1,0 +1,61 @@
+"""What becomes of tickets' results when their fixes go into one change to the package."""
+
+from collections.abc import Mapping
+
+from cve_agent.decisions.claim import Claim
+from cve_agent.decisions.verdicts import sentence, with_outcome
+from cve_agent.remedies.backport.outcome import Change, Outcome
+from cve_agent.result import BackportReport, InvestigationResult, Verdict
+
+
+def joins_group(result: InvestigationResult) -> bool:
+    """A fix that does not fit alone may fit on top of another, so its writes wait for the group too."""
+    return bool(result.backport and (result.file_actions or result.backport.head_start))
+
+
+def is_stacked(result: InvestigationResult, claim: Claim) -> bool:
+    """Only an affected package takes a fix."""
+    return joins_group(result) and (result.status is Verdict.NEEDS_CHANGE or not claim.doubt)
+
+
+def grouped(
+    alone: Mapping[str, InvestigationResult], outcomes: Mapping[str, Outcome]
+) -> dict[str, InvestigationResult]:
+    """The first ticket in the change holds it, and the others name that ticket, so it is there once."""
+    holder = next((key for key, outcome in outcomes.items() if isinstance(outcome, Change)), None)
+    results = {}
+    for key, outcome in outcomes.items():
+        if isinstance(outcome, Change):
+            results[key] = _included(alone[key], outcome, None if key == holder else holder)
+        else:
+            results[key] = left_out(alone[key], outcome.summary)
+    return results
+
+
+def left_out(alone: InvestigationResult, reason: str) -> InvestigationResult:
+    if not alone.file_actions:
+        return alone
+    assert alone.backport
+    return alone.revised(
+        summary=f"The fix fits alone, but is left out of the group: {sentence(reason, capital=False)}",
+        next_step="Run this ticket again once the package's merge request is merged.",
+        file_actions=[],
+        commit_message=None,
+        backport=BackportReport(commits=alone.backport.commits),
+    )
+
+
+def _included(alone: InvestigationResult, change: Change, holder: str | None) -> InvestigationResult:
+    assert alone.backport
+    own = [patch for patch in change.report.patches if patch.origin in change.report.commits]
+    caveats = [caveat for caveat in alone.backport.caveats if caveat not in change.report.caveats]
+    base = alone.revised(evidence=[item for item in alone.evidence if item.kind != "fix_check" or item.ref])
+    result = with_outcome(base, change, caveats)
+    result = result.revised(confidence="medium" if caveats or any(p.differences for p in own) else "high")
+    if alone.decided_by == "model":
+        summary = f"{alone.summary} In the group: {change.summary}"
+        result = result.revised(confidence=alone.confidence, summary=summary)
+    if holder is None:
+        return result
+    share = change.report.model_copy(update={"patches": own, "diff": None, "caveats": alone.backport.caveats})
+    return result.revised(file_actions=[], commit_message=None, change_in=holder, backport=share)

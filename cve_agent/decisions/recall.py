@@ -1,0 +1,51 @@
+"""When a stored result still answers its ticket."""
+
+import hashlib
+from datetime import datetime, timedelta
+from functools import cache
+from pathlib import Path
+
+import cve_agent
+from cve_agent.base.files import digest_of
+from cve_agent.decisions.facts import Facts
+from cve_agent.services.store.rows import StoredResult
+
+_DECIDING_CODE = ("cve_agent", "tasks", "flows")
+# Upstream moves: it may publish a fix, or follow up the one that a clear rests on.
+_LIFETIME = timedelta(hours=24)
+# For a verdict that was reached while an optional source was down.
+_OUTAGE_LIFETIME = timedelta(hours=1)
+
+
+def has_expired(stored: StoredResult, now: datetime) -> bool:
+    result, age = stored.result, now - stored.stored
+    if any(record.retryable for record in result.collection_records):
+        return age >= _OUTAGE_LIFETIME
+    return age >= _LIFETIME and not result.file_actions
+
+
+def answers(stored: StoredResult, fingerprint: str, now: datetime) -> bool:
+    return stored.fingerprint == fingerprint and not has_expired(stored, now)
+
+
+def why_unpublishable(stored: StoredResult, facts: Facts, now: datetime) -> str | None:
+    """The package's directory is checked where whole files are submitted, so a change there is no reason."""
+    if stored.cited or has_expired(stored, now):
+        return "its stored result is unfinished or has expired"
+    if not (stored.result.evidence_digest or "").startswith(facts.stated_digest):
+        return "the ticket or the latest build has changed since it was decided"
+    return None
+
+
+def method_digest(settings: dict[str, object]) -> str:
+    """The settings, the model and the agent's own code, which includes the prompt."""
+    return digest_of(settings, _code_digest())
+
+
+@cache
+def _code_digest() -> str:
+    digest = hashlib.sha256()
+    for folder in _DECIDING_CODE:
+        for path in sorted((Path(cve_agent.__file__).parents[1] / folder).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,87 @@
+"""The results that one publish run takes, and what has become of each."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from cve_agent.base.errors import CollectionError
+from cve_agent.base.schema import Record
+from cve_agent.reporting.sweep_report import TicketOutcome, Write
+from cve_agent.reporting.work_item import work_item
+from cve_agent.result import InvestigationResult
+from cve_agent.services.store.rows import GroupBranch
+from cve_agent.services.workqueue.item import WorkItem
+from cve_agent.services.workqueue.settings import WorkqueueSettings
+
+
+class Publication(Record):
+    outcomes: list[TicketOutcome]
+
+
+@dataclass(frozen=True)
+class Batch:
+    results: Mapping[str, InvestigationResult] = field(default_factory=dict)
+    """Those that may be written."""
+    set_aside: Mapping[str, TicketOutcome] = field(default_factory=dict)
+    """Tickets that are closed, embargoed or unreadable."""
+    package_state: str | None = None
+    """What the prepared files were made from."""
+    writes: Mapping[str, tuple[Write, ...]] = field(default_factory=dict)
+    errors: Mapping[str, CollectionError] = field(default_factory=dict)
+    branch: str | None = None
+
+    @property
+    def prepared(self) -> list[InvestigationResult]:
+        return [result for result in self.results.values() if result.is_prepared]
+
+    def with_results(self, results: Mapping[str, InvestigationResult]) -> Self:
+        return replace(self, results={**self.results, **results})
+
+    def without(self, outcome: TicketOutcome) -> Self:
+        results = {key: result for key, result in self.results.items() if key != outcome.ticket}
+        return replace(self, results=results, set_aside={**self.set_aside, outcome.ticket: outcome})
+
+    def having_written(self, keys: Iterable[str], write: Write) -> Self:
+        return replace(self, writes={**self.writes, **{key: (*self.writes.get(key, ()), write) for key in keys}})
+
+    def having_failed(self, keys: Iterable[str], error: CollectionError) -> Self:
+        return replace(self, errors={**dict.fromkeys(keys, error), **self.errors})
+
+    def abandoned(self, error: CollectionError) -> Self:
+        """Each result was prepared alone, so none may be written for a group that was not stacked."""
+        failed = {key: TicketOutcome.failed(key, error, None) for key in self.results}
+        return replace(self, results={}, set_aside={**self.set_aside, **failed})
+
+    def outcomes(self, publish_run: str | None) -> list[TicketOutcome]:
+        outcomes = dict(self.set_aside)
+        for key, result in self.results.items():
+            error = self.errors.get(key)
+            outcome = TicketOutcome.failed(key, error, result) if error else TicketOutcome(ticket=key, result=result)
+            outcomes[key] = outcome.model_copy(update={"branch": self.branch if result.is_prepared else None})
+        return [
+            outcome.model_copy(update={"writes": list(self.writes.get(key, ())), "publish_run": publish_run})
+            for key, outcome in outcomes.items()
+        ]
+
+
+def in_key_order(keys: Iterable[str]) -> list[str]:
+    """Whichever tickets a sweep took first, the same group then gives the same files."""
+    return sorted(set(keys), key=lambda key: (key.rpartition("-")[0], int(key.rpartition("-")[2])))
+
+
+def next_branch(batch: Batch, branch: GroupBranch) -> GroupBranch:
+    """Raises CollectionError rather than leave a fix behind for a passing fault."""
+    waiting = [key for key in branch.tickets if key in batch.set_aside and batch.set_aside[key].retryable]
+    if waiting:
+        reason = "which is in its merge request and failed this time"
+        raise CollectionError(f"the group waits for {', '.join(waiting)}, {reason}", retryable=True)
+    return branch.holding([key for key, result in batch.results.items() if result.is_prepared])
+
+
+def item_for(
+    batch: Batch, settings: WorkqueueSettings, group: GroupBranch | None, siblings: Sequence[str]
+) -> WorkItem:
+    if group is None:
+        return work_item(batch.prepared, settings, siblings=siblings)
+    left_out = [f"{key}: {result.summary}" for key, result in batch.results.items() if not result.is_prepared]
+    return work_item(batch.prepared, settings, group=group, left_out=left_out)

@@ -1,0 +1,56 @@
+"""Whether a ticket has anything left to write, or anything new to look at."""
+
+from datetime import datetime
+
+from cve_agent.decisions.facts import Facts
+from cve_agent.decisions.options import Options
+from cve_agent.decisions.recall import has_expired
+from cve_agent.reporting.comment import lacks_attachment, lacks_comment, last_posted
+from cve_agent.reporting.work_item import numbered, work_item
+from cve_agent.result import CLEARS, InvestigationResult
+from cve_agent.services.store.rows import StoredResult, Submission
+from cve_agent.services.store.store import TicketStore
+from cve_agent.services.tickets.ticket import Ticket
+from cve_agent.services.workqueue.item import WorkItem
+from cve_agent.services.workqueue.settings import WorkqueueSettings
+from cve_agent.services.workqueue.sink import MergeRequestSink
+
+
+def next_submission(item: WorkItem, last: Submission | None) -> Submission:
+    """The branch's last one again if it has these files, and otherwise a new one."""
+    if last and last.content == item.idempotency_key:
+        return last
+    return Submission(number=last.number + 1 if last else 1, content=item.idempotency_key)
+
+
+def lacks_recommendation(ticket: Ticket, result: InvestigationResult) -> bool:
+    return lacks_comment(ticket, result) or lacks_attachment(ticket)
+
+
+def lacks_work_item(
+    result: InvestigationResult, settings: WorkqueueSettings, store: TicketStore, sink: MergeRequestSink
+) -> bool:
+    if not result.file_actions:
+        return False
+    item = work_item([result], settings)
+    submission = next_submission(item, store.submission(item.source_branch))
+    return not submission.is_confirmed or sink.holds(numbered(item, submission.number)) is False
+
+
+def may_be_in_open_merge_request(ticket: Ticket) -> bool:
+    posted = last_posted(ticket)
+    return posted is not None and posted.needs_change
+
+
+def examined_evidence(facts: Facts, stored: StoredResult | None, options: Options, now: datetime) -> set[str]:
+    """The digests that an analyzed ticket's recommendation was checked against; none if it is due again."""
+    posted = last_posted(facts.ticket)
+    if posted is None or (options.post_comment and not posted.attached):
+        return set()
+    examined = {posted.evidence}
+    if stored and not lacks_comment(facts.ticket, stored.result):
+        if stored.result.status in CLEARS and has_expired(stored, now):
+            return set()
+        # A later run came to the same recommendation, so it left no mark on the ticket.
+        examined.add(stored.result.evidence_digest or "")
+    return {digest for digest in examined if digest.startswith(facts.stated_digest)}

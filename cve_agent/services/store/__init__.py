@@ -1,0 +1,1 @@
+"""What must be remembered between runs: results, branches and submissions."""

@@ -1,0 +1,54 @@
+"""What the store holds."""
+
+from datetime import datetime
+
+from cve_agent.base.schema import Record
+from cve_agent.result import InvestigationResult
+from cve_agent.services.forges.fix import PatchRef
+
+
+class Decision(Record):
+    result: InvestigationResult
+    patches: tuple[PatchRef, ...] = ()
+    """The vetted fix, from which a group is stacked."""
+    cited: tuple[str, ...] = ()
+    """Commits that the model cited and that are not yet prepared. A retry goes on from here."""
+
+
+class StoredResult(Decision):
+    """A ticket's latest decision, as it was made alone."""
+
+    fingerprint: str
+    package_state: str | None
+    stored: datetime
+    flow_run: str | None = None
+
+
+class Submission(Record):
+    """A branch's latest work item. It is recorded first, since the service cannot be asked for it."""
+
+    number: int
+    content: str
+    """The same for the same tickets and files."""
+    is_confirmed: bool = False
+
+
+class GroupBranch(Record):
+    """A package's branch, and the tickets whose fixes its merge request holds."""
+
+    number: int = 1
+    tickets: list[str] = []
+    left_behind: list[str] = []
+    """Tickets whose fixes are only on the package's previous branch."""
+
+    def members_among(self, keys: list[str]) -> list[str]:
+        return [key for key in keys if key in self.tickets]
+
+    def holding(self, tickets: list[str]) -> "GroupBranch":
+        """A work item replaces its branch, so one that lacks an earlier fix gets a new branch."""
+        if lost := [key for key in self.tickets if key not in tickets]:
+            return GroupBranch(number=self.number + 1, tickets=tickets, left_behind=lost)
+        behind = [key for key in self.left_behind if key not in tickets]
+        return GroupBranch(number=self.number, tickets=tickets, left_behind=behind)
+
+

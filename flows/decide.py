@@ -1,0 +1,113 @@
+"""From a ticket to its verdict, for `run` and `eval`: the order of the steps. The rules are the library's."""
+
+from dataclasses import replace
+
+from blocks.services import current_services
+from cve_agent.base.errors import CollectionError
+from cve_agent.decisions import verdicts, vetting
+from cve_agent.decisions.advice import advised, update_query
+from cve_agent.decisions.facts import Facts, Notes, Shipped, subject_in
+from cve_agent.decisions.fitting import Fit, may_have_upstream_backport, preferred
+from cve_agent.decisions.origin import Origin
+from cve_agent.decisions.proof import Inspection, Unproved, prove
+from cve_agent.services.store.rows import Decision
+from cve_agent.decisions.vetting import NoFix, Nomination, VettedFix
+from cve_agent.remedies.upstream.outcome import Discovered
+from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.services.tickets.ticket import Ticket
+from tasks.collect import facts_for, find_build, find_packaging, find_sbom
+from tasks.failures import knowing
+from tasks.fixes import check_upstream, discover_fix, fetch_patches, find_backport_pr, find_update, prepare_backport
+from tasks.investigate import investigate
+from tasks.package import SbomRef, fetch_package, match_build, read_sbom, survey_components
+
+
+def collect(ticket: Ticket) -> Facts:
+    alone = facts_for(ticket, None)
+    if (package := subject_in(ticket).package) is None:
+        return alone
+    with knowing(alone):
+        return facts_for(ticket, Shipped(find_build(package), find_sbom(package), find_packaging(package)))
+
+
+def decide(facts: Facts) -> Decision:
+    """Runs inside a sandbox. If the decision cites commits, `prepare_cited` finishes it."""
+    settings, claim = current_services().settings, facts.claim
+    if result := verdicts.wrong_subject(facts):
+        return Decision(result=result.revised(evidence_digest=facts.evidence_digest([])))
+    with knowing(facts):
+        sbom = facts.shipped.sbom and read_sbom(facts.shipped.sbom, facts.built_nvr)
+        origin = fetch_package(facts.revision)
+        searches = vetting.is_searchable(claim, origin, settings.discovery)
+        search = discover_fix(claim.cves[0], origin) if searches else None
+    with knowing(facts := facts.noting(sbom, origin, search)):
+        fix, fit = _vet_and_fit(facts, origin, vetting.nominate(claim, origin, search, settings.forges))
+    with knowing(facts := facts.noting(fix, fit)):
+        advisories = search.advisories if search else []
+        decision = verdicts.remedied(facts, fix, fit) or _judge(facts, origin, sbom, fix, fit, advisories)
+    return _finished(facts, origin, search, decision)
+
+
+def _judge(
+    facts: Facts,
+    origin: Origin,
+    sbom: SbomRef | None,
+    fix: VettedFix | NoFix,
+    fit: Fit | None,
+    advisories: list[Advisory],
+) -> Decision:
+    """A proof if code has one, and otherwise the model or a person."""
+    services, names = current_services(), facts.claim.components
+    surveys = survey_components(names, facts.revision, sbom, facts.built_nvr) if names else []
+    match = match_build(facts.revision, facts.shipped.build, tuple(fit.carriers) if fit else ())
+    facts, found = facts.noting(Notes((match.record,))), Inspection(origin.version, fix, fit, surveys, match)
+    proof = prove(facts.claim, found)
+    if result := verdicts.by_proof(facts.undecided(), fix, fit, proof):
+        return Decision(result=result)
+    assert isinstance(proof, Unproved)
+    if services.settings.model is None:
+        return Decision(result=verdicts.without_model(facts, fix, fit, proof))
+    finding = investigate(facts, origin, found, sbom, advisories)
+    return verdicts.by_model(facts, finding, fix, fit, services.settings.investigation)
+
+
+def prepare_cited(facts: Facts, decision: Decision) -> Decision:
+    """The model's commits go the same way as a ticket's."""
+    origin = fetch_package(facts.revision)
+    try:
+        fix, fit = _vet_and_fit(facts, origin, vetting.cited_at(decision.cited, current_services().settings.forges))
+    except CollectionError as error:
+        # A dead link in a comment must not fail the ticket on every sweep.
+        if error.retryable:
+            raise
+        fix, fit = NoFix(str(error)), None
+    return verdicts.with_cited(decision.result, fix, fit)
+
+
+def _vet_and_fit(facts: Facts, origin: Origin, named: Nomination | NoFix) -> tuple[VettedFix | NoFix, Fit | None]:
+    if isinstance(named, NoFix):
+        return named, None
+    patches = vetting.admit(named, origin) or fetch_patches(named.places)
+    if isinstance(patches, NoFix):
+        return patches, None
+    cve = facts.claim.cves[0]
+    fix = vetting.vet(named, patches, check_upstream(named.links, cve) if named.asks_upstream else None, cve)
+    if isinstance(fix, NoFix):
+        return fix, None
+    fit = prepare_backport(facts.ticket.key, facts.subject, facts.revision, fix.patches)
+    if not (origin.version and may_have_upstream_backport(fix, fit)):
+        return fix, fit
+    patch, lookup = find_backport_pr(fix.links, origin.version)
+    other = patch and vetting.vet(vetting.upstreams_backport(fix, patch.origin), [patch], None, cve)
+    fix = replace(fix, records=(*fix.records, lookup))
+    if not isinstance(other, VettedFix):
+        return fix, fit
+    return preferred((fix, fit), (other, prepare_backport(facts.ticket.key, facts.subject, facts.revision, other.patches)))
+
+
+def _finished(facts: Facts, origin: Origin, search: Discovered | None, decision: Decision) -> Decision:
+    advisories, result = search.advisories if search else [], decision.result
+    if not decision.cited and (query := update_query(facts.claim, result, has_advisories=bool(advisories))):
+        result = advised(result, find_update(query, facts.revision, origin, advisories))
+    found = [link.url for link in search.links] if search else []
+    return decision.model_copy(update={"result": result.revised(evidence_digest=facts.evidence_digest(found))})

@@ -1,0 +1,154 @@
+"""Stored results, one or a package's group: load, stack, submit, comment, attach. It decides nothing."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from pydantic import Field
+
+from blocks.services import current_services, open_services
+from cve_agent.base.errors import CollectionError, InputError, Outdated
+from cve_agent.base.logs import log_scope
+from cve_agent.decisions import grouping, verdicts
+from cve_agent.decisions.facts import Revision
+from cve_agent.decisions.options import Options
+from cve_agent.reporting.batch import Batch, Publication, in_key_order, item_for, next_branch
+from cve_agent.reporting.sweep_report import TicketOutcome
+from cve_agent.services.store.rows import GroupBranch
+from cve_agent.services.tickets.ticket import Embargoed
+from flows.boundary import foreseeable, outcome_of, unless_failed
+from flows.parameters import BlockName, ConfigFile, Key, Package, PostComment, SubmitMr, Workspace
+from tasks import writes
+from tasks.artifacts import show_publication
+from tasks.collect import find_packaging
+from tasks.group_runs import update_ticket_runs
+from tasks.limits import writer_locks
+from tasks.runs import current_run, run_child
+from tasks.store import forget_tickets
+from tasks.writes import Loaded
+
+log = logging.getLogger(f"cve_agent.{__name__}")
+
+
+@flow(name="publish", persist_result=False)
+@foreseeable
+def publish(
+    tickets: Annotated[list[Key], Field(min_length=1, description="Tickets that have been decided.")],
+    post_comment: PostComment = False,
+    submit_mr: SubmitMr = False,
+    group: Annotated[
+        Package | None, Field(description="The package whose one merge request they join. Empty: one ticket alone.")
+    ] = None,
+    siblings: Annotated[list[Key] | None, Field(description="The package's other open tickets.")] = None,
+    config: ConfigFile = None,
+    workspace: Workspace = None,
+    blocks: BlockName = None,
+) -> Publication | State:
+    """Write out the stored results of tickets, without deciding them again."""
+    if len(tickets) > 1 and not group:
+        raise InputError("several tickets are published as a group; name their package in `group`")
+    with open_services(config, workspace, blocks) as services:
+        services.require(submit_mr=submit_mr)
+        with log_scope(None if group else tickets[0], group), writer_locks([*tickets, *(siblings or [])] if group else tickets, group):
+            branch = writes.read_branch(group) if group else None
+            keys = in_key_order([*tickets, *(branch.members_among(siblings or []) if branch else [])])
+            batch = _stack(group, keys) if group else _load(Batch(), keys[0])[0]
+            if submit_mr and batch.prepared:
+                batch = _submit(batch, branch, siblings or [])
+            for key in batch.results if post_comment else ():
+                batch = _recommend(batch, key)
+        publication = Publication(outcomes=batch.outcomes(str(current_run().id)))
+        show_publication(publication, group or tickets[0], submits=submit_mr)
+        if group:
+            update_ticket_runs(publication.outcomes)
+    return unless_failed(publication, publication.outcomes)
+
+
+def start_publish(
+    keys: Sequence[str], package: str | None, options: Options, siblings: Sequence[str], *, group: bool
+) -> dict[str, TicketOutcome]:
+    """Runs `publish` below the current run. Raises Outdated if the evidence changed meanwhile."""
+    parameters = {
+        "tickets": list(keys),
+        "post_comment": options.post_comment,
+        "submit_mr": options.submit_mr,
+        "group": package if group else None,
+        "siblings": list(siblings),
+    }
+    _, state = run_child(publish, f"publish {package if group else keys[0]}", parameters, [package] if package else [])
+    publication: Publication = outcome_of(state)
+    return {outcome.ticket: outcome for outcome in publication.outcomes}
+
+
+def _load(batch: Batch, key: str) -> tuple[Batch, Loaded | None]:
+    loaded = writes.load_result(key)
+    if loaded is None:
+        return _embargoed(batch, key), None
+    if loaded.is_closed:
+        log.warning("%s is closed, so nothing is written for it", key)
+        return batch.without(TicketOutcome(ticket=key, result=loaded.stored.result)), None
+    return replace(batch.with_results({key: loaded.stored.result}), package_state=loaded.stored.package_state), loaded
+
+
+def _stack(package: str, keys: list[str]) -> Batch:
+    """Whatever goes wrong with one ticket leaves the others in the change."""
+    batch, members = Batch(), {}
+    for key in keys:
+        try:
+            batch, loaded = _load(batch, key)
+            if loaded and loaded.subject.package != package:
+                raise CollectionError(f"{key} is not a ticket of {package}")
+            if loaded and loaded.is_stacked:
+                writes.recall_patches(loaded.stored.patches)
+                members[key] = loaded
+        except (CollectionError, Outdated) as error:
+            batch = batch.without(TicketOutcome.failed(key, _as_failure(error, "load-result"), None))
+    try:
+        revision = Revision(package, find_packaging(package))
+        results = writes.stack_backports(revision, members) if members else {}
+    except CollectionError as error:
+        return batch.abandoned(error)
+    return replace(batch.with_results(results), package_state=revision.state)
+
+
+def _submit(batch: Batch, branch: GroupBranch | None, siblings: list[str]) -> Batch:
+    keys = [key for key, result in batch.results.items() if result.is_prepared]
+    try:
+        branch = branch and next_branch(batch, branch)
+        item = item_for(batch, current_services().settings.workqueue, branch, siblings)
+        is_new = writes.submit_work_item(item, batch.package_state, branch)
+    except CollectionError as error:
+        log.error("the work item was not submitted: %s", error)
+        return batch.having_failed(keys, _as_failure(error, "submit-work-item"))
+    return replace(batch.having_written(keys if is_new else [], "work_item"), branch=item.source_branch)
+
+
+def _recommend(batch: Batch, key: str) -> Batch:
+    """The attachment takes a ticket out of later sweeps, so it is added only after everything else."""
+    result = batch.results[key]
+    try:
+        with log_scope(key, result.package):
+            if writes.post_comment(key, result):
+                batch = batch.having_written([key], "comment")
+            if key not in batch.errors and writes.attach_result(key, result):
+                batch = batch.having_written([key], "attachment")
+    except Embargoed:
+        return _embargoed(batch, key)
+    except CollectionError as error:
+        log.error("%s failed for %s: %s", error.step, key, error)
+        return batch.having_failed([key], error)
+    return batch
+
+
+def _embargoed(batch: Batch, key: str) -> Batch:
+    forget_tickets([key])
+    return batch.without(TicketOutcome(ticket=key, result=verdicts.embargoed(key)))
+
+
+def _as_failure(error: CollectionError | Outdated, step: str) -> CollectionError:
+    failure = error if isinstance(error, CollectionError) else CollectionError(str(error), retryable=True)
+    failure.step = failure.step or step
+    return failure

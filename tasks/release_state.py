@@ -1,0 +1,59 @@
+"""Moves what release 0.1.0 kept in Prefect's result storage into the store.
+
+That storage may be a block that cannot be listed, so each entry moves when its ticket or package is met.
+"""
+
+import json
+from typing import Any
+
+from prefect.filesystems import WritableFileSystem
+from prefect.results import ResultStore, get_default_result_storage
+from prefect.serializers import JSONSerializer
+
+from blocks.services import current_services
+from cve_agent.base.errors import CollectionError
+from cve_agent.services.store.rows import GroupBranch, Submission
+from cve_agent.services.workqueue.item import BRANCH_PREFIX
+
+
+def group_branch(package: str) -> GroupBranch:
+    store = current_services().store
+    if (branch := store.branch(package)) is None:
+        try:
+            branch = GroupBranch.model_validate(_read(f"package-{package}") or {})
+        except (OSError, ValueError):
+            # Starting again at the first branch could overwrite the fixes that are on it.
+            where = f"{_name(f'package-{package}')} in Prefect's result storage"
+            raise CollectionError(f"{where} is unreadable; delete it if no grouped merge request is open") from None
+        store.keep_branch(package, branch)
+    return branch
+
+
+def migrate_ticket(key: str) -> bool:
+    """Keeps the last submission and erases the cached result. Returns whether there was an entry."""
+    try:
+        entry = _read(key)
+    except (OSError, ValueError):
+        entry = {}
+    if entry is None:
+        return False
+    store, branch = current_services().store, BRANCH_PREFIX + key
+    if entry.get("submitted") and store.submission(branch) is None:
+        store.keep_submission(branch, Submission(number=1, content=entry["submitted"], is_confirmed=True))
+    # Prefect's storage has no way to delete.
+    _results().write("null", _name(key))
+    return True
+
+
+def _read(key: str) -> Any:
+    results = _results()
+    return json.loads(results.read(_name(key)).result) if results.exists(_name(key)) else None
+
+
+def _results() -> ResultStore:
+    storage: WritableFileSystem = get_default_result_storage(_sync=True)  # type: ignore[call-arg,assignment]
+    return ResultStore(result_storage=storage, serializer=JSONSerializer(), cache_result_in_memory=False)
+
+
+def _name(key: str) -> str:
+    return f"cve-agent-{current_services().tracker}-{key}"

@@ -1,0 +1,72 @@
+"""The steps that read and write a ticket's row in the store."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from prefect import task
+from prefect.runtime import flow_run
+
+from blocks.services import current_services
+from cve_agent.base.errors import AgentError, CollectionError
+from cve_agent.decisions.recall import answers
+from cve_agent.result import InvestigationResult
+from cve_agent.services.store.rows import Decision, StoredResult
+from tasks.artifacts import withdraw_pages
+from tasks.collect import read_ticket
+from tasks.failures import diagnostic_file
+from tasks.policy import step
+from tasks.release_state import migrate_ticket
+
+
+@task(**step("read-cache"))
+def read_cache(key: str, fingerprint: str, *, refresh: bool) -> StoredResult | None:
+    """A retried run finds its own result even with `refresh`, and so does not ask the model again."""
+    store = current_services().store
+    if (stored := store.result(key)) is None:
+        migrate_ticket(key)
+        return None
+    if not answers(stored, fingerprint, datetime.now(UTC)) or (refresh and stored.flow_run != flow_run.id):
+        return None
+    store.keep_result(key, stored.model_copy(update={"flow_run": flow_run.id}))
+    return stored
+
+
+@task(**step("store-result"))
+def store_result(decision: Decision, fingerprint: str, package_state: str | None) -> StoredResult:
+    assert decision.result.ticket
+    stored = StoredResult(
+        **dict(decision),
+        fingerprint=fingerprint,
+        package_state=package_state,
+        stored=datetime.now(UTC),
+        flow_run=flow_run.id,
+    )
+    current_services().store.keep_result(decision.result.ticket, stored)
+    return stored
+
+
+@task(**step("forget-tickets"))
+def forget_tickets(keys: list[str]) -> None:
+    """Erases whatever was kept of these tickets before their embargo."""
+    for key in keys:
+        was_kept = [current_services().store.forget(key), migrate_ticket(key)]
+        with suppress(OSError, AgentError):
+            diagnostic_file(key).unlink()
+            was_kept.append(True)
+        if any(was_kept):
+            withdraw_pages(key)
+
+
+@task(**step("check-departed"))
+def find_hidden(queue: list[str]) -> list[str]:
+    """The stored tickets that have left the queue and cannot be read, as an embargo may hide a ticket."""
+    store, hidden = current_services().store, []
+    for key in sorted(store.queued().difference(queue)):
+        try:
+            if read_ticket.fn(key):
+                store.mark_left(key)
+            else:
+                hidden.append(key)
+        except CollectionError as error:
+            hidden += [] if error.retryable else [key]
+    return hidden
