@@ -11,11 +11,11 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from cve_agent.decisions.investigation.ticket_facts import TicketFacts
 from cve_agent.decisions.investigation.case import Case, KnownFix
 from cve_agent.decisions.investigation.claims.flaw import Flaw
 from cve_agent.decisions.investigation.claims.patches import changed_code
 from cve_agent.decisions.investigation.run import investigate
+from cve_agent.decisions.investigation.ticket_facts import TicketFacts
 from cve_agent.package.patches.mail import read_commits
 from cve_agent.package.source.package import PackageSource
 from cve_agent.result import ModelUsage

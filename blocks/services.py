@@ -15,13 +15,12 @@ from blocks.pulp import PulpBlock
 from blocks.setup import load_setup
 from blocks.workqueue import WorkqueueBlock
 from cve_agent.base import content_cache
-from cve_agent.base.files import digest_of
-from cve_agent.decisions.recall import method_digest
-from cve_agent.services.store.store import TicketStore
 from cve_agent.base.errors import AgentError, InputError, Unsupported
+from cve_agent.base.files import digest_of
 from cve_agent.base.nvr import Nvr
 from cve_agent.base.scratch import remove_abandoned
 from cve_agent.decisions.budget import Budget
+from cve_agent.decisions.recall import method_digest
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.upstream.discovery import Discovery
 from cve_agent.services.builds.folder import FolderStore
@@ -30,6 +29,7 @@ from cve_agent.services.forges.client import Forges
 from cve_agent.services.model.client import ModelClient
 from cve_agent.services.packaging.interface import PackagingRepository
 from cve_agent.services.packaging.local import LocalPackaging
+from cve_agent.services.store.store import TicketStore
 from cve_agent.services.tickets.folder import FolderReader, FolderWriter
 from cve_agent.services.tickets.interface import TicketReader, TicketWriter
 from cve_agent.services.tickets.jira import JiraReader, JiraWriter

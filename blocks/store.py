@@ -8,4 +8,6 @@ class StoreBlock(ServiceBlock):
 
     _block_type_name = "CVE Agent Store"
 
-    store_database_url: SecretStr | None = Field(default=None, description="Empty: SQLite in the data folder.")
+    store_database_url: SecretStr | None = Field(
+        default=None, description="Empty: SQLite in the data folder."
+    )

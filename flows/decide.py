@@ -10,16 +10,23 @@ from cve_agent.decisions.facts import Facts, Notes, Shipped, subject_in
 from cve_agent.decisions.fitting import Fit, may_have_upstream_backport, preferred
 from cve_agent.decisions.origin import Origin
 from cve_agent.decisions.proof import Inspection, Unproved, prove
-from cve_agent.services.store.rows import Decision
 from cve_agent.decisions.vetting import NoFix, Nomination, VettedFix
 from cve_agent.remedies.upstream.outcome import Discovered
 from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.services.store.rows import Decision
 from cve_agent.services.tickets.ticket import Ticket
 from tasks.collect import facts_for, find_build, find_packaging, find_sbom
 from tasks.failures import knowing
-from tasks.fixes import check_upstream, discover_fix, fetch_patches, find_backport_pr, find_update, prepare_backport
+from tasks.fixes import (
+    check_upstream,
+    discover_fix,
+    fetch_patches,
+    find_backport_pr,
+    find_update,
+    prepare_backport,
+)
 from tasks.investigate import investigate
-from tasks.package import SbomRef, fetch_package, match_build, read_sbom, survey_components
+from tasks.package import SbomRef, fetch_package, match_build, read_sbom, sandbox, survey_components
 
 
 def collect(ticket: Ticket) -> Facts:
@@ -30,8 +37,9 @@ def collect(ticket: Ticket) -> Facts:
         return facts_for(ticket, Shipped(find_build(package), find_sbom(package), find_packaging(package)))
 
 
+@sandbox()
 def decide(facts: Facts) -> Decision:
-    """Runs inside a sandbox. If the decision cites commits, `prepare_cited` finishes it."""
+    """If the decision cites commits, `prepare_cited` finishes it."""
     settings, claim = current_services().settings, facts.claim
     if result := verdicts.wrong_subject(facts):
         return Decision(result=result.revised(evidence_digest=facts.evidence_digest([])))
@@ -71,11 +79,14 @@ def _judge(
     return verdicts.by_model(facts, finding, fix, fit, services.settings.investigation)
 
 
+@sandbox()
 def prepare_cited(facts: Facts, decision: Decision) -> Decision:
     """The model's commits go the same way as a ticket's."""
     origin = fetch_package(facts.revision)
     try:
-        fix, fit = _vet_and_fit(facts, origin, vetting.cited_at(decision.cited, current_services().settings.forges))
+        fix, fit = _vet_and_fit(
+            facts, origin, vetting.cited_at(decision.cited, current_services().settings.forges)
+        )
     except CollectionError as error:
         # A dead link in a comment must not fail the ticket on every sweep.
         if error.retryable:
@@ -84,7 +95,9 @@ def prepare_cited(facts: Facts, decision: Decision) -> Decision:
     return verdicts.with_cited(decision.result, fix, fit)
 
 
-def _vet_and_fit(facts: Facts, origin: Origin, named: Nomination | NoFix) -> tuple[VettedFix | NoFix, Fit | None]:
+def _vet_and_fit(
+    facts: Facts, origin: Origin, named: Nomination | NoFix
+) -> tuple[VettedFix | NoFix, Fit | None]:
     if isinstance(named, NoFix):
         return named, None
     patches = vetting.admit(named, origin) or fetch_patches(named.places)
@@ -102,7 +115,9 @@ def _vet_and_fit(facts: Facts, origin: Origin, named: Nomination | NoFix) -> tup
     fix = replace(fix, records=(*fix.records, lookup))
     if not isinstance(other, VettedFix):
         return fix, fit
-    return preferred((fix, fit), (other, prepare_backport(facts.ticket.key, facts.subject, facts.revision, other.patches)))
+    return preferred(
+        (fix, fit), (other, prepare_backport(facts.ticket.key, facts.subject, facts.revision, other.patches))
+    )
 
 
 def _finished(facts: Facts, origin: Origin, search: Discovered | None, decision: Decision) -> Decision:
@@ -110,4 +125,6 @@ def _finished(facts: Facts, origin: Origin, search: Discovered | None, decision:
     if not decision.cited and (query := update_query(facts.claim, result, has_advisories=bool(advisories))):
         result = advised(result, find_update(query, facts.revision, origin, advisories))
     found = [link.url for link in search.links] if search else []
-    return decision.model_copy(update={"result": result.revised(evidence_digest=facts.evidence_digest(found))})
+    return decision.model_copy(
+        update={"result": result.revised(evidence_digest=facts.evidence_digest(found))}
+    )

@@ -33,7 +33,10 @@ def run_tickets(
     entries: Sequence[QueueEntry], queue: Sequence[QueueEntry], options: Options, workers: int
 ) -> list[TicketOutcome]:
     siblings = siblings_of(queue)
-    calls = [{"entry": entry, "options": options, "open_tickets": siblings.get(entry.package, "")} for entry in entries]
+    calls = [
+        {"entry": entry, "options": options, "open_tickets": siblings.get(entry.package, "")}
+        for entry in entries
+    ]
     return fan_out(start_run, calls, workers, "tickets")
 
 
@@ -50,7 +53,9 @@ def publish_groups(
         {"package": package, "keys": keys, "options": options, "open_tickets": siblings.get(package, "")}
         for package, keys in groups_of(outcomes).items()
     ]
-    return published(outcomes, [outcome for group in fan_out(start_group, calls, workers) for outcome in group])
+    return published(
+        outcomes, [outcome for group in fan_out(start_group, calls, workers) for outcome in group]
+    )
 
 
 @task(**step("start-run", retried=False))
@@ -60,7 +65,10 @@ def start_run(entry: QueueEntry, options: Options, open_tickets: str) -> TicketO
         "post_comment": options.post_comment,
         "submit_mr": options.submit_mr,
         "refresh": options.refresh,
-        "from_sweep": {"siblings": [k for k in open_tickets.split() if k != entry.key], "grouped": options.grouped},
+        "from_sweep": {
+            "siblings": [k for k in open_tickets.split() if k != entry.key],
+            "grouped": options.grouped,
+        },
     }
     run_id = None
     try:
@@ -78,7 +86,11 @@ def start_group(package: str, keys: list[str], options: Options, open_tickets: s
     siblings = [key for key in open_tickets.split() if key not in keys]
     try:
         with log_scope(None, package):
-            return list(on_current_evidence(partial(start_publish, keys, package, options, siblings, group=True)).values())
+            return list(
+                on_current_evidence(
+                    partial(start_publish, keys, package, options, siblings, group=True)
+                ).values()
+            )
     except Stopped:
         raise
     except Exception as error:  # noqa: BLE001

@@ -13,16 +13,17 @@ from pydantic import Field
 from blocks.services import Services, Stopped, current_services, open_services, using
 from cve_agent.base.errors import CollectionError, InputError, Unsupported
 from cve_agent.base.logs import log_scope, name_package
+from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.options import DEFAULT_WORKERS
 from cve_agent.reporting.evaluation.baseline import compared, read_baseline
 from cve_agent.reporting.evaluation.decision import disposition_of, is_end_of_life, route_of
+from cve_agent.reporting.evaluation.placing import placed
 from cve_agent.reporting.evaluation.report import EvalReport, eval_report
 from cve_agent.reporting.evaluation.rewind import Rewound, rewind
-from cve_agent.reporting.evaluation.score import Exclusion, Score, looked_upstream
+from cve_agent.reporting.evaluation.score import Exclusion, Score
 from cve_agent.reporting.evaluation.ticket_list import distinct_keys, read_ticket_list
-from cve_agent.services.tickets.ticket import Embargoed
-from cve_agent.decisions.facts import subject_in
 from cve_agent.result import InvestigationResult
+from cve_agent.services.tickets.ticket import Embargoed
 from flows.boundary import failed, foreseeable
 from flows.decide import collect, decide, prepare_cited
 from flows.dispatch import broken
@@ -32,7 +33,6 @@ from tasks.evaluation import find_fix_builds, read_changelog, show_evaluation
 from tasks.evaluation_past import Confined, History, history_of, with_keys_from_git
 from tasks.fan_out import fan_out
 from tasks.limits import ticket_slot
-from tasks.package import sandbox
 from tasks.policy import step
 
 log = logging.getLogger(f"cve_agent.{__name__}")
@@ -67,7 +67,9 @@ def evaluate(
             raise InputError("no ticket is named; fill in `file` or `tickets`")
         earlier = read_baseline(Path(baseline)) if baseline else None
         history = history_of(services) if replay else None
-        outcomes = fan_out(score_ticket, [{"key": key, "history": history} for key in keys], workers, "tickets")
+        outcomes = fan_out(
+            score_ticket, [{"key": key, "history": history} for key in keys], workers, "tickets"
+        )
         report = eval_report(outcomes, replay=replay, model=model.name if model else None)
         report = compared(report, earlier) if earlier else report
         show_evaluation(report)
@@ -121,7 +123,7 @@ class _Trial:
         name_package(subject.package)
         self._note(package=subject.package, cves=subject.cves)
         result = None
-        with using(services), ExitStack() as resources, sandbox():
+        with using(services), ExitStack() as resources:
             try:
                 if self._history and subject.package:
                     back = partial(services.go_back, self._history, past.cutoff, subject.package, resources)
@@ -133,7 +135,7 @@ class _Trial:
                 result = error.known if isinstance(error.known, InvestigationResult) else None
                 raise
             finally:
-                self.score = self.score.placed(services.facts, services.notes, past, result)
+                self.score = placed(self.score, services.facts, services.notes, past, result)
 
     def _note(self, **fields: object) -> None:
         self.score = self.score.model_copy(update=fields)

@@ -15,7 +15,6 @@ from cve_agent.triage.update import UpdateReport
 from flows.boundary import failed, foreseeable
 from flows.parameters import BlockName, ConfigFile, Workspace
 from tasks import triage as tasks
-from tasks.step import run_step
 
 
 @flow(name="ingest", persist_result=False)
@@ -49,6 +48,6 @@ def ingest(
 
 def _read(context: Context, path: Path, progress: Progress) -> Counts:
     # The model calls inside are retried; reading a file again would not mend it.
-    return run_step(
-        "read file", partial(ingest_file, context, path.expanduser(), tasks.steps, progress), retries=False
+    return tasks.run_step(
+        "read file", partial(ingest_file, context, path.expanduser(), tasks.steps, progress), retried=False
     )

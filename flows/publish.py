@@ -12,7 +12,7 @@ from pydantic import Field
 from blocks.services import current_services, open_services
 from cve_agent.base.errors import CollectionError, InputError, Outdated
 from cve_agent.base.logs import log_scope
-from cve_agent.decisions import grouping, verdicts
+from cve_agent.decisions import verdicts
 from cve_agent.decisions.facts import Revision
 from cve_agent.decisions.options import Options
 from cve_agent.reporting.batch import Batch, Publication, in_key_order, item_for, next_branch
@@ -40,7 +40,8 @@ def publish(
     post_comment: PostComment = False,
     submit_mr: SubmitMr = False,
     group: Annotated[
-        Package | None, Field(description="The package whose one merge request they join. Empty: one ticket alone.")
+        Package | None,
+        Field(description="The package whose one merge request they join. Empty: one ticket alone."),
     ] = None,
     siblings: Annotated[list[Key] | None, Field(description="The package's other open tickets.")] = None,
     config: ConfigFile = None,
@@ -52,7 +53,10 @@ def publish(
         raise InputError("several tickets are published as a group; name their package in `group`")
     with open_services(config, workspace, blocks) as services:
         services.require(submit_mr=submit_mr)
-        with log_scope(None if group else tickets[0], group), writer_locks([*tickets, *(siblings or [])] if group else tickets, group):
+        with (
+            log_scope(None if group else tickets[0], group),
+            writer_locks([*tickets, *(siblings or [])] if group else tickets, group),
+        ):
             branch = writes.read_branch(group) if group else None
             keys = in_key_order([*tickets, *(branch.members_among(siblings or []) if branch else [])])
             batch = _stack(group, keys) if group else _load(Batch(), keys[0])[0]
@@ -78,7 +82,9 @@ def start_publish(
         "group": package if group else None,
         "siblings": list(siblings),
     }
-    _, state = run_child(publish, f"publish {package if group else keys[0]}", parameters, [package] if package else [])
+    _, state = run_child(
+        publish, f"publish {package if group else keys[0]}", parameters, [package] if package else []
+    )
     publication: Publication = outcome_of(state)
     return {outcome.ticket: outcome for outcome in publication.outcomes}
 
@@ -90,7 +96,9 @@ def _load(batch: Batch, key: str) -> tuple[Batch, Loaded | None]:
     if loaded.is_closed:
         log.warning("%s is closed, so nothing is written for it", key)
         return batch.without(TicketOutcome(ticket=key, result=loaded.stored.result)), None
-    return replace(batch.with_results({key: loaded.stored.result}), package_state=loaded.stored.package_state), loaded
+    return replace(
+        batch.with_results({key: loaded.stored.result}), package_state=loaded.stored.package_state
+    ), loaded
 
 
 def _stack(package: str, keys: list[str]) -> Batch:

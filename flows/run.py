@@ -28,7 +28,6 @@ from tasks.collect import read_ticket
 from tasks.failures import failure, knowing
 from tasks.group_runs import AWAITS_GROUP
 from tasks.limits import ticket_slot
-from tasks.package import sandbox
 from tasks.queue import with_priority
 from tasks.runs import add_tag, current_run, end_children
 from tasks.screening import has_pending_write
@@ -42,7 +41,13 @@ class FromSweep(BaseModel):
     grouped: bool = False
 
 
-@flow(name="run", flow_run_name="{key}", persist_result=False, on_crashed=[end_children], on_cancellation=[end_children])
+@flow(
+    name="run",
+    flow_run_name="{key}",
+    persist_result=False,
+    on_crashed=[end_children],
+    on_cancellation=[end_children],
+)
 @foreseeable
 def run(
     key: TypedKey,
@@ -68,7 +73,9 @@ def run(
             except CollectionError as error:
                 outcome = failure(key, error)
         outcome = outcome.model_copy(update={"flow_run": str(current_run().id)})
-        awaits_group = bool(outcome.result and options.leaves_to_group(outcome.result) and not outcome.publish_run)
+        awaits_group = bool(
+            outcome.result and options.leaves_to_group(outcome.result) and not outcome.publish_run
+        )
         show_ticket(outcome, awaits_group=awaits_group)
     if awaits_group:
         return Completed(name=AWAITS_GROUP, data=outcome, message="Its package's group is published later.")
@@ -76,7 +83,7 @@ def run(
 
 
 def _settle(key: str, options: Options, siblings: list[str]) -> TicketOutcome:
-    with ticket_slot([key], current_services().settings.limits), sandbox():
+    with ticket_slot([key], current_services().settings.limits):
         if (ticket := read_ticket(key)) is None:
             raise Embargoed(key)
         facts = collect(ticket)

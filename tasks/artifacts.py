@@ -27,12 +27,21 @@ def show_ticket(outcome: TicketOutcome, run: UUID | None = None, *, awaits_group
 
 def show_publication(publication: Publication, name: str, *, submits: bool) -> None:
     outcomes = publication.outcomes
-    parts = [table(["Ticket", "Verdict", "Written"], ([_ticket_link(o.ticket), _verdict(o), ", ".join(o.writes)] for o in outcomes))]
+    parts = [
+        table(
+            ["Ticket", "Verdict", "Written"],
+            ([_ticket_link(o.ticket), _verdict(o), ", ".join(o.writes)] for o in outcomes),
+        )
+    ]
     parts += _failures(outcomes)
     for outcome in outcomes:
         result = outcome.result or outcome.diagnostic
         if result and result.file_actions and result.backport and result.backport.diff:
-            state = "Submitted change" if outcome.branch else f"Change that was not {'' if submits else 'to be '}submitted"
+            state = (
+                "Submitted change"
+                if outcome.branch
+                else f"Change that was not {'' if submits else 'to be '}submitted"
+            )
             where = [f"Branch: {code(outcome.branch)}"] if outcome.branch else []
             parts += [f"### {state}", *where, fenced(result.backport.diff, "diff")]
     show(f"publish-{name}", f"{sum(len(outcome.writes) for outcome in outcomes)} writes", parts)
@@ -95,7 +104,10 @@ def _ticket_page(outcome: TicketOutcome, awaits_group: bool) -> Iterator[str]:
     elif result.next_step:
         yield from ("### Next step", prose([result.next_step]))
     if result.proof:
-        yield from ("### Proof", prose(f"{number}. {how}" for number, how in result.proof.obligations.items()))
+        yield from (
+            "### Proof",
+            prose(f"{number}. {how}" for number, how in result.proof.obligations.items()),
+        )
     if result.evidence:
         yield from ("### Evidence", prose(map(evidence_line, result.evidence)))
     if result.backport and not awaits_group:
@@ -108,7 +120,8 @@ def _facts_table(outcome: TicketOutcome, result: InvestigationResult) -> str:
     facts = {
         "Package": code(result.built_nvr or result.package),
         "CVE": code(", ".join(result.cves)),
-        "Confidence": f"{result.confidence}, by {result.decided_by}" + (" (cached)" if outcome.cached else ""),
+        "Confidence": f"{result.confidence}, by {result.decided_by}"
+        + (" (cached)" if outcome.cached else ""),
         "Priority": code(result.priority),
         "VEX": result.vex_justification or "",
         "Written": _written(outcome),
@@ -164,7 +177,11 @@ def _verdict(outcome: TicketOutcome) -> str:
 
 
 def _written(outcome: TicketOutcome) -> str:
-    return _run_link(", ".join(outcome.writes) or "nothing new", outcome.publish_run) if outcome.publish_run else ""
+    return (
+        _run_link(", ".join(outcome.writes) or "nothing new", outcome.publish_run)
+        if outcome.publish_run
+        else ""
+    )
 
 
 def _run_link(label: str, run: str) -> str:

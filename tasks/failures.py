@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from blocks.services import current_services
 from cve_agent.base.errors import AgentError, CollectionError
 from cve_agent.base.files import write_whole
 from cve_agent.base.scratch import cache_dir
@@ -25,7 +24,9 @@ def knowing(facts: Facts) -> Iterator[None]:
         yield
     except CollectionError as error:
         if isinstance(error, InvestigationAborted) and error.known is None:
-            error.known = facts.noting(Notes(tuple(error.records))).undecided().revised(model_usage=error.usage)
+            error.known = (
+                facts.noting(Notes(tuple(error.records))).undecided().revised(model_usage=error.usage)
+            )
         error.known = error.known or facts.undecided()
         raise
 

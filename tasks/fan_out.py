@@ -15,7 +15,9 @@ log = logging.getLogger(f"cve_agent.{__name__}")
 R = TypeVar("R")
 
 
-def fan_out(task: Task[..., R], calls: Sequence[dict[str, Any]], workers: int, unit: str | None = None) -> list[R]:
+def fan_out(
+    task: Task[..., R], calls: Sequence[dict[str, Any]], workers: int, unit: str | None = None
+) -> list[R]:
     """The results, in the order of the calls. With a `unit`, such as "tickets", progress is shown.
 
     When the flow is cancelled, no further call starts, and those under way stop before their next step.

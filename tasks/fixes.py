@@ -11,7 +11,6 @@ from cve_agent.decisions.advice import Advice, UpdateQuery
 from cve_agent.decisions.facts import Revision
 from cve_agent.decisions.fitting import Fit, fit_fix
 from cve_agent.decisions.origin import Origin
-from cve_agent.services.forges.fix import PatchRef
 from cve_agent.decisions.upstream_check import upstream_check
 from cve_agent.decisions.vetting import NoFix, UpstreamCheck
 from cve_agent.package.components.manifests import vendored_pins
@@ -20,6 +19,7 @@ from cve_agent.remedies.upstream.advice import update_advice
 from cve_agent.remedies.upstream.outcome import Discovered
 from cve_agent.result import CollectionRecord, record
 from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.services.forges.fix import PatchRef
 from cve_agent.services.forges.links import Link
 from cve_agent.services.tickets.subject import Subject
 from tasks.package import source_of
@@ -76,7 +76,9 @@ def find_update(query: UpdateQuery, revision: Revision, origin: Origin, advisori
             source.spec_name,
             fixed_in=query.fixed_in,
             component=query.component,
-            advisories=current_services().discovery.advisories(query.cve, records) if query.asks_feeds else advisories,
+            advisories=current_services().discovery.advisories(query.cve, records)
+            if query.asks_feeds
+            else advisories,
             pins=vendored_pins(source),
             products=map(str, products if isinstance(products, list) else [products]),
         )

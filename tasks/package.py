@@ -70,7 +70,9 @@ def fetch_package(revision: Revision) -> Origin:
 def read_sbom(location: SbomLocation, built_nvr: str | None) -> SbomRef:
     data = current_services().builds.read_sbom(location)
     sbom = SbomIndex(data)
-    read = record("read-sbom", "success" if len(sbom) else "empty", f"{len(sbom)} components", url=location.url)
+    read = record(
+        "read-sbom", "success" if len(sbom) else "empty", f"{len(sbom)} components", url=location.url
+    )
     if sbom.nvr and built_nvr and sbom.nvr != built_nvr:
         detail = f"It describes {sbom.nvr}, not the latest build {built_nvr}"
         read = record("read-sbom", "partial", detail, url=location.url)
@@ -91,6 +93,8 @@ def survey_components(
 def match_build(revision: Revision, build: Build | None, carriers: tuple[str, ...]) -> BuildMatch:
     services = current_services()
     try:
-        return build_match.match_build(source_of(revision), build, services.builds, services.packaging, carriers)
+        return build_match.match_build(
+            source_of(revision), build, services.builds, services.packaging, carriers
+        )
     except Unsupported as obstacle:
         return BuildMatch("mismatch", str(obstacle))

@@ -7,6 +7,8 @@ from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
+from tasks.server import keeps_history
+
 Listener = Callable[[str, float, float | None], None]
 """Takes a description, the amount done and the total, if that is known."""
 
@@ -19,8 +21,8 @@ class Progress:
 
     def __init__(self, description: str, total: float | None = None) -> None:
         self._listener = listener.get()
-        artifact = create_progress_artifact(0, description=description)
-        assert isinstance(artifact, UUID)
+        artifact = create_progress_artifact(0, description=description) if keeps_history() else None
+        assert artifact is None or isinstance(artifact, UUID)
         self._artifact = artifact
         self._updated = time.monotonic()
         self.update(description, 0, total)
@@ -29,7 +31,7 @@ class Progress:
         if self._listener:
             self._listener(description, done, total)
         finished = total is not None and done >= total
-        if finished or time.monotonic() - self._updated >= _SECONDS_BETWEEN_UPDATES:
+        if self._artifact and (finished or time.monotonic() - self._updated >= _SECONDS_BETWEEN_UPDATES):
             self._updated = time.monotonic()
             percent = 100 if finished else round(100 * done / total, 1) if total else 0
             update_progress_artifact(self._artifact, percent, description)

@@ -24,7 +24,9 @@ def group_branch(package: str) -> GroupBranch:
         except (OSError, ValueError):
             # Starting again at the first branch could overwrite the fixes that are on it.
             where = f"{_name(f'package-{package}')} in Prefect's result storage"
-            raise CollectionError(f"{where} is unreadable; delete it if no grouped merge request is open") from None
+            raise CollectionError(
+                f"{where} is unreadable; delete it if no grouped merge request is open"
+            ) from None
         store.keep_branch(package, branch)
     return branch
 

@@ -85,7 +85,9 @@ def end_children(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> 
     with get_client(sync_client=True) as client:
         parents = [flow_run.id]
         while parents:
-            below = FlowRunFilter.model_validate({"parent_flow_run_id": {"any_": parents}, "state": unfinished})
+            below = FlowRunFilter.model_validate(
+                {"parent_flow_run_id": {"any_": parents}, "state": unfinished}
+            )
             parents = [child.id for child in client.read_flow_runs(flow_run_filter=below)]
             for child in parents:
                 client.set_flow_run_state(child, ending(message=f"Its {flow.name} run ended."), force=True)

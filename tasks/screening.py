@@ -39,7 +39,10 @@ def screen_ticket(entry: QueueEntry, options: Options) -> TicketOutcome | QueueE
     services = current_services()
     try:
         with log_scope(entry.key, entry.package):
-            facts, stored = services.settings.retry.call(lambda: reread(entry.key)), services.store.result(entry.key)
+            facts, stored = (
+                services.settings.retry.call(lambda: reread(entry.key)),
+                services.store.result(entry.key),
+            )
             if entry.standing == "analyzed":
                 return None if _has_news(facts, stored, options) else entry
     except Embargoed:
@@ -47,7 +50,11 @@ def screen_ticket(entry: QueueEntry, options: Options) -> TicketOutcome | QueueE
     except (CollectionError, Outdated):
         # The ticket's own run meets the fault again, and reports it.
         return None
-    if not stored or stored.cited or not answers(stored, facts.fingerprint(services.method), datetime.now(UTC)):
+    if (
+        not stored
+        or stored.cited
+        or not answers(stored, facts.fingerprint(services.method), datetime.now(UTC))
+    ):
         return None
     if has_pending_write(facts.ticket, stored.result, options):
         return None
@@ -61,7 +68,9 @@ def has_pending_write(ticket: Ticket, result: InvestigationResult, options: Opti
     if options.post_comment and pending.lacks_recommendation(ticket, result):
         return True
     workqueue = services.settings.workqueue
-    return options.submit_mr and pending.lacks_work_item(result, workqueue, services.store, services.merge_requests)
+    return options.submit_mr and pending.lacks_work_item(
+        result, workqueue, services.store, services.merge_requests
+    )
 
 
 def _has_news(facts: Facts, stored: StoredResult | None, options: Options) -> bool:

@@ -9,7 +9,6 @@ from prefect.runtime import flow_run
 from blocks.services import current_services
 from cve_agent.base.errors import AgentError, CollectionError
 from cve_agent.decisions.recall import answers
-from cve_agent.result import InvestigationResult
 from cve_agent.services.store.rows import Decision, StoredResult
 from tasks.artifacts import withdraw_pages
 from tasks.collect import read_ticket

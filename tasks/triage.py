@@ -4,24 +4,26 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
+from prefect import Task
 from prefect.context import FlowRunContext
+from prefect.utilities.annotations import opaque
 
 from blocks.services import current_services, open_services
 from cve_agent.base.errors import CollectionError
+from cve_agent.base.extras import MissingExtra
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.reporting.fences import fenced
 from cve_agent.triage.context import Context
-from cve_agent.base.extras import MissingExtra
 from cve_agent.triage.progress import Counts, Progress
 from cve_agent.triage.store import Store
 from cve_agent.triage.update import SourceOutcome, UpdateReport, attempt, embed_new
 from tasks import markdown, progress
 from tasks.limits import model_slot
-from tasks.step import run_step
+from tasks.policy import step
 
 T = TypeVar("T")
 _SECONDS_BETWEEN_LINES = 15
@@ -49,6 +51,20 @@ def steps(name: str, work: Callable[[], T], /) -> T:
     if name.startswith("model ") and FlowRunContext.get():
         work = partial(_in_model_slot, work)
     return run_step(name, work)
+
+
+def run_step(name: str, work: Callable[[], T], *, retried: bool = True) -> T:
+    """The loop chooses its steps as it goes, and they share an open database, so each is given as a call."""
+    retry = current_services().settings.retry
+    if FlowRunContext.get() is None:
+        return retry.call(work) if retried else work()
+    return cast(T, _task(name, retried)(opaque(work)).unwrap())
+
+
+@cache
+def _task(name: str, retried: bool) -> Task[..., Any]:
+    # A page of a feed is large, and Prefect would walk it.
+    return Task(lambda work: opaque(work()), **step(name, retried=retried))
 
 
 def _in_model_slot(work: Callable[[], T]) -> T:
@@ -84,7 +100,7 @@ def publish(context: Context, flow: str, text: str) -> None:
         # A product's findings may include an embargoed one, and the server may be someone else's.
         if context.embargoed.intersection(cve_ids(text)):
             text = "The report names an embargoed CVE, so only the command prints it."
-        markdown.publish(f"{flow}-report", f"The report of `{flow}`", [fenced(text)])
+        markdown.show(f"{flow}-report", f"The report of `{flow}`", [fenced(text)])
 
 
 class _LiveCounts:

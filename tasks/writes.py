@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from prefect import task
 
 from blocks.services import current_services
-from cve_agent.base.errors import CollectionError, Outdated, Unsupported
+from cve_agent.base.errors import Outdated, Unsupported
 from cve_agent.decisions import grouping, patch_refs
 from cve_agent.decisions.facts import Revision
 from cve_agent.decisions.recall import why_unpublishable

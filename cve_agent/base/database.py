@@ -77,7 +77,9 @@ class Database:
         with self.read() as connection:
             if not sa.inspect(connection).has_table(self._schema.version_table):
                 return None
-            return connection.exec_driver_sql(f"SELECT version_num FROM {self._schema.version_table}").scalar()
+            return connection.exec_driver_sql(
+                f"SELECT version_num FROM {self._schema.version_table}"
+            ).scalar()
 
     def _migrate(self) -> None:
         from alembic import command
@@ -85,16 +87,16 @@ class Database:
         from alembic.util import CommandError
 
         with self.write() as connection:
-            config = Config(attributes={"connection": connection, "version_table": self._schema.version_table})
+            config = Config(
+                attributes={"connection": connection, "version_table": self._schema.version_table}
+            )
             config.set_main_option("script_location", "cve_agent.base:migrations")
             config.set_main_option("path_separator", "newline")
             config.set_main_option("version_locations", str(self._schema.migrations).replace("%", "%%"))
             try:
                 command.upgrade(config, "head")
             except CommandError:
-                raise InputError(
-                    f"{self._where} was written by a newer release; upgrade this one"
-                ) from None
+                raise InputError(f"{self._where} was written by a newer release; upgrade this one") from None
 
 
 def is_sqlite(connection: sa.Connection) -> bool:

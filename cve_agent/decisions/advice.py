@@ -35,5 +35,9 @@ def update_query(claim: Claim, result: InvestigationResult, *, has_advisories: b
 
 def advised(result: InvestigationResult, advice: Advice) -> InvestigationResult:
     opening = "Instead of a backport:" if result.file_actions else "If it is affected, an update fixes it:"
-    next_step = f"{result.next_step or ''} {opening} {advice.text}".strip() if advice.text else result.next_step
-    return result.revised(next_step=next_step, collection_records=[*result.collection_records, *advice.records])
+    next_step = (
+        f"{result.next_step or ''} {opening} {advice.text}".strip() if advice.text else result.next_step
+    )
+    return result.revised(
+        next_step=next_step, collection_records=[*result.collection_records, *advice.records]
+    )

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.result import CollectionRecord, record
 
 if TYPE_CHECKING:
     from cve_agent.package.source.package import PackageSource
@@ -28,6 +29,16 @@ class BuildMatch:
     state: Literal["verified", "unverified", "mismatch", "no_builds"]
     detail: str
     """What was compared, or what differs, as part of a sentence."""
+
+    @property
+    def record(self) -> CollectionRecord:
+        is_verified = self.state == "verified"
+        return record(
+            "match-build", "success" if is_verified else "limitation", self.detail, built_nvr_match=self.state
+        )
+
+
+NO_BUILDS = BuildMatch("no_builds", "there is no list of builds, so this speaks only of the packaging")
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ def match_build(
 ) -> BuildMatch:
     """`carriers` are the patch files that carry the fix. Raises CollectionError if a service fails."""
     if not builds.has_builds:
-        return BuildMatch("no_builds", "there is no list of builds, so this speaks only of the packaging")
+        return NO_BUILDS
     if build is None:
         return BuildMatch("mismatch", f"no published build of {source.checkout.name} is known")
     try:

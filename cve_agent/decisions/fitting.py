@@ -56,7 +56,9 @@ def preferred(original: tuple[VettedFix, Fit], backport: tuple[VettedFix, Fit]) 
     """Upstream's backport, if it fits and changes a file in which the original did not."""
     (fix, fit), (other, other_fit) = original, backport
     misfits = {posixpath.basename(h.path) for h in fit.outcome.report.head_start if h.state == "does_not_fit"}
-    if isinstance(other_fit.outcome, Change) and misfits & set(map(posixpath.basename, other_fit.outcome.paths)):
+    if isinstance(other_fit.outcome, Change) and misfits & set(
+        map(posixpath.basename, other_fit.outcome.paths)
+    ):
         return replace(other, records=fix.records, evidence=fix.evidence), other_fit
     return original
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.base.versions import fixed_later, predates
+from cve_agent.base.versions import fixed_later, parse_ranges
 from cve_agent.decisions.vetting import NoFix, VettedFix, other_cves
 from cve_agent.remedies.backport.outcome import Declined
 from cve_agent.result import ProofReport, Verdict, VexJustification
@@ -168,7 +168,8 @@ def _outside_range(claim: Claim, found: Inspection, survey: Survey) -> _Grounds:
         4: "neither the analysis nor a fix places the flaw in this build",
         5: "the SBOM, the spec and the manifests were searched for copies",
     }
-    if all(predates(copy.version or "", claim.ranges, copy.ecosystem) for copy in survey.copies):
+    spans = [span for text in claim.ranges for span in parse_ranges(text) or ()]
+    if all(span.is_below(copy.version or "", copy.ecosystem) for copy in survey.copies for span in spans):
         _refuse("the analysis finds the package affected" if claim.says_affected else None)
         statement = f"{shipped} is older than the affected {ranges}."
         return _Grounds(
@@ -180,7 +181,7 @@ def _outside_range(claim: Claim, found: Inspection, survey: Survey) -> _Grounds:
     )
     _refuse(found.fix.second_thoughts)  # 3
     for copy in survey.copies:
-        if later := fixed_later(claim.fixed_in, copy.version or "", copy.ecosystem):
+        if later := fixed_later(claim.fixed_in, copy.version or ""):
             _refuse(f"the analysis puts the fix in {later}, after the shipped {copy.version}")
     statement = f"{shipped} is outside the affected {ranges}, and has the fix of {', '.join(claim.fixed_in)}."
     return _Grounds("outside_range", Verdict.ALREADY_FIXED, None, statement, obligations)

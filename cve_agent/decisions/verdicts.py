@@ -13,12 +13,13 @@ from cve_agent.services.store.rows import Decision
 
 if TYPE_CHECKING:
     from cve_agent.base.errors import CollectionError
-    from cve_agent.decisions.investigation.settings import InvestigationSettings
     from cve_agent.decisions.facts import Facts
     from cve_agent.decisions.fitting import Fit
     from cve_agent.decisions.investigation.question import Finding
+    from cve_agent.decisions.investigation.settings import InvestigationSettings
 
 REVIEW = "Review the prepared change; Konflux builds it once it is submitted as a merge request."
+CHECK_FIX = "Check the fix, and backport it by hand."
 _MAX_QUOTE = 1000
 
 
@@ -38,9 +39,8 @@ def remedied(facts: Facts, fix: VettedFix | NoFix, fit: Fit | None) -> Decision 
         base = facts.undecided().revised(evidence=[_affected(facts), *facts.evidence])
         return Decision(result=with_outcome(base, fit.outcome, fix.caveats), patches=fix.patches)
     if isinstance(fix, NoFix) and fix.refusal and facts.claim.names_fix:
-        by_hand = "Check the fix, and backport it by hand."
         has_package = facts.shipped.package_state is not None
-        step = by_hand if has_package else "Check the package's name in the ticket's summary."
+        step = CHECK_FIX if has_package else "Check the package's name in the ticket's summary."
         return Decision(result=facts.undecided(sentence(fix.refusal), step))
     return None
 
@@ -113,12 +113,16 @@ def by_model(
     if finding.status is not Verdict.NEEDS_CHANGE:
         return Decision(result=result)
     if len(facts.claim.cves) > 1:
-        return Decision(result=unprepared(result, "the ticket covers several CVEs, which one fix may not settle"))
+        return Decision(
+            result=unprepared(result, "the ticket covers several CVEs, which one fix may not settle")
+        )
     if isinstance(fix, VettedFix) and fit:
         # The known fix is what is prepared, whatever else the model cites.
         known = {*fix.origins, *(link.url for link in fix.links)}
         extra = [f"Not included: the model also cites {i.url}" for i in finding.links if i.url not in known]
-        return Decision(result=with_preparation(result, fit.outcome, [*fix.caveats, *extra]), patches=fix.patches)
+        return Decision(
+            result=with_preparation(result, fit.outcome, [*fix.caveats, *extra]), patches=fix.patches
+        )
     # What code has refused, such as another release line's commit, the model cannot bring back.
     if isinstance(fix, NoFix) and fix.refusal:
         return Decision(result=unprepared(result, fix.refusal))
@@ -206,8 +210,12 @@ def over_budget(facts: Facts, cap: str) -> InvestigationResult:
 
 def failed(key: str, error: CollectionError, known: InvestigationResult | None) -> InvestigationResult:
     advice = "Run it again later." if error.retryable else "Mend the cause, then run it again."
-    failure = record(error.step or "collect", "failure", str(error)).model_copy(update={"retryable": error.retryable})
-    known = known or InvestigationResult(ticket=key, package=None, cves=[], status=Verdict.ERROR, confidence="low", summary="")
+    failure = record(error.step or "collect", "failure", str(error)).model_copy(
+        update={"retryable": error.retryable}
+    )
+    known = known or InvestigationResult(
+        ticket=key, package=None, cves=[], status=Verdict.ERROR, confidence="low", summary=""
+    )
     return known.revised(
         status=Verdict.ERROR,
         summary=error.report,

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import cve_ids
+from cve_agent.remedies.upstream.commit import Commit
+from cve_agent.result import CollectionRecord, Evidence, record
 from cve_agent.services.forges.fix import PatchRef, is_url
 from cve_agent.services.forges.links import Link, parse_link
 from cve_agent.services.forges.release_line import for_version
-from cve_agent.remedies.upstream.commit import Commit
-from cve_agent.result import CollectionRecord, Evidence, record
 
 if TYPE_CHECKING:
     from cve_agent.decisions.claim import Claim

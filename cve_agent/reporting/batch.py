@@ -42,7 +42,9 @@ class Batch:
         return replace(self, results=results, set_aside={**self.set_aside, outcome.ticket: outcome})
 
     def having_written(self, keys: Iterable[str], write: Write) -> Self:
-        return replace(self, writes={**self.writes, **{key: (*self.writes.get(key, ()), write) for key in keys}})
+        return replace(
+            self, writes={**self.writes, **{key: (*self.writes.get(key, ()), write) for key in keys}}
+        )
 
     def having_failed(self, keys: Iterable[str], error: CollectionError) -> Self:
         return replace(self, errors={**dict.fromkeys(keys, error), **self.errors})
@@ -56,7 +58,11 @@ class Batch:
         outcomes = dict(self.set_aside)
         for key, result in self.results.items():
             error = self.errors.get(key)
-            outcome = TicketOutcome.failed(key, error, result) if error else TicketOutcome(ticket=key, result=result)
+            outcome = (
+                TicketOutcome.failed(key, error, result)
+                if error
+                else TicketOutcome(ticket=key, result=result)
+            )
             outcomes[key] = outcome.model_copy(update={"branch": self.branch if result.is_prepared else None})
         return [
             outcome.model_copy(update={"writes": list(self.writes.get(key, ())), "publish_run": publish_run})

@@ -16,7 +16,9 @@ class Screened:
     skipped: list[QueueEntry]
 
     @classmethod
-    def of(cls, queue: Sequence[QueueEntry], answers: Mapping[str, TicketOutcome | QueueEntry | None]) -> Self:
+    def of(
+        cls, queue: Sequence[QueueEntry], answers: Mapping[str, TicketOutcome | QueueEntry | None]
+    ) -> Self:
         """A ticket that was not screened is due if it is eligible."""
         found = [answers.get(entry.key, None if entry.standing == "eligible" else entry) for entry in queue]
         return cls(

@@ -66,7 +66,10 @@ class SweepReport(Record):
 
 
 def sweep_report(
-    queue: Sequence[QueueEntry], passed_over: Sequence[QueueEntry], ended: Sequence[TicketOutcome], spent: ModelUsage
+    queue: Sequence[QueueEntry],
+    passed_over: Sequence[QueueEntry],
+    ended: Sequence[TicketOutcome],
+    spent: ModelUsage,
 ) -> SweepReport:
     """Tickets come in the queue's order. One that was neither passed over nor ended is beyond the limit."""
     by_key = {outcome.ticket: outcome for outcome in ended}

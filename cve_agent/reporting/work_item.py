@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from cve_agent.base.files import digest_of
-from cve_agent.services.store.rows import GroupBranch
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.result import InvestigationResult
+from cve_agent.services.store.rows import GroupBranch
 from cve_agent.services.workqueue.item import BRANCH_PREFIX, WorkItem
 from cve_agent.services.workqueue.settings import WorkqueueSettings
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 import Stemmer
 
-from cve_agent.triage import tables
 from cve_agent.base.database import is_sqlite
+from cve_agent.triage import tables
 from cve_agent.triage.entry import EXPLOITED_WORD, WORD
 
 _MATCHES_PER_PROBE = 500

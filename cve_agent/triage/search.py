@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Literal
 import sqlalchemy as sa
 
 from cve_agent.base.errors import AgentError, CollectionError, InputError
+from cve_agent.base.extras import needs_extra
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.schema import Record
 from cve_agent.result import Priority
 from cve_agent.triage import keywords, tables
 from cve_agent.triage.embedding.interface import Embedder, load_embedder
-from cve_agent.base.extras import needs_extra
 from cve_agent.triage.finding import Finding, findings
 from cve_agent.triage.query import advisory_ids, checked_text, without_ids
 from cve_agent.triage.settings import SearchMode, TriageSettings

@@ -9,12 +9,12 @@ from typing import Self
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from cve_agent.base.database import Database
 from cve_agent.base.errors import InputError
 from cve_agent.base.schema import Record
 from cve_agent.result import Priority
 from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.triage import tables
-from cve_agent.base.database import Database
 from cve_agent.triage.entry import Entry, Facts, NameKind, plain_name
 from cve_agent.triage.progress import Counts
 from cve_agent.triage.settings import DATABASE_FILE

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Literal
 
 from cve_agent.base.errors import CollectionError
+from cve_agent.base.extras import MissingExtra
 from cve_agent.base.schema import Record
 from cve_agent.result import ModelUsage
 from cve_agent.triage.context import Context
 from cve_agent.triage.embedding.interface import load_embedder
-from cve_agent.base.extras import MissingExtra
 from cve_agent.triage.progress import Counts, Progress
 
 log = logging.getLogger(__name__)

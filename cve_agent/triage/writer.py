@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from pydantic import BaseModel, TypeAdapter
 
+from cve_agent.base.database import is_sqlite
 from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.services.feeds.epss import EpssScore
 from cve_agent.triage import tables
-from cve_agent.base.database import is_sqlite
 from cve_agent.triage.entry import Entry
 from cve_agent.triage.progress import Counts
 

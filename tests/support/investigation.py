@@ -2,10 +2,10 @@
 
 from contextlib import ExitStack
 
-from cve_agent.decisions.investigation.ticket_facts import Remark, TicketFacts
 from cve_agent.decisions.investigation.case import Case, KnownFix
 from cve_agent.decisions.investigation.run import investigate
 from cve_agent.decisions.investigation.steps import Step
+from cve_agent.decisions.investigation.ticket_facts import Remark, TicketFacts
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.source.package import PackageSource
 from cve_agent.services.builds.folder import FolderStore

@@ -1,1 +1,1 @@
-"""Alembic migrations of the knowledge base, applied when it is opened."""
+"""Alembic's environment for our databases, each of which keeps its own revisions."""

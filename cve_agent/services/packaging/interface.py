@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Protocol
 
-from cve_agent.base.errors import AgentError
+from cve_agent.base.errors import Outdated
 from cve_agent.services.packaging.checkout import PackageCheckout
 
 
-class PackageChanged(AgentError):
+class PackageChanged(Outdated):
     """The package is no longer in the state that was asked for."""
 
     def __init__(self, message: str = "the package was changed while it was being read; run again") -> None:

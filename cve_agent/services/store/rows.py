@@ -50,5 +50,3 @@ class GroupBranch(Record):
             return GroupBranch(number=self.number + 1, tickets=tickets, left_behind=lost)
         behind = [key for key in self.left_behind if key not in tickets]
         return GroupBranch(number=self.number, tickets=tickets, left_behind=behind)
-
-

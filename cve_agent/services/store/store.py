@@ -30,16 +30,22 @@ class TicketStore:
         """The tickets that have a result, and have not been seen to leave the queue."""
         rows = tables.results.c
         with self.database.read() as connection:
-            return set(connection.scalars(sa.select(rows.ticket).where(rows.tracker == self._tracker, rows.queued)))
+            return set(
+                connection.scalars(sa.select(rows.ticket).where(rows.tracker == self._tracker, rows.queued))
+            )
 
     def mark_left(self, key: str) -> None:
         with self.database.write() as connection:
-            connection.execute(sa.update(tables.results).where(self._is(tables.results, key)).values(queued=False))
+            connection.execute(
+                sa.update(tables.results).where(self._is(tables.results, key)).values(queued=False)
+            )
 
     def forget(self, key: str) -> bool:
         """Whether there was a result. The other tables hold only keys and digests."""
         with self.database.write() as connection:
-            return bool(connection.execute(sa.delete(tables.results).where(self._is(tables.results, key))).rowcount)
+            return bool(
+                connection.execute(sa.delete(tables.results).where(self._is(tables.results, key))).rowcount
+            )
 
     def branch(self, package: str) -> GroupBranch | None:
         return self._read(tables.branches, package, GroupBranch)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cve_agent.base.errors import CollectionError
+from cve_agent.base.extras import needs_extra
 from cve_agent.base.http import MIB
 from cve_agent.services.feeds.advisory import Malformed, reading
 from cve_agent.triage.entry import plain_ids
-from cve_agent.base.extras import needs_extra
 
 _MAX_PDF_BYTES = 64 * MIB
 _MAX_PAGES = 1000

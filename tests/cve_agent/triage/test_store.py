@@ -24,15 +24,17 @@ CVE = "CVE-2099-0001"
 
 def test_the_migrations_build_the_tables_that_the_code_uses(both_databases, store):
     config = Config()
-    config.set_main_option("script_location", "cve_agent.triage:migrations")
-    assert ScriptDirectory.from_config(config).get_heads() == [tables.REVISION]
+    config.set_main_option("script_location", "cve_agent.base:migrations")
+    config.set_main_option("path_separator", "newline")
+    config.set_main_option("version_locations", str(tables.SCHEMA.migrations))
+    assert ScriptDirectory.from_config(config).get_heads() == [tables.SCHEMA.revision]
     options = {
         "version_table": "knowledge_version",
         "include_name": lambda name, *_: "words" not in (name or ""),
     }
     with store.database.read() as connection:
         migrated = MigrationContext.configure(connection, opts=options)
-        assert migrated.get_current_revision() == tables.REVISION
+        assert migrated.get_current_revision() == tables.SCHEMA.revision
         assert compare_metadata(migrated, tables.metadata) == []
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from cve_agent.decisions.investigation.ticket_facts import TicketFacts
 from cve_agent.decisions.investigation.claims.exclusions import exclusions
 from cve_agent.decisions.investigation.claims.flaw import Component, Flaw
 from cve_agent.decisions.investigation.claims.statements import fix_notes, no_fix_statements
 from cve_agent.decisions.investigation.claims.versions import predates
+from cve_agent.decisions.investigation.ticket_facts import TicketFacts
 from tests.support.investigation import CVE
 
 FLAW = Flaw(

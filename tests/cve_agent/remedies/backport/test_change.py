@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Change
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Declined
 from cve_agent.services.forges.fix import Fix
 from tests.support.packages import (
     FIXED_READER,

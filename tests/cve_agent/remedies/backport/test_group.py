@@ -1,7 +1,7 @@
 """Several CVEs in one change."""
 
 from cve_agent.package.source.package import PackageSource
-from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Change, Request
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Declined, Request
 from cve_agent.remedies.backport.prepare import prepare_group
 from tests.support.packages import (
     COPY,

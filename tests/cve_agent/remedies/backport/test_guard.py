@@ -2,7 +2,7 @@
 
 import pytest
 
-from cve_agent.remedies.backport.outcome import Declined, Change
+from cve_agent.remedies.backport.outcome import Change, Declined
 from tests.support.packages import COPY, HEADER, READER, SOURCE, edited, make_fix, outcome_of
 
 BIT = "#define BIT(name) int name:1\n"

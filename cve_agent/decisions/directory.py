@@ -1,0 +1,54 @@
+"""The verdict on one package directory, with no ticket or build: the same rules, on the operator's word."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from cve_agent.base.errors import Unsupported
+from cve_agent.decisions import verdicts
+from cve_agent.decisions.build_match import NO_BUILDS
+from cve_agent.decisions.claim import Claim
+from cve_agent.decisions.fitting import fit_fix
+from cve_agent.decisions.patch_refs import ref_of
+from cve_agent.decisions.proof import Inspection, prove
+from cve_agent.decisions.vetting import NoFix, Nomination, UpstreamCheck, vet
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.backport.outcome import Request
+from cve_agent.result import CollectionRecord, InvestigationResult, Verdict, record
+
+
+def judge_directory(
+    source: PackageSource, request: Request, named: Nomination, ask_upstream: Callable[[], UpstreamCheck]
+) -> InvestigationResult:
+    """Upstream's history is a large download, so it is asked for only where a clear depends on it."""
+    fit = fit_fix(source, request)
+    upstream = ask_upstream() if fit.is_present and named.asks_upstream else None
+    fix = vet(named, [ref_of(each) for each in request.fixes], upstream, request.cves[0])
+    base = InvestigationResult(
+        ticket=None,
+        package=_name(source),
+        cves=list(request.cves),
+        status=Verdict.NEEDS_HUMAN,
+        confidence="low",
+        summary="",
+        evidence=list(fix.evidence),
+        collection_records=[_record(source), *fix.records],
+    )
+    if isinstance(fix, NoFix):
+        return base.revised(summary=verdicts.sentence(fix.refusal or ""), next_step=verdicts.CHECK_FIX)
+    proof = prove(Claim(request.cves), Inspection(None, fix, fit, [], NO_BUILDS))
+    return verdicts.by_proof(base, fix, fit, proof) or verdicts.with_outcome(base, fit.outcome, fix.caveats)
+
+
+def _name(source: PackageSource) -> str:
+    """Outside rpms/, the directory may be called anything."""
+    with suppress(Unsupported):
+        if not source.checkout.repo_path:
+            return source.spec.builds[0].name
+    return source.checkout.name
+
+
+def _record(source: PackageSource) -> CollectionRecord:
+    try:
+        return record("read-package", "success", **source.provenance())
+    except Unsupported as error:
+        return record("read-package", "limitation", str(error))
