@@ -44,7 +44,7 @@ def decide(facts: Facts) -> Decision:
     if result := verdicts.wrong_subject(facts):
         return Decision(result=result.revised(evidence_digest=facts.evidence_digest([])))
     with knowing(facts):
-        sbom = facts.shipped.sbom and read_sbom(facts.shipped.sbom, facts.built_nvr)
+        sbom = read_sbom(facts.shipped.sbom, facts.built_nvr) if facts.shipped.sbom else None
         origin = fetch_package(facts.revision)
         searches = vetting.is_searchable(claim, origin, settings.discovery)
         search = discover_fix(claim.cves[0], origin) if searches else None

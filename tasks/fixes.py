@@ -49,7 +49,7 @@ def check_upstream(links: tuple[Link, ...], cve: str) -> UpstreamCheck:
 @task(**step("find-backport-pr"))
 def find_backport_pr(links: tuple[Link, ...], version: str) -> tuple[PatchRef | None, CollectionRecord]:
     lookup = current_services().forges.backport_pull(links, version)
-    return lookup.fix and patch_refs.ref_of(lookup.fix), lookup.record
+    return patch_refs.ref_of(lookup.fix) if lookup.fix else None, lookup.record
 
 
 @task(**step("prepare-backport"))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from uuid import UUID
 
 from prefect import task
+from prefect.client.schemas.objects import State
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Completed, Failed
 
@@ -31,6 +32,6 @@ def update_ticket_runs(outcomes: Sequence[TicketOutcome]) -> None:
             run = client.read_flow_run(UUID(stored.flow_run))
             if run.state_name in (AWAITS_GROUP, _GROUP_FAILED):
                 show_ticket(outcome, run.id)
-                done = Completed(message=f"Its group went through the publish run {current_run().name}.")
-                failed = Failed(name=_GROUP_FAILED, message=printable(outcome.error or ""))
+                done: State[None] = Completed(message=f"Its group went through the publish run {current_run().name}.")
+                failed: State[None] = Failed(name=_GROUP_FAILED, message=printable(outcome.error or ""))
                 client.set_flow_run_state(run.id, failed if outcome.error else done, force=True)

@@ -24,7 +24,7 @@ WATCHED_TAG = "cve-agent"
 def run_child(
     flow: Flow[..., Any], name: str, parameters: Mapping[str, Any], tags: Sequence[str] = ()
 ) -> tuple[str, State[Any]]:
-    """Runs `flow` under the current flow run, with its services: as a run of its deployment, if it has one."""
+    """Runs `flow` below the current run, with its services: as a run of its deployment, if it has one."""
     parent, client, services = current_run(), current_client(), current_services()
     inherited = {WATCHED_TAG} & {*parent.tags, *TagsContext.get().current_tags}
     common: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""Publishing's steps. Each write reads the ticket again in every attempt, as a timed-out POST may have landed."""
+"""Publishing's steps. Each attempt at a write rereads the ticket, as a timed-out POST may have landed."""
 
 import logging
 from collections.abc import Mapping

@@ -38,8 +38,8 @@ def fit_fix(source: PackageSource, request: Request) -> Fit:
     outcome, provenance = prepare(source, request), {}
     with suppress(Unsupported):
         provenance = source.provenance()
-    how = "limitation" if isinstance(outcome, Declined) else "success"
-    records = (record("prepare-backport", how, outcome.summary, **provenance),)
+    is_declined = isinstance(outcome, Declined)
+    records = (record("prepare-backport", "limitation" if is_declined else "success", outcome.summary, **provenance),)
     if not isinstance(outcome, AlreadyPresent):
         return Fit(outcome, records=records)
     carriers = {name: message_of(source.files.read(name)) for name in outcome.report.carried_by}

@@ -136,7 +136,7 @@ def _approved(proposed: InvestigationResult) -> InvestigationResult:
         status=proposed.proposal.status,
         vex_justification=proposed.proposal.vex_justification,
         confidence="medium",
-        summary=f"{proposed.proposal.reasoning} Code has not proved this; investigation.accept lets it stand.",
+        summary=f"{proposed.proposal.reasoning} It is unproved; investigation.accept lets it stand.",
         next_step="Check the evidence before you set Fixed in Build or close the ticket.",
     )
 
