@@ -32,6 +32,8 @@ def update_ticket_runs(outcomes: Sequence[TicketOutcome]) -> None:
             run = client.read_flow_run(UUID(stored.flow_run))
             if run.state_name in (AWAITS_GROUP, _GROUP_FAILED):
                 show_ticket(outcome, run.id)
-                done: State[None] = Completed(message=f"Its group went through the publish run {current_run().name}.")
+                done: State[None] = Completed(
+                    message=f"Its group went through the publish run {current_run().name}."
+                )
                 failed: State[None] = Failed(name=_GROUP_FAILED, message=printable(outcome.error or ""))
                 client.set_flow_run_state(run.id, failed if outcome.error else done, force=True)

@@ -93,10 +93,11 @@ def cli():
 
 
 @pytest.fixture
-def agent(cli, prefect_api, tmp_path):
-    """`cli`, connected to the Prefect server, with an empty ticket cache."""
+def agent(cli, prefect_api, tmp_path, monkeypatch):
+    """`cli`, connected to the Prefect server, with an empty store."""
     from deployments.connection import prefect_environment
 
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data-home"))
     with prefect_environment({"PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(tmp_path / "prefect-results")}):
         yield cli
 

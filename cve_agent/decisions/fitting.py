@@ -39,7 +39,9 @@ def fit_fix(source: PackageSource, request: Request) -> Fit:
     with suppress(Unsupported):
         provenance = source.provenance()
     is_declined = isinstance(outcome, Declined)
-    records = (record("prepare-backport", "limitation" if is_declined else "success", outcome.summary, **provenance),)
+    records = (
+        record("prepare-backport", "limitation" if is_declined else "success", outcome.summary, **provenance),
+    )
     if not isinstance(outcome, AlreadyPresent):
         return Fit(outcome, records=records)
     carriers = {name: message_of(source.files.read(name)) for name in outcome.report.carried_by}

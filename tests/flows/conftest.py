@@ -2,6 +2,10 @@ import json
 
 import pytest
 
+from cve_agent.base.files import digest_of
+from cve_agent.services.store.store import TicketStore
+from tests.support.models import API_KEY, FakeGemini, answer
+
 
 @pytest.fixture
 def sweep(agent, distro):
@@ -26,3 +30,48 @@ def run(agent, distro):
         return json.loads(done.stdout)
 
     return ran
+
+
+@pytest.fixture
+def store(agent, distro):
+    """The store that the distribution's runs use."""
+    opened = TicketStore(digest_of(distro.jira.config["url"]), None)
+    yield opened
+    opened.database.close()
+
+
+@pytest.fixture
+def model(distro, server, monkeypatch):
+    fake = FakeGemini(server, answer("needs_human"))
+    distro.config["model"] = fake.config | {"input_price": 1, "output_price": 10}
+    monkeypatch.setenv("GOOGLE_API_KEY", API_KEY)
+    return fake
+
+
+@pytest.fixture
+def deployed(history):
+    """Registers `run` and `publish`, and gives what the UI's Retry does to a run of either."""
+    from prefect.client.orchestration import get_client
+    from prefect.flow_engine import run_flow
+
+    from deployments.catalog import deployments
+    from flows.publish import publish
+    from flows.run import run
+
+    flows = {
+        item.apply(): {"run": run, "publish": publish}[item.name]
+        for item in deployments({})
+        if item.name in ("run", "publish")
+    }
+
+    def retry(run_id):
+        for state in ({"type": "SCHEDULED", "name": "AwaitingRetry"}, {"type": "PENDING"}):
+            history.post(f"/flow_runs/{run_id}/set_state", state=state, force=True)
+        with get_client(sync_client=True) as client:
+            again = client.read_flow_run(run_id)
+        run_flow(flows[again.deployment_id], flow_run=again, return_type="state")
+        return history.flow_run(run_id)["state_type"]
+
+    yield retry
+    for deployment in flows:
+        history.api.delete(f"/deployments/{deployment}")

@@ -1,10 +1,11 @@
 """The analyzed-ticket cache, and `--refresh`."""
 
-import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
+from cve_agent.base.scratch import cache_dir
 from tests.support.distribution import cve_of, fixed
 from tests.support.git import commit
 from tests.support.jira import ANALYST, analysis_block
@@ -37,25 +38,41 @@ def test_a_hit_needs_no_run_and_every_change_is_a_miss(distro, sweep):
     assert not sweep("--refresh")["tickets"][0]["cached"]
 
 
-def test_only_open_verdicts_expire(distro, sweep, tmp_path):
+def age(store, key, **since):
+    stored = store.result(key)
+    store.keep_result(key, stored.model_copy(update={"stored": datetime.now(UTC) - timedelta(**since)}))
+
+
+@pytest.mark.parametrize("flags", [(), ("--post-comment", "--refresh")])
+def test_a_clear_expires_and_meets_the_follow_up(distro, sweep, store, flags):
+    forge = distro.package(files={"src/glyph.c": fixed("glyph")})
+    distro.ticket("HUM-1", distro.fix())
+    assert sweep(*flags)["counts"]["verdicts"] == {"already_fixed": 1}
+    forge.commit(f"Complete the fix of {cve_of('HUM-1')}", {"src/kern.c": fixed("kern")})
+    assert sweep(*flags)["counts"]["attempted"] == 0
+
+    age(store, "HUM-1", hours=25)
+
+    assert "followed the fix up" in sweep(*flags)["tickets"][0]["result"]["summary"]
+
+
+def test_a_prepared_change_outlasts_an_open_verdict(distro, sweep, store):
     distro.backportable("HUM-1")
     distro.ticket("HUM-2")
     sweep()
-    for path in (tmp_path / "prefect-results").iterdir():
-        record = json.loads(path.read_text())
-        stored = json.loads(json.loads(record["result"]))["stored"]
-        path.write_text(
-            path.read_text().replace(stored, (datetime.now(UTC) - timedelta(hours=25)).isoformat())
-        )
+    for key in ("HUM-1", "HUM-2"):
+        age(store, key, hours=25)
     assert [item["cached"] for item in sweep()["tickets"]] == [True, False]
 
 
-def test_a_damaged_entry_is_a_miss(distro, sweep, tmp_path):
+@pytest.mark.parametrize("damage", [lambda path: path.write_bytes(b"cut"), Path.unlink])
+def test_a_lost_cache_is_fetched_again(distro, sweep, damage):
     distro.backportable("HUM-1")
     sweep()
-    (path,) = (tmp_path / "prefect-results").iterdir()
-    path.write_bytes(path.read_bytes()[:100])
-    assert sweep()["counts"]["attempted"] == 1
+    for path in cache_dir("content").iterdir():
+        damage(path)
+    (item,) = sweep("--group", "--submit-mr")["tickets"]
+    assert (item["cached"], item["writes"]) == (True, ["work_item"])
 
 
 def test_refresh_writes_again_only_for_a_new_recommendation(distro, sweep):
@@ -79,7 +96,6 @@ def test_refresh_writes_again_only_for_a_new_recommendation(distro, sweep):
 
 @pytest.mark.parametrize("affected", [True, False])
 def test_refresh_notices_a_fix_that_appears_upstream(distro, sweep, affected):
-    distro.config["discovery"] = {"sources": ["history"], "cache_minutes": 0}
     distro.package()
     distro.ticket("HUM-1", assessment="AFFECTED" if affected else "NEEDS REVIEW")
     assert sweep("--post-comment")["counts"]["prepared"] == 0

@@ -1,8 +1,14 @@
 """One work item for all of a package's fixes."""
 
 import base64
+import json
+import re
+import shutil
 
-from tests.support.distribution import cve_of, fixed, flawed
+import pytest
+
+from cve_agent.base.scratch import cache_dir
+from tests.support.distribution import PARTS, cve_of, fixed, flawed
 from tests.support.server import Reply
 
 FLAGS = ("--group", "--submit-mr", "--post-comment")
@@ -61,6 +67,7 @@ def test_a_group_waits_for_a_member_that_failed(distro, sweep):
     distro.ticket("HUM-1", first := distro.fix())
     sweep(*FLAGS)
     distro.backportable("HUM-2", part="kern")
+    shutil.rmtree(cache_dir("content"))
     distro.server.fail(rf"{first[-40:]}\.patch", *[Reply(503)] * 4)
     assert "waits for HUM-1" in sweep(*FLAGS, exit_code=1)["by_key"]["HUM-2"]["error"]
     sweep(*FLAGS)
@@ -87,3 +94,56 @@ def test_without_the_flag_siblings_are_named(distro, sweep):
     report = sweep("--submit-mr")
     assert report["by_key"]["HUM-1"]["conflicts_with"] == ["HUM-2"]
     assert "Also open for this package: HUM-1" in distro.workqueue.of("HUM-2")[0]["mr_description"]
+
+
+def three_tickets(distro):
+    for number, part in enumerate(PARTS, 1):
+        distro.backportable(f"HUM-{number}", part=part)
+
+
+def test_the_change_is_reported_once(distro, sweep):
+    three_tickets(distro)
+    report = sweep(*FLAGS)
+    holder, *others = (item["result"] for item in report["tickets"])
+    (item,) = distro.workqueue.items.values()
+    assert (holder["file_actions"], report["counts"]["prepared"]) == (item["file_actions"], 3)
+    for result in others:
+        assert (result["change_in"], result["file_actions"], len(result["backport"]["patches"])) == (
+            "HUM-1",
+            [],
+            1,
+        )
+    assert json.dumps(report["tickets"]).count(item["file_actions"][0]["content"]) == 1
+
+
+def test_a_group_that_was_cut_short_is_submitted_once(distro, sweep):
+    three_tickets(distro)
+    distro.server.fail("HUM-[23]/attachments", *[Reply(403)] * 2, method="POST")
+    sweep(*FLAGS, exit_code=1)
+    assert sweep(*FLAGS)["counts"]["failed"] == 0
+    assert [distro.writes(f"HUM-{number}") for number in (1, 2, 3)] == [(1, 1, 1)] * 3
+
+
+@pytest.mark.parametrize("retried", ["flow_run", "publish_run"])
+def test_each_run_tells_what_became_of_its_group(distro, sweep, history, deployed, retried):
+    def pages(item):
+        return sorted(history.artifacts(item["flow_run"]), key=lambda page: page["created"])
+
+    three_tickets(distro)
+    distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
+    items = sweep(*FLAGS, exit_code=1)["tickets"]
+    for item in items:
+        state = history.flow_run(item["flow_run"])["state"]
+        assert (state["type"], "submit-work-item failed" in state["message"]) == ("FAILED", True)
+        assert "```diff" not in pages(item)[0]["data"] and "Submitted change" not in str(pages(item))
+
+    assert deployed(items[1][retried]) == "COMPLETED"
+
+    (submitted,) = distro.workqueue.items.values()
+    assert [distro.writes(item["ticket"]) for item in items] == [(1, 1, 1)] * 3
+    for item in items:
+        assert history.flow_run(item["flow_run"])["state_type"] == "COMPLETED"
+        assert submitted["source_branch"] in pages(item)[-1]["data"]
+    (publish_run,) = re.findall(r"\[its publish run\]\(.*/(.+)\)", pages(items[1])[-1]["data"])
+    page = max(history.artifacts(publish_run), key=lambda page: page["created"])["data"]
+    assert "Submitted change" in page and all(name in page for name in patches_of(submitted))

@@ -4,7 +4,11 @@ import base64
 
 import pytest
 
+from cve_agent.base.errors import AgentError
+from flows.run import run as run_flow
+from tests.support.distribution import cve_of
 from tests.support.git import commit
+from tests.support.jira import ANALYST, analysis_block
 from tests.support.server import DROP, Reply
 
 BOTH = ("--post-comment", "--submit-mr")
@@ -91,3 +95,46 @@ def test_a_missing_token_is_reported_before_any_work(distro, agent, monkeypatch)
     done = agent("run", "HUM-1", "--submit-mr", *distro.arguments())
     assert (done.exit_code, distro.server.requests) == (2, [])
     assert "WORKQUEUE_SERVICE_TOKEN" in done.stderr
+
+
+def test_files_that_come_back_are_submitted_again(distro, sweep):
+    first, second = distro.fix(part="hint"), distro.fix(part="kern")
+    for fix in (second, first, second, second):
+        block = analysis_block(cve_of("HUM-1"), "libquill-1.0-3.hum1", fix)
+        distro.jira.comment("HUM-1", block, author=ANALYST)
+        sweep("--submit-mr")
+    a, b, again = distro.workqueue.of("HUM-1")
+    assert a["file_actions"] == again["file_actions"] != b["file_actions"]
+    assert a["source_branch"] == b["source_branch"] == again["source_branch"]
+
+
+def test_a_comment_made_meanwhile_is_read_before_anything_is_written(distro, run):
+    block = analysis_block(cve_of("HUM-1"), "libquill-1.0-3.hum1", assessment="NOT AFFECTED")
+    while_preparing(distro, lambda: distro.jira.comment("HUM-1", block, author=ANALYST))
+    assert "does not say that the package is affected" in run("HUM-1", *BOTH)["summary"]
+    assert distro.writes("HUM-1") == (1, 1, 0)
+
+
+def test_a_strangers_attachment_does_not_silence_the_agent(distro, sweep):
+    distro.jira.set(
+        "HUM-1", attachment=[{"filename": "HUM-1-cve-agent-analysis.json", "author": {"accountId": "x"}}]
+    )
+    assert sweep(*BOTH)["tickets"][0]["writes"] == ["work_item", "comment", "attachment"]
+
+
+def test_publishing_is_retried_without_deciding_again(distro, sweep, history, deployed):
+    distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
+    (item,) = sweep(*BOTH, exit_code=1)["tickets"]
+    states = [history.flow_run(item[run])["state"] for run in ("flow_run", "publish_run")]
+    assert [(state["type"], "403" in state["message"]) for state in states] == [("FAILED", True)] * 2
+    distro.server.requests.clear()
+
+    assert deployed(item["publish_run"]) == "COMPLETED"
+
+    assert distro.writes("HUM-1") == (1, 1, 1) and not distro.server.seen("/acme/|/lookaside/")
+
+
+def test_a_failed_flow_raises_its_own_message(distro, agent):
+    distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
+    with pytest.raises(AgentError, match="submit-work-item failed"):
+        run_flow("HUM-1", submit_mr=True, config=distro.arguments()[1])

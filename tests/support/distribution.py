@@ -1,4 +1,4 @@
-"""A whole distribution on one loopback server: Jira, Pulp, git, lookaside, forge and workqueue."""
+"""A whole distribution on one loopback server: Jira, Pulp, git, lookaside, forge, feeds and workqueue."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import shutil
 
 import yaml
 
+from tests.support.feeds import Feeds
 from tests.support.forge import Forge
 from tests.support.git import commit, serve_git
 from tests.support.jira import Jira, analysis_block
@@ -43,6 +44,7 @@ class Distribution:
     def __init__(self, server, folder, *, cloud=True):
         self.server, self.folder = server, folder
         self.jira, self.pulp, self.workqueue = Jira(server, cloud=cloud), Pulp(server), Workqueue(server)
+        self.feeds = Feeds(server)
         self.forges, self.rpms = {}, folder / "rpms-repository"
         self._archives = {}
         commit(self.rpms, "Start")
@@ -57,7 +59,8 @@ class Distribution:
                 "distgit_lookasides": {},
             },
             "forges": {"hosts": {server.host: "github"}, "public_hosts": False},
-            "discovery": {"sources": []},
+            "discovery": {"fedora_url": f"{server.url}/fedora", "cache_minutes": 0},
+            "feeds": self.feeds.config,
             "retry": {"first_delay": 0},
         }
 
@@ -66,13 +69,16 @@ class Distribution:
         path.write_text(yaml.safe_dump(self.config))
         return ["--config", str(path)]
 
-    def package(self, name="libquill", files=None, **spec):
+    def package(self, name="libquill", files=None, kind="github", **spec):
         """A published package whose upstream has a flaw in each of PARTS. Returns its forge.
 
         Its build has no header, and is later than every commit and patch that has the default date.
         """
         released = {f"src/{part}.c": flawed(part) for part in PARTS}
-        forge = self.forges[name] = Forge(self.server, self.folder / f"upstream-{name}", name=f"acme/{name}")
+        forge = self.forges[name] = Forge(
+            self.server, self.folder / f"upstream-{name}", name=f"acme/{name}", kind=kind
+        )
+        self.config["forges"]["hosts"] = forge.hosts
         # The name makes the archive's checksum, and so its cache entry, this test's own.
         released["ORIGIN"] = str(self.folder)
         forge.commit("Release 1.0", released)

@@ -18,10 +18,13 @@ AGENT, ANALYST = "agent-account", "analysis-bot"
 _COMMENT_LIMIT = 32_767
 
 
-def analysis_block(cve, nvr, *fixes, assessment="AFFECTED - inside the affected range", fixed_in=None):
+def analysis_block(
+    cve, nvr, *fixes, assessment="AFFECTED - inside the affected range", fixed_in=None, affected=None
+):
     lines = [
         f"{cve} {nvr.rsplit('-', 2)[0]}",
         *([f"  Fixed in: {fixed_in}"] if fixed_in else []),
+        *([f"  Affected: {affected}"] if affected else []),
         f"  NVR: {nvr}",
         *(f"  Upstream fix: {fix}" for fix in fixes),
         f"ASSESSMENT: {assessment}",
@@ -31,7 +34,7 @@ def analysis_block(cve, nvr, *fixes, assessment="AFFECTED - inside the affected 
 
 
 def timestamp(moment=None):
-    """Jira's form: milliseconds, and the distro's offset without a colon."""
+    """Jira's form: milliseconds, and the site's offset without a colon."""
     local = (moment or datetime.now(UTC)).astimezone(timezone(timedelta(hours=1)))
     return local.strftime("%Y-%m-%dT%H:%M:%S.") + f"{local.microsecond // 1000:03}+0100"
 

@@ -2,8 +2,9 @@ import pytest
 
 from cve_agent.base.nvr import Nvr
 from cve_agent.decisions.claim import claim_of
-from cve_agent.decisions.verdicts import unbuilt
+from cve_agent.package.spec.profiles import streams_of
 from cve_agent.services.tickets.analysis import find_analysis
+from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.tickets.ticket import Comment, Ticket
 from cve_agent.settings import Settings
 from tests.support.jira import analysis_block
@@ -12,16 +13,18 @@ CVE, NVR = "CVE-2099-1000", "libquill-1.0-3.hum1"
 FIX, FORGED = (f"https://github.com/acme/libquill/commit/{digit * 40}" for digit in "ab")
 
 
-def claim(*comments, cves=(CVE,), built=NVR):
+def claim(*comments, cves=(CVE,), built=NVR, stream=None, **build):
     comments = [Comment(body=item, trusted=True) if isinstance(item, str) else item for item in comments]
     ticket = Ticket(key="HUM-1", summary="x", comments=comments)
-    return claim_of(ticket, list(cves), find_analysis(comments), Nvr.parse(built), Settings())
+    subject, settings = Subject(list(cves), "libquill", "", stream=stream), Settings(build=build)
+    analysis, streams = find_analysis(comments), streams_of(settings.build)
+    return claim_of(ticket, subject, analysis, Nvr.parse(built), streams, settings.jira, settings.forges)
 
 
 @pytest.mark.parametrize("assessment", ["AFFECTED", "Affected - inside the range", "AFFECTED: see above"])
 def test_a_current_trusted_assertion_takes_the_fast_path(assessment):
     found = claim(analysis_block(CVE, NVR, FIX, assessment=assessment))
-    assert (found.doubt, [link.url for link in found.links]) == (None, [FIX])
+    assert (found.doubt, [link.url for link in found.roles.fixes]) == (None, [FIX])
 
 
 @pytest.mark.parametrize(
@@ -52,7 +55,7 @@ def test_staleness(lines, is_current):
 
 def test_a_later_look_alike_neither_counts_nor_displaces_the_real_block():
     forged = Comment(body=analysis_block(CVE, NVR, FORGED))
-    assert [link.url for link in claim(analysis_block(CVE, NVR, FIX), forged).links] == [FIX]
+    assert [link.url for link in claim(analysis_block(CVE, NVR, FIX), forged).roles.fixes] == [FIX]
     assert "analysis_authors" in claim(forged).doubt
     assert not claim(forged).names_fix
 
@@ -69,13 +72,19 @@ def test_several_cves_another_cve_or_no_build_leave_doubt():
 
 
 @pytest.mark.parametrize(
-    ("spec", "built", "ships"),
+    ("stream", "build", "is_wrong", "is_wider"),
     [
-        ("3.hum1", "3.hum1", True),
-        ("3.hum1", "3", True),
-        ("3.1.hum1", "3", False),
-        ("3.1.hum1", "3.hum1", False),
+        (None, {}, False, False),
+        ("hummingbird-1", {}, False, False),
+        ("fedora-44", {}, True, False),
+        ("fedora-44", {"profile": "fedora"}, False, False),
+        ("fedora-43", {"profile": "fedora"}, True, False),
+        ("fedora-43", {"profile": "fedora", "macros": {"fedora": "43"}}, False, False),
+        ("fedora-all", {"profile": "fedora"}, False, True),
+        ("epel-all", {"profile": "fedora"}, True, False),
+        ("rhel-10.1", {"profile": "centos-stream", "streams": ["RHEL-10.1"]}, False, False),
     ],
 )
-def test_only_the_built_release_ships(spec, built, ships):
-    assert (unbuilt(Nvr("q", "1", spec), Nvr("q", "1", built)) is None) is ships
+def test_the_tree_serves_its_own_streams(stream, build, is_wrong, is_wider):
+    found = claim(analysis_block(CVE, NVR, FIX), stream=stream, **build)
+    assert (bool(found.wrong_subject), bool(found.wider_subject)) == (is_wrong, is_wider)
