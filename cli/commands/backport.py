@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Prepare a backport in one package directory, with no ticket, Prefect or model."""
     with _rare_garbage_collection():
-        from cve_agent.decisions.standalone import backport_directory
+        from cli.backporting import backport_directory
         from cve_agent.settings import load_settings
 
         settings = load_settings(config).with_profile(profile)

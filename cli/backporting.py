@@ -2,26 +2,24 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from cve_agent.base.errors import InputError, Unsupported
 from cve_agent.base.identifiers import CVE_ID
 from cve_agent.base.logs import log_scope, printable
-from cve_agent.decisions.verdicts import from_outcome
+from cve_agent.decisions.directory import judge_directory
+from cve_agent.decisions.vetting import Nomination, UpstreamCheck, operators
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import Request
-from cve_agent.remedies.backport.prepare import prepare
-from cve_agent.remedies.backport.upstream import MAX_FIX_BYTES
 from cve_agent.remedies.backport.write import prepare_and_write, warn_if_cut_short
-from cve_agent.result import CollectionRecord, InvestigationResult, Verdict
-from cve_agent.services.forges.fix import Fix
+from cve_agent.result import InvestigationResult
+from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.local import checkout_of
 from cve_agent.settings import Settings
 
-_log = logging.getLogger("cve_agent.remedies.backport")
+_log = logging.getLogger("cve_agent.backport")
 
 
 def backport_directory(
@@ -41,30 +39,25 @@ def backport_directory(
         title=summary,
         adapt=settings.backport.adapt,
     )
+    named = operators([place.strip() for place in places], settings.forges)
     with log_scope(None, checkout.name):
         if write:
-            result = prepare_and_write(read, lambda current: _result(current, request, settings))
+            result = prepare_and_write(read, lambda current: _result(current, request, named, settings))
         else:
             warn_if_cut_short(checkout)
-            result = _result(checkout, request, settings)
+            result = _result(checkout, request, named, settings)
         # Not before the write: a log kept in the package directory would count as an edit.
         _log.info("%s: %s", result.status, result.summary)
     return result
 
 
-def _result(checkout: PackageCheckout, request: Request, settings: Settings) -> InvestigationResult:
+def _result(
+    checkout: PackageCheckout, request: Request, named: Nomination, settings: Settings
+) -> InvestigationResult:
     with PackageSource(checkout, settings.build, settings.source) as source:
-        outcome = prepare(source, request)
-        base = InvestigationResult(
-            ticket=None,
-            package=_name(source),
-            cves=list(request.cves),
-            status=Verdict.NEEDS_HUMAN,
-            confidence="low",
-            summary="",
-            collection_records=[_record(source)],
+        return judge_directory(
+            source, request, named, partial(_ask_upstream, named, request.cves[0], settings)
         )
-        return from_outcome(base, outcome)
 
 
 def _fixes(place: str, settings: Settings) -> list[Fix]:
@@ -79,21 +72,15 @@ def _fixes(place: str, settings: Settings) -> list[Fix]:
             raise InputError(str(error)) from None
     try:
         with Path(place).open("rb") as stream:
-            return [Fix(stream.read(MAX_FIX_BYTES + 1), printable(Path(place).name))]
+            return [Fix(stream.read(MAX_PATCH_BYTES + 1), printable(Path(place).name))]
     except OSError as error:
         raise InputError(f"{place} cannot be read: {error.strerror}") from None
 
 
-def _name(source: PackageSource) -> str:
-    """Outside rpms/, the directory may be called anything."""
-    with suppress(Unsupported):
-        if not source.checkout.repo_path:
-            return source.spec.builds[0].name
-    return source.checkout.name
+def _ask_upstream(named: Nomination, cve: str, settings: Settings) -> UpstreamCheck:
+    from cve_agent.base.credentials import Credentials
+    from cve_agent.decisions.upstream_check import upstream_check
+    from cve_agent.remedies.upstream.discovery import Discovery
 
-
-def _record(source: PackageSource) -> CollectionRecord:
-    try:
-        return CollectionRecord(step="read-package", outcome="success", provenance=source.provenance())
-    except Unsupported as error:
-        return CollectionRecord(step="read-package", outcome="limitation", detail=str(error))
+    discovery = Discovery(settings.discovery, settings.forges, settings.feeds, settings.retry, Credentials())
+    return upstream_check(discovery, named.links, cve)
