@@ -63,7 +63,10 @@ class Forge:
         return url
 
     def pull(self, number, commits, *, title="Fix", base="main", merged=True, landed=None):
-        """A pull request of these commit URLs, oldest first. `landed` is its merge or squash commit."""
+        """A pull request of these commit URLs, oldest first. `landed` is its merge or squash commit.
+
+        Without one it was fast-forwarded.
+        """
         ids = [sha(url) for url in commits]
         self.pulls[str(number)] = {
             "number": number,
@@ -180,11 +183,13 @@ class Forge:
     def _serve_gitlab(self):
         def request_json(number):
             pull = self.pulls[number]
+            made = pull["merged"] and pull["landed"] != pull["ids"][-1] and pull["landed"]
             return {
                 "iid": pull["number"],
                 "state": "merged" if pull["merged"] else "opened",
                 "sha": pull["ids"][-1],
-                "merge_commit_sha": pull["landed"] if pull["merged"] else None,
+                "merge_commit_sha": made if made and len(self._parents(made)) > 1 else None,
+                "squash_commit_sha": made if made and len(self._parents(made)) == 1 else None,
             }
 
         def commits(request, number):
@@ -215,7 +220,8 @@ class Forge:
     def _serve_pagure(self):
         def pull(_, number):
             found = self.pulls[number]
-            return {"status": "Merged" if found["merged"] else "Open", "commit_stop": found["ids"][-1]}
+            ends = {"commit_start": found["ids"][0], "commit_stop": found["ids"][-1]}
+            return {"status": "Merged" if found["merged"] else "Open", **ends}
 
         self._serve_pages(f"{self._web}/raw/{_SHA}/f/(.+)")
         self._get(rf"/api/0{self._web}/pull-request/(\d+)", pull)

@@ -66,11 +66,14 @@ class Candidates:
         """Returns a record if the forge failed."""
         if self.history:
             self._search(self.history)
-        self.notes += [
-            f"{lead.source} names {lead.link.url}, which is not in the package's upstream"
-            for lead in leads
-            if lead.tie == "fix" and not upstream.owns(lead.link)
-        ]
+        for lead in (lead for lead in leads if lead.tie == "fix" and not upstream.owns(lead.link)):
+            if lead.link.refusal:
+                # A review site or a mirror has another address, and may still hold upstream's change.
+                self.gaps.append(f"{lead.source} names a fix that could not be checked: {lead.link.refusal}")
+            else:
+                self.notes.append(
+                    f"{lead.source} names {lead.link.url}, which is not in the package's upstream"
+                )
         own = list(dict.fromkeys(lead for lead in leads if upstream.owns(lead.link)))
         if len(own) > MAX_LINKS:
             self.doubts.append(f"the records list {len(own)} upstream commits and pull requests")
@@ -124,7 +127,9 @@ class Candidates:
             if taken.answer == "yes":
                 return fixes
         elif (pull := self._forges.pull(link)).merged:
-            landed = next(filter(None, map(history.commit, pull.landed_as)), None) if history else None
+            # A head that is a merge brought the target branch in, not the fix.
+            made = [commit for commit in pull.landed_as if commit != pull.head]
+            landed = next(filter(None, map(history.commit, made)), None) if history else None
             if history and landed and landed.is_merge:
                 self._add_known(history, landed, reason, tied=lead.tie == "fix")
                 return []

@@ -147,6 +147,8 @@ class Discovery:
         for link in (link for link in links if link.kind == "pull"):
             pull = self._forges.pull(link)
             ids += pull.landed_as
+            if pull.head in pull.landed_as:
+                ids += history.landed_with(pull.oldest, pull.head)
             if pull.merged and len(pull.commits) > 1:
                 # Rebased copies have other ids, and must not be taken for follow-ups.
                 proposed += map(mailed_commit, self._forges.fixes([link]))

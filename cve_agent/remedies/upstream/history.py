@@ -87,6 +87,16 @@ class History:
     def merged_by(self, merge: Commit) -> list[Commit]:
         return self._log("--no-merges", "--topo-order", f"{merge.parents[0]}..{merge.sha}")
 
+    def landed_with(self, oldest: str, head: str) -> list[str]:
+        """The other ids of a branch that landed unchanged: its commits, and a merge that brought it in."""
+        if not (self.commit(oldest) and self.commit(head)):
+            return [oldest]
+        own = self._log("--first-parent", head, "--not", f"{oldest}^@")
+        merges = self._text("rev-list", "--remotes", "--merges", "--parents", f"^{head}").splitlines()
+        return [commit.sha for commit in own[1:]] + [
+            merge for merge, _, *brought in map(str.split, merges) if head in brought
+        ]
+
     def paths(self, commit: Commit) -> list[str]:
         """What it changes. Nothing for a first commit, or the oldest that was fetched."""
         if not commit.parents:

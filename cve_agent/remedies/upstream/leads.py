@@ -1,5 +1,6 @@
 """Pointers to a possible fix, taken from public records."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,8 @@ from cve_agent.services.forges.settings import ForgeSettings
 Tie = Literal["fix", "reference", "bound"]
 """Named as the fix; only listed; or the end of a range, which is often just a release's commit."""
 _NAMES = {"cve": "the CVE record", "nvd": "NVD", "osv": "OSV"}
+# A comparison of two releases, which many records list as their release notes.
+_CHANGELOG = re.compile(r"/compare/[^/]*[0-9]\.[0-9][^/]*\.\.[^/]*[0-9]\.[0-9]")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ def _leads(advisory: Advisory, cve: str, settings: ForgeSettings) -> Iterator[Le
     for reference in advisory.references:
         tie: Tie = "fix" if specific and {"patch", "fix"} & set(reference.tags) else "reference"
         for link in find_links(reference.url.replace("http://", "https://", 1), settings):
-            yield Lead(link, tie, source)
+            if tie == "fix" or not _CHANGELOG.search(link.url):
+                yield Lead(link, tie, source)
     for span in (span for affected in advisory.affected for span in affected.ranges):
         if span.kind == "git" and span.repo and span.fixed and COMMIT_ID.fullmatch(span.fixed):
             repository = repository_of(span.repo, settings)

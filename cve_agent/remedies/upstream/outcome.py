@@ -26,6 +26,8 @@ class Discovered(Record):
     evidence: list[Evidence] = []
     records: list[CollectionRecord] = []
     advisories: list[Advisory] = []
+    gap: str | None = None
+    """A link of the records that could not be checked, so that the fix found may not be whole."""
 
 
 def concluded(
@@ -55,6 +57,7 @@ def concluded(
         reason="; ".join(dict.fromkeys(reason for candidate in series for reason in candidate.reasons)),
         links=links,
         follow_ups=later.follow_ups,
+        gap=next(iter(candidates.gaps), None),
         evidence=[_evidence("upstream_commit", "Fix", each) for each in series] + later.evidence + notes,
     )
 

@@ -66,6 +66,6 @@ class Forgejo(Forge):
             merged=pull.merged,
             head=pull.head.sha,
             commits=(*parents, *reversed(newest_first)),
-            landed_as=(pull.merge_commit_sha,) if pull.merged and pull.merge_commit_sha else (),
+            made=(pull.merge_commit_sha,),
             has_merges=bool(above or parents),
         )

@@ -120,8 +120,7 @@ class GitHub(Forge):
             merged=pull.merged,
             head=pull.head.sha,
             commits=tuple(commit.sha for commit in commits),
-            # An unmerged pull request has one too: a trial merge.
-            landed_as=(pull.merge_commit_sha,) if pull.merged and pull.merge_commit_sha else (),
+            made=(pull.merge_commit_sha,),
             has_merges=any(len(commit.parents) > 1 for commit in commits),
         )
 

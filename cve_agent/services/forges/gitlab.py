@@ -68,7 +68,7 @@ class GitLab(Forge):
                     merged=request.state == "merged",
                     head=request.sha,
                     commits=tuple(commit.id for commit in reversed(newest_first)),
-                    landed_as=tuple(filter(None, (request.squash_commit_sha, request.merge_commit_sha))),
+                    made=(request.squash_commit_sha, request.merge_commit_sha),
                     has_merges=any(len(commit.parent_ids) > 1 for commit in newest_first),
                 )
         raise self._too_long(number)

@@ -30,9 +30,20 @@ class Pull:
     head: str
     commits: tuple[str, ...] = ()
     """Oldest first; empty where the forge does not list them."""
-    landed_as: tuple[str, ...] = ()
-    """The merge, squash or last rebased commit on the target branch."""
+    made: tuple[str | None, ...] = ()
+    """The merge, squash or last rebased commit, if any. Before a merge, GitHub reports a trial."""
     has_merges: bool = False
+    start: str | None = None
+    """The oldest commit, where the forge gives only that."""
+
+    @property
+    def landed_as(self) -> tuple[str, ...]:
+        """What is on the target branch. A fast-forward makes no commit, so there it is the head."""
+        return (tuple(filter(None, self.made)) or (self.head,)) if self.merged else ()
+
+    @property
+    def oldest(self) -> str:
+        return self.start or next(iter(self.commits), self.head)
 
     def includes(self, commit: str) -> bool:
         return any(known.startswith(commit) for known in (*self.commits, *self.landed_as))

@@ -7,6 +7,7 @@ from cve_agent.services.forges.transport import MAX_FILE_BYTES
 
 class _Pull(Record):
     status: str
+    commit_start: str | None = None
     commit_stop: str
 
 
@@ -28,4 +29,4 @@ class Pagure(Forge):
 
     def pull(self, number: str) -> Pull:
         pull = self._transport.read(f"https://{self.host}/api/0/{self.path}/pull-request/{number}", _Pull)
-        return Pull(merged=pull.status == "Merged", head=pull.commit_stop, landed_as=(pull.commit_stop,))
+        return Pull(merged=pull.status == "Merged", head=pull.commit_stop, start=pull.commit_start)

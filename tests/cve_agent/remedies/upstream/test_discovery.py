@@ -132,6 +132,53 @@ def test_follow_ups_are_reported_and_a_revert_stops_the_fix(forge, find, discove
         assert [item.url for item in later.evidence] == [revert, cited, uncited]
 
 
+@pytest.mark.parametrize("kind", ["github", "gitlab", "forgejo", "pagure"])
+@pytest.mark.parametrize("way", ["fast-forward", "merge"])
+def test_a_revert_of_any_part_of_a_pull_request_is_found(forge, discovery, way):
+    forge.switch("topic", forge.start)
+    commits = [forge.commit("First", {"a.c": "two\n"}), forge.commit("Second", {"b.c": "two\n"})]
+    forge.switch("main")
+    merge = forge.merge("topic") if way == "merge" else None
+    git(forge.path, "merge", "-q", "--ff-only", "topic")
+    links = find_links(forge.pull(7, commits, landed=merge), forge.settings)
+    reverts = [
+        forge.commit(
+            f"Undo {n}\n\nThis reverts commit {sha(url)}.", {"c.c": f"{n}\n"}, date="2026-07-01T00:00:00Z"
+        )
+        for n, url in enumerate(filter(None, [*commits, merge]))
+    ]
+    later = discovery().follow_ups(links, CVE)
+    assert [item.url for item in later.reverts] == reverts
+    assert {record.outcome for record in later.records} == {"success"}
+
+
+@pytest.mark.parametrize("kind", ["gitlab"])
+def test_a_fast_forwarded_branch_that_merged_its_target_is_not_that_target(forge, feeds, find):
+    other = forge.commit("Other work", {"b.c": "two\n"})
+    forge.switch("topic", forge.start)
+    commits = [forge.commit("Check length", {"a.c": "two\n"}), forge.merge("main")]
+    forge.switch("main")
+    git(forge.path, "merge", "-q", "--ff-only", "topic")
+    patches(feeds, forge.pull(7, commits))
+    assert other not in [item.url for item in find().evidence]
+
+
+@pytest.mark.parametrize(
+    "form", ["{home}/compare/a1a1a1a...b2b2b2b", "https://review.example.test/c/quill/+/12"]
+)
+def test_a_feeds_patch_that_cannot_be_fetched_is_not_dropped(forge, feeds, find, form):
+    rest = form.format(home=forge.url)
+    patches(feeds, forge.commit("Check length", {"a.c": "two\n"}), rest)
+    assert rest in doubt(find())
+    patches(feeds, forge.commit(f"Fix {CVE}", {"b.c": "two\n"}), rest)
+    assert rest in find().gap
+
+
+def test_a_comparison_of_releases_among_the_references_is_passed_over(forge, feeds, find):
+    patches(feeds, f"{forge.url}/compare/v1.2.0...v1.2.1", tags=())
+    assert find().outcome == "nothing"
+
+
 @pytest.mark.parametrize("sources", [["nvd", "history"], ["nvd"]])
 def test_a_feeds_patch_must_be_upstreams(forge, feeds, find, sources):
     stranger = forge.fork_commit("Backdoor", {"b.c": "evil\n"})
