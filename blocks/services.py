@@ -51,8 +51,8 @@ class Services:
     @cached_property
     def tickets(self) -> TicketReader:
         if self.workspace:
-            return FolderReader(self.workspace, self.settings.jira)
-        return JiraReader(self._jira, self.settings.retry)
+            return FolderReader(self.workspace, self.settings.jira, self.settings.triage.embargoed)
+        return JiraReader(self._jira, self.settings.retry, self.settings.triage.embargoed)
 
     @cached_property
     def ticket_writer(self) -> TicketWriter:

@@ -1,5 +1,6 @@
 """What the commands of the triage half share."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,15 +39,17 @@ def run_flow(
     from prefect.client.schemas.objects import State
 
     from cli import running
+    from cve_agent.triage.embargo import may_leave
     from cve_agent.triage.entry import plain_ids
     from deployments.connection import is_configured
     from flows.boundary import outcome_of, run_to_end
+    from tasks.triage import tracker_of
 
     with running.named_services(config, workspace, blocks) as services:
         # A run's parameters are stored on the server, which may be someone else's.
         named = cve_ids(" ".join(plain_ids(str(value)) for value in parameters.values()))
         parameters |= {**services.parameters(), "data_dir": data_dir and str(data_dir)}
-        if is_configured() and set(services.settings.triage.embargoed).isdisjoint(named):
+        if is_configured() and may_leave(named, services.settings.triage, partial(tracker_of, services)):
             with running.prefect_session():
                 return run_to_end(flow, **parameters)
         with running.progress_bar():

@@ -111,10 +111,10 @@ class _Trial:
         if (disposition := disposition_of(today)) is None:
             raise Unsupported("the ticket is not resolved, so there is no decision to compare with")
         self._note(expected_disposition=disposition)
-        past = rewind(today, read_changelog(services.tickets, key), services.settings.jira)
+        past = rewind(today, read_changelog(services.tickets, key), services.tickets.embargo)
         route = route_of(today, past.cutoff, fix_builds(services.builds))
         self._note(cutoff=past.cutoff, expected_route=route.verdict, route_reason=route.reason)
-        self._investigate(with_keys_from_git(past, self._history, services.settings.jira))
+        self._investigate(with_keys_from_git(past, self._history, services.tickets.embargo))
         log.info("%s; people: %s", self.score.verdict, route.verdict or disposition)
         return self.score
 

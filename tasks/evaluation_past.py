@@ -13,7 +13,7 @@ from cve_agent.services.builds.as_of import StoreAsOf, can_be_placed
 from cve_agent.services.builds.folder import FolderStore
 from cve_agent.services.packaging.history import RemoteHistory, WorkspaceHistory
 from cve_agent.services.packaging.interface import PackagingRepository
-from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.tickets.embargo import EmbargoRule
 from cve_agent.services.tickets.ticket_file import read_ticket_file
 
 History = RemoteHistory | WorkspaceHistory
@@ -25,7 +25,7 @@ def history_of(services: Services) -> History:
     return WorkspaceHistory(services.workspace, settings) if services.workspace else RemoteHistory(settings)
 
 
-def with_keys_from_git(past: Rewound, history: History | None, settings: JiraSettings) -> Rewound:
+def with_keys_from_git(past: Rewound, history: History | None, embargo: EmbargoRule) -> Rewound:
     """What the changelog does not date, a version of the ticket's file from before the cutoff may."""
     key = past.ticket.key
     if not (past.undated_keys and isinstance(history, WorkspaceHistory)):
@@ -36,7 +36,7 @@ def with_keys_from_git(past: Rewound, history: History | None, settings: JiraSet
     with scratch_dir() as folder:
         path = folder / f"{key}-at-the-cutoff.yaml"
         path.write_bytes(text)
-        then = read_ticket_file(path, key, settings).model_dump(include=set(past.undated_keys))
+        then = read_ticket_file(path, key, embargo).model_dump(include=set(past.undated_keys))
     return replace(past, ticket=past.ticket.model_copy(update=then), undated_keys=[])
 
 

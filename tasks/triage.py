@@ -10,11 +10,13 @@ from typing import TypeVar
 
 from prefect.context import FlowRunContext
 
-from blocks.services import current_services, open_services
+from blocks.services import Services, current_services, open_services
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.reporting.fences import fenced
+from cve_agent.services.tickets.interface import TicketReader
 from cve_agent.triage.context import Context
+from cve_agent.triage.embargo import may_leave
 from cve_agent.triage.extras import MissingExtra
 from cve_agent.triage.progress import Counts, Progress
 from cve_agent.triage.store import Store
@@ -41,7 +43,20 @@ def open_context(
         settings, secrets = services.settings, services.credentials
         folder = settings.triage.folder(Path(data_dir) if data_dir else None)
         with Store(folder, secrets.triage_database_url, create=create) as store:
-            yield Context(settings.triage, settings.feeds, store, lambda: services.model, secrets.nvd_api_key)
+            yield Context(
+                settings.triage,
+                settings.feeds,
+                store,
+                lambda: services.model,
+                secrets.nvd_api_key,
+                partial(tracker_of, services),
+            )
+
+
+def tracker_of(services: Services) -> TicketReader | None:
+    """These commands also work with no tracker, and with a workspace that holds only settings."""
+    is_set = (services.workspace / "tickets").exists() if services.workspace else services.settings.jira.url
+    return services.tickets if is_set else None
 
 
 def steps(name: str, work: Callable[[], T], /) -> T:
@@ -82,8 +97,8 @@ def embed(context: Context, report: UpdateReport) -> UpdateReport:
 def publish(context: Context, flow: str, text: str) -> None:
     if FlowRunContext.get():
         # A product's findings may include an embargoed one, and the server may be someone else's.
-        if context.embargoed.intersection(cve_ids(text)):
-            text = "The report names an embargoed CVE, so only the command prints it."
+        if not may_leave(cve_ids(text), context.settings, context.tracker):
+            text = "The report may name an embargoed CVE, so only the command prints it."
         markdown.publish(f"{flow}-report", f"The report of `{flow}`", [fenced(text)])
 
 

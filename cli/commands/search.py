@@ -1,10 +1,14 @@
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from cli import knowledge, options
 from cve_agent.triage.settings import MAX_RESULTS, SearchMode
+
+if TYPE_CHECKING:
+    from cve_agent.services.tickets.interface import TicketReader
 
 
 @click.command()
@@ -41,6 +45,17 @@ def command(
 
     settings = load_settings(config, workspace).triage
     with Store(settings.folder(data_dir), Credentials().triage_database_url, create=False) as store:
-        report = Searcher(store, settings).search(" ".join(text), limit, mode)
+        report = Searcher(store, settings, tracker=partial(_tracker, config, workspace)).search(
+            " ".join(text), limit, mode
+        )
     click.echo(search_text(report), err=True)
     options.emit(report.model_dump_json(indent=2), output)
+
+
+def _tracker(config: Path | None, workspace: Path | None) -> "TicketReader | None":
+    # These load Prefect, which most searches do not need.
+    from blocks.services import open_services
+    from tasks.triage import tracker_of
+
+    with open_services(config, workspace, None) as services:
+        return tracker_of(services)

@@ -105,6 +105,7 @@ def last_posted(ticket: Ticket) -> Posted | None:
     attached = any(
         item.filename == attachment_name(ticket.key) and not (since and item.created and item.created < since)
         for item in ticket.attachments
+        if item.own
     )
     needs_change = f"{_HEADING} {Verdict.NEEDS_CHANGE}" in comments[-1].body[:60]
     return Posted(needs_change, mark["recommendation"], mark["evidence"], attached)

@@ -10,6 +10,7 @@ from cve_agent.result import ModelUsage
 from cve_agent.services.feeds.nvd import Nvd
 from cve_agent.services.feeds.settings import FeedSettings
 from cve_agent.services.model.client import ModelClient
+from cve_agent.triage.embargo import Tracker, embargoed_cves, no_tracker
 from cve_agent.triage.settings import TriageSettings
 from cve_agent.triage.store import Store
 
@@ -21,6 +22,7 @@ class Context:
     store: Store
     connect_model: Callable[[], ModelClient | None] = lambda: None
     nvd_api_key: SecretStr | None = None
+    tracker: Tracker = no_tracker
 
     @cached_property
     def model(self) -> ModelClient | None:
@@ -36,6 +38,6 @@ class Context:
     def nvd(self) -> Nvd:
         return Nvd(self.feeds, self.nvd_api_key.get_secret_value() if self.nvd_api_key else None)
 
-    @property
-    def embargoed(self) -> set[str]:
-        return set(self.settings.embargoed)
+    @cached_property
+    def embargoed(self) -> frozenset[str]:
+        return embargoed_cves(self.settings, self.tracker)

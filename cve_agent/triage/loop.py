@@ -60,12 +60,12 @@ def _open_case(context: Context, text: str, files: Sequence[Path], offline: bool
     query = parse_query(text, files, context.store)
     if not (query.topic or query.cves or query.advisories or query.files):
         raise InputError("the query names no CVE id, product, flaw or dependency file")
-    embargo = not context.embargoed.isdisjoint(query.cves)
+    embargo = not offline and not context.embargoed.isdisjoint(query.cves)
     # The words beside an embargoed id may describe it, so all of such a query stays here.
     offline = offline or embargo
     state = TriageState(
         context=context,
-        searcher=Searcher(context.store, context.settings, offline=offline),
+        searcher=Searcher(context.store, context.settings, tracker=context.tracker, offline=offline),
         query=query,
         manifests={file: read_manifest(Path(file)) for file in query.files},
         offline=offline,

@@ -11,6 +11,7 @@ from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.schema import Record
 from cve_agent.result import Priority
 from cve_agent.triage import keywords, tables
+from cve_agent.triage.embargo import Tracker, may_leave, no_tracker
 from cve_agent.triage.embedding.interface import Embedder, load_embedder
 from cve_agent.triage.extras import needs_extra
 from cve_agent.triage.finding import Finding, findings
@@ -54,11 +55,13 @@ class Searcher:
         store: Store,
         settings: TriageSettings,
         *,
+        tracker: Tracker = no_tracker,
         offline: bool = False,
         embedder: Embedder | None = None,
     ) -> None:
         self._store = store
         self._settings = settings
+        self._tracker = tracker
         self._offline = offline
         self._embedder = embedder
         self._index: VectorIndex | None = None
@@ -129,8 +132,10 @@ class Searcher:
 
     def _similar(self, text: str, count: int, also: set[int], notes: list[str]) -> dict[int, float]:
         remote = self._settings.embedding.provider == "openai"
-        if remote and (self._offline or not set(self._settings.embargoed).isdisjoint(cve_ids(text))):
-            raise InputError("the embedding server is not asked when offline or about an embargoed CVE")
+        if remote and (self._offline or not may_leave(cve_ids(text), self._settings, self._tracker)):
+            raise InputError(
+                "the embedding server is not asked when offline or about a CVE that may be embargoed"
+            )
         embedder, index = self._semantic_parts()
         vector = embedder.query(without_ids(text))
         if len(vector) != index.space.dimensions:

@@ -48,7 +48,7 @@ class TriageSettings(Section):
     embedding: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
     """The model behind semantic search. Changing it re-embeds at the next `ingest` or `sync`."""
     embargoed: list[_CveId] = []
-    """CVE ids that are never sent to a feed, a model or an embedding server."""
+    """CVE ids that stay on this machine. A ticket that names one is embargoed."""
 
     def folder(self, data_dir: Path | None = None) -> Path:
         return (data_dir or self.data_dir or user_data_path(APPLICATION)).expanduser()

@@ -73,6 +73,8 @@ class TriageState:
 
     def may_send(self, cves: Iterable[str]) -> list[str]:
         """The ids that may leave this machine. One known only from an ingested document may be a secret."""
+        if self.offline:
+            return []
         cves = list(cves)
         entries = self.context.store.entries(cves)
         public = {cve for cve, entry in entries.items() if entry.sources != ["document"]}

@@ -49,8 +49,8 @@ def attempt(source: str, load: Callable[[], Counts]) -> SourceOutcome:
 
 def embed_new(context: Context, progress: Progress) -> int:
     """Raises MissingExtra or CollectionError, after which keyword search still works."""
-    settings = context.settings
-    embedder = load_embedder(settings.embedding, download=True)
+    embedder = load_embedder(context.settings.embedding, download=True)
     from cve_agent.triage.embedding.catch_up import catch_up
 
-    return catch_up(context.store, embedder, embargoed=settings.embargoed, progress=progress)
+    withheld = context.embargoed if embedder.remote else frozenset()
+    return catch_up(context.store, embedder, withheld=withheld, progress=progress)

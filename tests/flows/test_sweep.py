@@ -38,9 +38,8 @@ def test_a_mixed_queue_with_a_flaky_network(either_jira, distro, sweep, history)
     distro.jira.add(
         "HUM-6", f"CVE-2099-6 libquill: {SECRET_FLAW}", security={"name": "Embargoed Security Issue"}
     )
-    distro.jira.add(
-        "HUM-7", "CVE-2099-10007 libquill: Done", attachment=[{"filename": "HUM-7-cve-agent-analysis.json"}]
-    )
+    distro.jira.add("HUM-7", "CVE-2099-10007 libquill: Done")
+    distro.jira.attachment("HUM-7", "HUM-7-cve-agent-analysis.json")
     distro.server.fail("/search", Reply(429, "slow down", {"Retry-After": "1"}))
     distro.server.fail("/lookaside/libquill/", Reply(503, "restarting"))
 

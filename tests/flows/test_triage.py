@@ -1,6 +1,7 @@
 """`triage`, `search`, `ingest` and `sync` as commands, with and without a Prefect server."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,11 +11,13 @@ import yaml
 
 from tests.support.feeds import Feeds, days_ago, kev_entry, nvd_item
 from tests.support.history import eventually
+from tests.support.jira import Jira
 from tests.support.knowledge import embedding_model, pdf
 from tests.support.models import FakeOpenAi
 from tests.support.server import Reply
 
 A, B = "CVE-2099-7001", "CVE-2099-7002"
+SECRET = "CVE-2099-7998"
 EXAMPLES = Path(__file__).parents[2] / "examples/triage"
 _WITHOUT_THE_EXTRA = """
 import json, sys
@@ -113,6 +116,79 @@ def test_an_embargoed_cve_never_reaches_the_prefect_server(command, history, tmp
         assert command("triage", text, embargoed=[secret])["findings"][0]["cve"] == secret
     assert has_tasks(history, last_run(history), "report")
     assert secret not in history.everything()
+
+
+@pytest.fixture(params=["jira", "workspace"])
+def tracker(request, server, tmp_path, monkeypatch):
+    """The flags and settings of a tracker with an embargoed ticket that no sweep would see."""
+    summary = f"{SECRET} quill: Undisclosed"
+    if request.param == "workspace":
+        (tmp_path / "tickets").mkdir()
+        (tmp_path / "tickets/HUM-1.yaml").write_text(json.dumps({"summary": summary, "labels": ["embargo"]}))
+        return ["--workspace", tmp_path], {}
+    jira = Jira(server)
+    jira.add("HUM-1", summary, labels=["embargo"])
+    for name, value in jira.environment.items():
+        monkeypatch.setenv(name, value)
+    return [], {"jira": jira.config}
+
+
+@pytest.fixture
+def outside(server):
+    """The settings of a model and an embedding server, and a function for all that was sent anywhere."""
+
+    def embeddings(request):
+        return Reply(
+            200,
+            {"data": [{"index": n, "embedding": [1.0, 0.5]} for n, _ in enumerate(request.json()["input"])]},
+        )
+
+    server.route("POST", "/ollama/embeddings", embeddings)
+    settings = {
+        "model": FakeOpenAi(server, *["Nothing."] * 9).config,
+        "triage": {"embedding": {"provider": "openai", "base_url": f"{server.url}/ollama"}},
+    }
+    return settings, lambda: " ".join(f"{request.target} {request.body}" for request in server.requests)
+
+
+def test_the_id_of_an_embargoed_ticket_stays_on_this_machine(command, history, tracker, outside, tmp_path):
+    (flags, settings), (services, sent) = tracker, outside
+
+    def run(*arguments):
+        return command(*arguments, *flags, **settings, **services)
+
+    (tmp_path / "notice.txt").write_text(f"{SECRET} is an undisclosed flaw in Quill.")
+    assert run("ingest", tmp_path / "notice.txt")["sources"][0]["ingested"] == 1
+    assert run("sync", "--feed", "kev")["embedded"] == 1
+    assert run("search", SECRET, "undisclosed")["results"][0]["cve"] == SECRET
+    for text in (f"{SECRET} undisclosed", "quill"):
+        assert SECRET in [finding["cve"] for finding in run("triage", text)["findings"]]
+    assert "default password" in sent() and "/nvd" in sent()
+    assert has_tasks(history, last_run(history), "report")
+    assert not re.search(f"{SECRET}|undisclosed", sent() + history.everything(), re.IGNORECASE)
+
+
+@pytest.mark.parametrize("tracker", ["jira"], indirect=True)
+@pytest.mark.parametrize("token", ["expired", ""])
+def test_nothing_is_sent_while_the_tracker_cannot_be_asked(
+    command, history, tracker, outside, tmp_path, monkeypatch, token
+):
+    (_, settings), (services, sent) = tracker, outside
+    monkeypatch.setenv("JIRA_TOKEN", token)
+
+    def run(*arguments, exit_code=0):
+        done = command(*arguments, exit_code=exit_code, **settings, **services)
+        assert "could not say which CVEs are embargoed" in done["log"] and "JIRA_TOKEN" in done["log"]
+        return done
+
+    (tmp_path / "notice.txt").write_text(f"{SECRET} is an undisclosed flaw in Quill.")
+    run("ingest", tmp_path / "notice.txt", exit_code=1)
+    assert run("sync", "--feed", "kev")["sources"][0]["ingested"] == 1
+    assert run("search", SECRET, "password")["mode"] == "keyword"
+    run("triage", SECRET, exit_code=1)
+    assert run("triage", "--offline", A, SECRET)["findings"][0]["cve"] == A
+    assert not re.search(f"{SECRET}|/ollama|/nvd", sent())
+    assert SECRET not in history.everything()
 
 
 def test_bad_usage_says_what_to_do(command, server):

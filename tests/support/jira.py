@@ -83,8 +83,8 @@ class Jira:
     def api(self, **settings):
         return JiraApi(JiraSettings(**self.config | settings), user=USER if self.cloud else None, token=TOKEN)
 
-    def reader(self, **settings):
-        return JiraReader(self.api(**settings), NO_WAITING)
+    def reader(self, embargoed=(), **settings):
+        return JiraReader(self.api(**settings), NO_WAITING, embargoed)
 
     def writer(self):
         return JiraWriter(self.api())
@@ -123,6 +123,11 @@ class Jira:
         self.issues[key]["comments"].append(comment)
         return comment
 
+    def attachment(self, key, filename, *, author=AGENT, created=None):
+        item = {"id": "1", "filename": filename, "created": timestamp(created), "author": self._user(author)}
+        self.issues[key]["fields"]["attachment"].append(item)
+        return item
+
     def change(self, key, created, field, before, after, field_id=None):
         item = {"field": field, "fromString": before, "toString": after}
         item |= {"fieldId": field_id or field} if self.cloud else {}
@@ -159,17 +164,20 @@ class Jira:
         return answer
 
     def _view(self, key, names):
-        fields = self.issues[key]["fields"]
+        comments = self.issues[key]["comments"]
+        some = {"comments": comments[: self.page_size], "total": len(comments)}
+        fields = self.issues[key]["fields"] | {"comment": some}
         return {"id": key.split("-")[1], "key": key, "fields": {n: fields[n] for n in names if n in fields}}
 
     def _search(self, request):
         query = request.json()
-        labels = set(json.loads("[" + re.search(r"labels in \((.*?)\)", query["jql"])[1] + "]"))
+        listed = re.search(r"labels in \((.*?)\)", query["jql"])
+        hidden = "done" if "statusCategory != Done" in query["jql"] else None
         keys = [
             key
             for key, issue in self.issues.items()
-            if issue["fields"]["status"]["statusCategory"]["key"] != "done"
-            and labels & {*issue["fields"]["labels"]}
+            if issue["fields"]["status"]["statusCategory"]["key"] != hidden
+            and (not listed or {*json.loads(f"[{listed[1]}]")} & {*issue["fields"]["labels"]})
         ]
         start = int(query.get("nextPageToken", "page-0")[5:]) if self.cloud else query.get("startAt", 0)
         end = start + self.page_size
@@ -210,12 +218,5 @@ class Jira:
         (part,) = BytesParser().parsebytes(head + request.body).get_payload()
         if part.get_param("name", header="Content-Disposition") != "file":
             return Reply(400, {"errorMessages": ["no file"], "errors": {}})
-        attachment = {
-            "id": "1",
-            "filename": part.get_filename(),
-            "created": timestamp(),
-            "author": self._user(AGENT),
-        }
-        self.issues[key]["fields"]["attachment"].append(attachment)
         self.issues[key]["uploads"].append(json.loads(part.get_payload(decode=True)))
-        return [attachment]
+        return [self.attachment(key, part.get_filename())]

@@ -12,14 +12,13 @@ from datetime import datetime
 from cve_agent.base.errors import Unsupported
 from cve_agent.reporting.comment import is_recommendation
 from cve_agent.result import Verdict
-from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.tickets.embargo import EmbargoRule, Markers
 from cve_agent.services.tickets.ticket import (
     CLOSED_STATUSES,
     Change,
     Comment,
     Embargoed,
     Ticket,
-    is_embargoed,
 )
 
 # These name the outcome, so they go even where no changelog entry dates them.
@@ -51,17 +50,19 @@ class Rewound:
     notes: list[str]
 
 
-def rewind(ticket: Ticket, changes: Sequence[Change], settings: JiraSettings) -> Rewound:
+def rewind(ticket: Ticket, changes: Sequence[Change], embargo: EmbargoRule) -> Rewound:
     """`changes` are oldest first. Raises Unsupported if nothing dates the decision."""
     cutoff = cutoff_of(ticket, changes)
     # A field's first change since the cutoff starts from the value that it had then.
     then = {change.field: change.before or "" for change in reversed(changes) if change.created >= cutoff}
-    if is_embargoed(
-        settings,
+    markers = Markers(
         summary=then.get("summary", ""),
+        labels=then.get("labels", "").split(),
         level=then.get("security_level"),
         flag=then.get("embargo_status"),
-    ):
+        description=then.get("description", ""),
+    )
+    if embargo.covers(markers):
         raise Embargoed(ticket.key)
     past = ticket.model_copy(
         update={name: read(then[name]) for name, read in _FIELDS.items() if name in then}

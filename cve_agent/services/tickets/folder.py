@@ -1,12 +1,15 @@
 """A workspace's tickets/ folder as the tracker, with out/ for what is written."""
 
 import logging
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from cve_agent.base.errors import CollectionError, InputError
 from cve_agent.base.files import write_whole
 from cve_agent.base.identifiers import TICKET_KEY
+from cve_agent.services.tickets.embargo import EmbargoRule
 from cve_agent.services.tickets.interface import Passage, QueueEntry, Standing
 from cve_agent.services.tickets.settings import JiraSettings
 from cve_agent.services.tickets.subject import subject_of
@@ -20,16 +23,17 @@ from cve_agent.services.tickets.ticket import (
     attachment_name,
     has_scope_label,
 )
-from cve_agent.services.tickets.ticket_file import TicketFile, read_ticket_file
+from cve_agent.services.tickets.ticket_file import TicketFile, embargoed_cves_in, read_ticket_file
 
 log = logging.getLogger(__name__)
 _SUFFIXES = (".yaml", ".yml")
 
 
 class FolderReader:
-    def __init__(self, root: Path, settings: JiraSettings) -> None:
+    def __init__(self, root: Path, settings: JiraSettings, embargoed: Iterable[str]) -> None:
         if not (root / "tickets").is_dir():
             raise InputError(f"{root} is not a workspace: it has no tickets/ folder")
+        self.embargo = EmbargoRule(settings, embargoed)
         self._root = root
         self._settings = settings
         self._index: dict[str, list[Path]] = {}
@@ -41,6 +45,11 @@ class FolderReader:
                 log.warning("%s is left out: name it after its key, like HUM-1.yaml", self._index[name][0])
         keys = sorted(filter(TICKET_KEY.fullmatch, self._index), key=_number_order)
         return [self._entry(key) for key in keys]
+
+    @cached_property
+    def embargoed_cves(self) -> frozenset[str]:
+        files = [(key, path) for key, paths in self._scan().items() for path in paths]
+        return frozenset(cve for key, path in files for cve in embargoed_cves_in(path, key, self.embargo))
 
     def ticket(self, key: str) -> Ticket:
         file = self._read(key)
@@ -63,7 +72,7 @@ class FolderReader:
             labels=file.labels or [],
             closed=_is_closed(file),
             comments=comments + written,
-            attachments=[Attachment(filename=result.name, created=_modified(result))]
+            attachments=[Attachment(filename=result.name, created=_modified(result), own=True)]
             if result.exists()
             else [],
         )
@@ -85,7 +94,7 @@ class FolderReader:
             raise CollectionError(f"{self._root / 'tickets' / key}.yaml does not exist")
         if len(paths) > 1:
             raise CollectionError(f"{key} has two files: {paths[0].name} and {paths[1].name}")
-        return read_ticket_file(paths[0], key, self._settings)
+        return read_ticket_file(paths[0], key, self.embargo)
 
     def _entry(self, key: str) -> QueueEntry:
         try:

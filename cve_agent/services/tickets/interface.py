@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from cve_agent.services.tickets.embargo import EmbargoRule
 from cve_agent.services.tickets.ticket import Change, Ticket
 
 Standing = Literal["eligible", "analyzed", "embargoed", "out_of_scope"]
@@ -27,6 +28,13 @@ class Passage:
 
 class TicketReader(Protocol):
     """Every method raises CollectionError when the tracker does not deliver."""
+
+    embargo: EmbargoRule
+
+    @property
+    def embargoed_cves(self) -> frozenset[str]:
+        """The ids of every embargoed ticket, also closed ones and those outside a sweep. Asked once."""
+        ...
 
     def queue(self) -> list[QueueEntry]:
         """The open security tickets, in the tracker's order."""

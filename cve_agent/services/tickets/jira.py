@@ -1,11 +1,13 @@
 """Jira as the tracker."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
 from typing import Any
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.retry import RetrySettings
+from cve_agent.services.tickets.embargo import EmbargoRule, Markers
 from cve_agent.services.tickets.interface import Passage, QueueEntry, Standing
 from cve_agent.services.tickets.jira_api import JiraApi, expected_shape
 from cve_agent.services.tickets.markup import body_text, to_adf, to_wiki
@@ -19,7 +21,6 @@ from cve_agent.services.tickets.ticket import (
     Ticket,
     attachment_name,
     has_scope_label,
-    is_embargoed,
 )
 
 Json = dict[str, Any]
@@ -28,39 +29,46 @@ _MAX_PAGES = 2000
 
 
 class JiraReader:
-    def __init__(self, api: JiraApi, retry: RetrySettings) -> None:
+    def __init__(self, api: JiraApi, retry: RetrySettings, embargoed: Iterable[str]) -> None:
+        self.embargo = EmbargoRule(api.settings, embargoed)
         self._api = api
         self._retry = retry
         self._settings = api.settings
         self._custom = api.settings.fields
         # A field that is not requested looks unset, so the embargo markers are in every request.
-        self._queue_fields = [
-            "summary",
-            "labels",
-            "status",
-            "attachment",
-            "security",
-            self._custom.embargo_status,
-        ]
+        self._marker_fields = ["summary", "labels", "security", self._custom.embargo_status, "description"]
 
     def queue(self) -> list[QueueEntry]:
-        self._retry.call(lambda: self._api.myself)
+        settings = self._settings
+        quoted = [json.dumps(text, ensure_ascii=False) for text in (settings.component, *settings.labels)]
+        scope = (
+            f" AND component = {quoted[0]} AND statusCategory != Done AND labels in ({', '.join(quoted[1:])})"
+        )
         with expected_shape("the search results"):
             # Search lags behind writes, so an issue can appear on two pages.
-            entries = {issue["key"]: self._entry(issue) for issue in self._search()}
+            entries = {
+                issue["key"]: self._entry(issue) for issue in self._search(scope, "status", "attachment")
+            }
         return list(entries.values())
+
+    @cached_property
+    def embargoed_cves(self) -> frozenset[str]:
+        # JQL cannot express the rule, so the whole project is read.
+        with expected_shape("the search results"):
+            tickets = map(self._listed_markers, self._search(""))
+            return frozenset(cve for each in tickets if self.embargo.covers(each) for cve in each.cves())
 
     def ticket(self, key: str) -> Ticket:
         custom = self._custom
-        names = [*self._queue_fields, "description", "resolution", "resolutiondate"]
+        names = [*self._marker_fields, "status", "attachment", "resolution", "resolutiondate"]
         names += [custom.fixed_in_build, custom.affected_component]
         myself = self._api.myself
         with expected_shape(key):
             fields = self._issue(key, fields=",".join(names))["fields"]
-            if self._is_embargoed(fields):
+            comments = cache(lambda: self._comments(key))
+            if self.embargo.covers(self._markers(fields, comments)):
                 raise Embargoed(key)
             components = _text(fields.get(custom.affected_component)) or ""
-            comments = self._paged(f"/issue/{key}/comment", "comments", orderBy="created")
             return Ticket(
                 key=key,
                 url=f"{self._settings.url}/browse/{key}",
@@ -73,8 +81,8 @@ class JiraReader:
                 resolved=fields.get("resolutiondate"),
                 fixed_in_build=_text(fields.get(custom.fixed_in_build)),
                 affected_components=[name.strip() for name in components.split(";") if name.strip()],
-                comments=[kept for comment in comments if (kept := self._comment(comment, myself))],
-                attachments=[Attachment.model_validate(item) for item in fields.get("attachment") or []],
+                comments=[kept for comment in comments() if (kept := self._comment(comment, myself))],
+                attachments=self._attachments(fields),
             )
 
     def changelog(self, key: str) -> list[Change]:
@@ -117,14 +125,15 @@ class JiraReader:
             raise
         return issue
 
-    def _search(self) -> Iterator[Json]:
-        settings, cloud = self._settings, self._api.cloud
-        quoted = [json.dumps(text, ensure_ascii=False) for text in (settings.component, *settings.labels)]
-        jql = (
-            f'project = "{settings.project}" AND component = {quoted[0]} AND statusCategory != Done'
-            f" AND labels in ({', '.join(quoted[1:])}) ORDER BY key ASC"
-        )
-        query: Json = {"jql": jql, "maxResults": _PAGE_SIZE, "fields": self._queue_fields}
+    def _search(self, scope: str, *fields: str) -> Iterator[Json]:
+        """The project's issues within `scope`, each with its embargo markers and `fields`."""
+        self._retry.call(lambda: self._api.myself)
+        cloud = self._api.cloud
+        query: Json = {
+            "jql": f'project = "{self._settings.project}"{scope} ORDER BY key ASC',
+            "maxResults": _PAGE_SIZE,
+            "fields": [*self._marker_fields, *fields, *(["comment"] if self.embargo.cves else [])],
+        }
         tokens, received = set(), 0
         for _ in range(_MAX_PAGES):
             page = self._retry.call(
@@ -159,23 +168,48 @@ class JiraReader:
                 raise CollectionError(f"Jira stopped sending {path} before its end", retryable=True)
         raise CollectionError(f"{path} has more than {_MAX_PAGES} pages")
 
-    def _is_embargoed(self, fields: Json) -> bool:
-        return is_embargoed(
-            self._settings,
+    def _comments(self, key: str) -> list[Json]:
+        return list(self._paged(f"/issue/{key}/comment", "comments", orderBy="created"))
+
+    def _markers(self, fields: Json, comments: Callable[[], list[Json]]) -> Markers:
+        return Markers(
             summary=fields["summary"],
+            labels=fields.get("labels") or [],
             level=_text(fields.get("security")),
             flag=_text(fields.get(self._custom.embargo_status)),
+            description=body_text(fields.get("description")),
+            comments=lambda: (body_text(comment.get("body")) for comment in comments()),
         )
+
+    def _listed_markers(self, issue: Json) -> Markers:
+        def comments() -> list[Json]:
+            # A search result holds only some of a long discussion.
+            page = issue["fields"].get("comment")
+            if page and len(page["comments"]) >= page["total"]:
+                return list(page["comments"])
+            return self._retry.call(lambda: self._comments(issue["key"]))
+
+        return self._markers(issue["fields"], comments)
+
+    def _attachments(self, fields: Json) -> list[Attachment]:
+        return [
+            Attachment(
+                filename=item["filename"],
+                created=item.get("created"),
+                own=self._api.identity(item.get("author")) == self._api.myself,
+            )
+            for item in fields.get("attachment") or []
+        ]
 
     def _entry(self, issue: Json) -> QueueEntry:
         key, fields = issue["key"], issue["fields"]
-        if self._is_embargoed(fields):
+        if self.embargo.covers(self._listed_markers(issue)):
             return QueueEntry(key, "embargoed")
         labels = fields.get("labels") or []
         standing: Standing = "eligible"
         if _is_closed(fields) or not has_scope_label(self._settings, labels):
             standing = "out_of_scope"
-        elif any(item["filename"] == attachment_name(key) for item in fields.get("attachment") or []):
+        elif any(item.own and item.filename == attachment_name(key) for item in self._attachments(fields)):
             standing = "analyzed"
         subject = subject_of(fields["summary"], labels)
         return QueueEntry(key, standing, tuple(subject.cves), subject.package)
@@ -217,7 +251,7 @@ def _text(value: Any) -> str | None:
     """The text of a field, which may be a string, a choice, a named thing or a document."""
     if isinstance(value, dict) and "content" not in value:
         value = value.get("value", value.get("name"))
-    return body_text(value).strip() or None
+    return (body_text(value) if isinstance(value, dict) else str(value or "")).strip() or None
 
 
 def _is_closed(fields: Json) -> bool:

@@ -29,6 +29,8 @@ class Comment(Record):
 class Attachment(Record):
     filename: str
     created: Moment | None = None
+    own: bool = False
+    """Made with the agent's account. Anyone else can attach a file of the same name."""
 
 
 class Change(Record):
@@ -64,16 +66,6 @@ class Ticket(Record):
 def attachment_name(key: str) -> str:
     """The attachment that holds a result, and marks the ticket as analyzed."""
     return f"{key}-cve-agent-analysis.json"
-
-
-def is_embargoed(settings: JiraSettings, *, summary: str, level: str | None, flag: str | None) -> bool:
-    level_name = (level or "").strip().casefold()
-    return (
-        summary.lstrip(" \t\r\n\xa0[\"'").casefold().startswith("embargoed")
-        or level_name.startswith("embargo")
-        or level_name in {name.casefold() for name in settings.embargo_levels}
-        or (flag or "false").strip().casefold() not in {"false", "no", "none"}
-    )
 
 
 def has_scope_label(settings: JiraSettings, labels: list[str]) -> bool:

@@ -1,17 +1,22 @@
 """The YAML file that holds one workspace ticket."""
 
+import logging
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.moments import Moment
 from cve_agent.base.schema import Section, describe
 from cve_agent.base.yaml_file import read_yaml
-from cve_agent.services.tickets.settings import JiraSettings
-from cve_agent.services.tickets.ticket import Embargoed, is_embargoed
+from cve_agent.services.tickets.embargo import EmbargoRule, Markers
+from cve_agent.services.tickets.ticket import Embargoed
+
+log = logging.getLogger(__name__)
 
 
 def _name(typed: str) -> str:
@@ -86,17 +91,10 @@ class TicketFile(_Typed):
     fixes: Annotated[list[str], _list_of(r"\n")] = []
 
 
-def read_ticket_file(path: Path, key: str, settings: JiraSettings) -> TicketFile:
-    try:
-        data = read_yaml(path)
-    except InputError as error:
-        raise CollectionError(str(error)) from None
-    if not isinstance(data, dict):
-        raise CollectionError(f"{path} must hold keys such as `summary:`, one per line")
+def read_ticket_file(path: Path, key: str, embargo: EmbargoRule) -> TicketFile:
+    data = _read(path)
     # Before validation, whose messages can quote a value.
-    text = {_name(name): str(value) for name, value in data.items()}
-    level, flag = text.get("security_level"), text.get("embargo_status")
-    if is_embargoed(settings, summary=text.get("summary", ""), level=level, flag=flag):
+    if embargo.covers(_markers(data)):
         raise Embargoed(key)
     try:
         file = TicketFile.model_validate(data)
@@ -105,3 +103,51 @@ def read_ticket_file(path: Path, key: str, settings: JiraSettings) -> TicketFile
     if file.key and file.key.upper() != key:
         raise CollectionError(f"{path}: its `key` is not the one in the file's name")
     return file
+
+
+def embargoed_cves_in(path: Path, key: str, embargo: EmbargoRule) -> list[str]:
+    try:
+        read_ticket_file(path, key, embargo)
+    except Embargoed:
+        return _markers(_read(path)).cves()
+    except CollectionError:
+        # The fault may be in its embargo marker.
+        log.warning("%s is not a valid ticket, so its CVE ids count as embargoed", path.name)
+        try:
+            # Without its zero bytes, UTF-16 shows the ids too.
+            return cve_ids(path.read_bytes().replace(b"\0", b"").decode("latin-1"))
+        except OSError as error:
+            raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
+    return []
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        data = read_yaml(path)
+    except InputError as error:
+        raise CollectionError(str(error)) from None
+    if not isinstance(data, dict):
+        raise CollectionError(f"{path} must hold keys such as `summary:`, one per line")
+    return data
+
+
+def _markers(data: dict[str, Any]) -> Markers:
+    def text(name: str) -> str:
+        return "\n".join(_texts([value for key, value in data.items() if _name(key) == name]))
+
+    return Markers(
+        summary=text("summary"),
+        labels=text("labels").split(),
+        level=text("security_level"),
+        flag=text("embargo_status"),
+        description=text("description"),
+        comments=lambda: [text("comments")],
+    )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    else:
+        yield str(value)

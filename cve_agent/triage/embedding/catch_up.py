@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,11 +25,10 @@ def catch_up(
     store: Store,
     embedder: Embedder,
     *,
-    embargoed: Collection[str] = (),
+    withheld: frozenset[str] = frozenset(),
     progress: Progress = unwatched,
 ) -> int:
-    """The number of entries embedded, newest first."""
-    withheld = set(embargoed) if embedder.remote else set()
+    """The number of entries embedded, newest first. One that names a `withheld` id is left out."""
     with embedding_lock(store):
         space = _space(store, embedder)
         index, saved, done = VectorIndex(store, space), time.monotonic(), 0

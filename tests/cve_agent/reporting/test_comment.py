@@ -6,7 +6,7 @@ import pytest
 from cve_agent.reporting.comment import is_recommendation, lacks_attachment, lacks_comment, render
 from cve_agent.result import BackportReport, Evidence, InvestigationResult
 from cve_agent.services.tickets.markup import to_adf, to_wiki
-from tests.support.jira import Jira, analysis_block, timestamp
+from tests.support.jira import Jira, analysis_block
 
 RESULT = InvestigationResult(
     ticket="HUM-1",
@@ -67,7 +67,9 @@ def test_a_strangers_copy_does_not_silence_the_agent(jira):
 def test_a_changed_recommendation_needs_its_own_attachment(jira):
     jira.writer().post_comment("HUM-1", render(RESULT))
     assert lacks_attachment(jira.reader().ticket("HUM-1"))
-    jira.set("HUM-1", attachment=[{"filename": NAME, "created": timestamp(datetime(2026, 1, 1, tzinfo=UTC))}])
+    jira.attachment("HUM-1", NAME, author="someone")
+    assert lacks_attachment(jira.reader().ticket("HUM-1"))
+    jira.attachment("HUM-1", NAME, created=datetime(2026, 1, 1, tzinfo=UTC))
     assert not lacks_attachment(jira.reader().ticket("HUM-1"))
     jira.writer().post_comment("HUM-1", render(RESULT.revised(status="no_upstream_fix")))
     assert lacks_attachment(jira.reader().ticket("HUM-1"))

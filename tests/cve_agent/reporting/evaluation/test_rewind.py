@@ -65,7 +65,7 @@ class Life:
         self.state |= values
 
     def check(self, reader):
-        past = rewind(reader.ticket("HUM-1"), reader.changelog("HUM-1"), JiraSettings())
+        past = rewind(reader.ticket("HUM-1"), reader.changelog("HUM-1"), reader.embargo)
         assert past.cutoff == self.cutoff
         assert past.ticket.model_dump(include=set(self.then)) == self.then
         assert (past.ticket.closed, past.ticket.resolved) == (False, None)
@@ -105,7 +105,7 @@ def folder(tmp_path, **ticket):
     (tmp_path / "tickets").mkdir(exist_ok=True)
     as_text = yaml.safe_dump({"summary": "CVE-2099-1000 quill: Overflow"} | ticket).replace("'", '"')
     (tmp_path / "tickets/HUM-1.yaml").write_text(as_text)
-    return FolderReader(tmp_path, JiraSettings())
+    return FolderReader(tmp_path, JiraSettings(), ())
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -123,7 +123,7 @@ def test_random_workspace_histories_rewind_to_the_state_they_had(tmp_path, event
 
 def rewound(tmp_path, **ticket):
     reader = folder(tmp_path, **{"status": "Closed", "resolved": "2026-04-09 09:00"} | ticket)
-    return rewind(reader.ticket("HUM-1"), reader.changelog("HUM-1"), JiraSettings())
+    return rewind(reader.ticket("HUM-1"), reader.changelog("HUM-1"), reader.embargo)
 
 
 def change(day, field, before=None, after=None):
@@ -169,6 +169,7 @@ def test_workspace_keys_follow_the_changelog_or_are_reported_as_undated(tmp_path
     "lifted",
     [
         change(10, "summary", "EMBARGOED CVE-2099-1000 quill: Overflow"),
+        change(10, "labels", "Security embargoed"),
         change(10, "Security", "Embargoed Security Issue"),
         change(10, "Embargo Status", "True", "False"),
     ],

@@ -3,7 +3,9 @@ import pytest
 from cve_agent.base.errors import CollectionError
 from cve_agent.services.tickets.folder import FolderReader
 from cve_agent.services.tickets.settings import JiraSettings
+from cve_agent.services.tickets.ticket import Embargoed
 
+LISTED = "CVE-2099-2000"
 CLEAN = """\
 summary: "CVE-2099-1000 libquill: Overflow"
 labels: [upstream-fix-available, Security]
@@ -29,7 +31,7 @@ def reader(tmp_path, **files):
     (tmp_path / "tickets").mkdir(exist_ok=True)
     for name, text in files.items():
         (tmp_path / "tickets" / f"{name.replace('_', '-')}.yaml").write_bytes(text.encode())
-    return FolderReader(tmp_path, JiraSettings())
+    return FolderReader(tmp_path, JiraSettings(), [LISTED])
 
 
 def test_a_ticket_as_typed_reads_like_the_clean_one(tmp_path):
@@ -72,3 +74,32 @@ def test_a_malformed_ticket_names_its_cause(tmp_path, text, message):
     with pytest.raises(CollectionError, match=message) as caught:
         reader(tmp_path, HUM_1=text).ticket("HUM-1")
     assert "planted" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        " (Embargo)",
+        "\nlabels: Security, embargoed",
+        "\nEmbargo Status: true",
+        f"\nlabels: [{LISTED}]",
+        f"\ndescription: Like {LISTED.lower()}",
+        f"\ncomments:\n- body: |\n    See\n    {LISTED}",
+    ],
+)
+def test_each_embargo_marker(tmp_path, rest):
+    tickets = reader(tmp_path, HUM_1=f"status: closed\nsummary: CVE-2099-1001{rest}\n", HUM_2=CLEAN)
+    assert [entry.standing for entry in tickets.queue()] == ["embargoed", "eligible"]
+    assert tickets.embargoed_cves - {LISTED} == {"CVE-2099-1001"}
+    with pytest.raises(Embargoed):
+        tickets.ticket("HUM-1")
+
+
+def test_the_ids_in_a_ticket_that_cannot_be_understood_stay_secret(tmp_path):
+    tickets = reader(
+        tmp_path,
+        HUM_1="summary: EMBARGOED CVE-2099-1001 quill: no quotes\n",
+        HUM_2="summary: CVE-2099-1002\nsecurity_lvl: Embargoed\n",
+        HUM_3=CLEAN,
+    )
+    assert tickets.embargoed_cves == {"CVE-2099-1001", "CVE-2099-1002"}

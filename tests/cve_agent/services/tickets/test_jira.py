@@ -12,6 +12,9 @@ SUMMARY = "CVE-2099-1000 libquill: Overflow [hummingbird-1]"
 BLOCK = analysis_block("CVE-2099-1000", "libquill-1.0-3.hum1", "https://forge.example.test/q/commit/abc1234")
 EMBARGOES = [
     {"summary": f"EMBARGOED {SUMMARY}"},
+    {"summary": f"[Major Incident] {SUMMARY} (under embargo)"},
+    {"labels": ["upstream-fix-available", "EMBARGOED"]},
+    {"labels": ["upstream-fix-available", "security-embargo"]},
     {"security": {"name": "Embargoed Security Issue"}},
     {"customfield_10860": {"value": "True"}},
 ]
@@ -25,8 +28,8 @@ def jira(request, server):
 def test_the_queue_spans_pages_and_survives_a_rate_limit(jira, server):
     for number in range(1, 6):
         jira.add(f"HUM-{number}", SUMMARY)
-    jira.set("HUM-2", attachment=[{"filename": "HUM-2-cve-agent-analysis.json"}])
-    jira.set("HUM-3", attachment=[{"filename": "HUM-2-cve-agent-analysis.json"}])
+    jira.attachment("HUM-2", "HUM-2-cve-agent-analysis.json")
+    jira.attachment("HUM-3", "HUM-2-cve-agent-analysis.json")
     jira.set("HUM-4", status={"name": "Won't Fix", "statusCategory": {"key": "indeterminate"}})
     server.fail("/search", server.answer, Reply(429, "", {"Retry-After": "0"}))
     standings = [entry.standing for entry in jira.reader().queue()]
@@ -61,6 +64,49 @@ def test_each_embargo_marker_keeps_the_text_in_jira(jira, server, marker):
     with pytest.raises(Embargoed, match=r"^HUM-1 is embargoed$"):
         jira.reader().ticket("HUM-1")
     assert not server.seen("/comment")
+
+
+@pytest.mark.parametrize("place", ["summary", "labels", "description", "comment", "restricted comment"])
+def test_a_listed_id_embargoes_the_ticket_wherever_it_is_named(jira, place):
+    secret = "CVE-2099-2000"
+    named = {
+        "summary": f"{SUMMARY} {secret}",
+        "labels": ["cve-needs-attention", secret],
+        "description": secret,
+    }
+    jira.add("HUM-1", **{"summary": SUMMARY} | ({place: named[place]} if place in named else {}))
+    jira.add("HUM-2", SUMMARY, description=f"Like {secret}1", analysis=BLOCK)
+    for number in range(3):
+        jira.comment("HUM-1", f"remark {number}")
+    if "comment" in place:
+        comment = jira.comment("HUM-1", f"See https://example.test/{secret.lower()}")
+        comment["visibility"] = {"type": "group", "value": "staff"} if "restricted" in place else None
+    reader = jira.reader(embargoed=[secret])
+    assert [entry.standing for entry in reader.queue()] == ["embargoed", "eligible"]
+    with pytest.raises(Embargoed):
+        reader.ticket("HUM-1")
+    assert len(reader.ticket("HUM-2").comments) == 1
+
+
+def test_the_ids_of_embargoed_tickets_are_known_beyond_the_sweep(jira):
+    level = {"name": "Embargoed Security Issue"}
+    jira.add("HUM-1", SUMMARY)
+    jira.add("HUM-2", "EMBARGOED CVE-2099-1002 quill: Secret", labels=["CVE-2099-1003"])
+    jira.add("HUM-3", "Secret", description="It is CVE-2099-1004.", security=level)
+    jira.close("HUM-3")
+    jira.add("HUM-4", "Secret", labels=[], security=level, analysis="Assigned CVE-2099-1005")
+    assert jira.reader().embargoed_cves == {f"CVE-2099-100{n}" for n in "2345"}
+
+
+def test_only_our_own_attachment_marks_a_ticket(jira):
+    name = "HUM-1-cve-agent-analysis.json"
+    jira.add("HUM-1", SUMMARY)
+    jira.attachment("HUM-1", name, author="someone")
+    del jira.attachment("HUM-1", name)["author"]
+    assert jira.reader().queue()[0].standing == "eligible"
+    jira.writer().attach("HUM-1", name, b"{}")
+    assert jira.reader().queue()[0].standing == "analyzed"
+    assert [item.own for item in jira.reader().ticket("HUM-1").attachments] == [False, False, True]
 
 
 def test_an_internal_ticket_is_not_embargoed(jira):
