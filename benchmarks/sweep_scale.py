@@ -103,7 +103,8 @@ def new_machine(distro):
     from tests.support.models import API_KEY
     from tests.support.server import authority
 
-    with tempfile.TemporaryDirectory() as home, lasting_server(Path(home, "server")) as api:
+    with tempfile.TemporaryDirectory() as home, lasting_server(Path(home, "server")) as server:
+        server.wait_until_ready()
         authority().cert_pem.write_to_path(f"{home}/ca.pem")
         environment = {
             **{
@@ -114,7 +115,8 @@ def new_machine(distro):
             **dict.fromkeys(("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO"), f"{home}/ca.pem"),
             **distro.environment,
             "HOME": home,
-            "PREFECT_API_URL": api,
+            "PREFECT_API_URL": server.url,
+            "PREFECT_API_AUTH_STRING": server.password,
             "OPENAI_API_KEY": API_KEY,
         }
 
@@ -126,7 +128,7 @@ def new_machine(distro):
                 usage = os.wait4(process.pid, 0)[2]
             return time.monotonic() - start, usage.ru_maxrss / 1024, output
 
-        yield History(api), measure
+        yield History(server.url, server.password), measure
 
 
 def main(tickets):

@@ -1,5 +1,7 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
@@ -9,12 +11,21 @@ from typing import Any
 import click
 
 from cli import commands
+from cli.signals import ended_by_signals
 from cve_agent.base import telemetry
-from cve_agent.base.errors import AgentError, InputError
+from cve_agent.base.errors import AgentError, InputError, describe
 from cve_agent.base.logs import ScopedFormatter, printable
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The program's start, where what concerns the whole process is set."""
+        # Most objects belong to modules and live until exit, so frequent collections find nothing.
+        gc.set_threshold(20_000, 5, 5)
+        atexit.register(gc.freeze)
+        with ended_by_signals():
+            return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
@@ -30,6 +41,11 @@ class _Commands(click.Group):
         except AgentError as error:
             click.echo(f"Error: {printable(str(error))}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
+        except BrokenPipeError:
+            raise  # Click ends quietly when the reader of the output has gone.
+        except OSError as error:
+            click.echo(f"Error: {printable(describe(error))}", err=True)
+            ctx.exit(1)
 
 
 class _StderrHandler(logging.Handler):

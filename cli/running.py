@@ -12,11 +12,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from blocks.services import Services, open_services
-from deployments.connection import connected, is_configured, prefect_environment
-from deployments.local_server import temporary_server
+from cli.early_server import command_server
+from deployments.connection import connected, is_configured
 from tasks import progress
 from tasks.runs import WATCHED_TAG
-from tasks.server import TEMPORARY_VARIABLE
 
 
 @contextmanager
@@ -27,15 +26,14 @@ def prefect_session() -> Iterator[bool]:
     # The agent logs each failure once, as a sentence; Prefect's tracebacks stay on the run's page.
     logging.getLogger("prefect").propagate = False
     logging.getLogger("prefect").addHandler(logging.NullHandler())
-    kind = prefect_environment({TEMPORARY_VARIABLE: "1"} if is_temporary else {})
-    with kind, connected(temporary_server()), tags(WATCHED_TAG), progress_bar():
+    with connected(command_server(needed=is_temporary)), tags(WATCHED_TAG), progress_bar():
         yield is_temporary
 
 
 def named_services(
     config: Path | None, workspace: Path | None, blocks: str | None
 ) -> AbstractContextManager[Services]:
-    """Opened before a server is started, so that bad configuration is reported at once."""
+    """Opened before a server is awaited, so that bad configuration is reported at once."""
     if blocks:
         with connected(None):
             return open_services(config, workspace, blocks)

@@ -1,38 +1,40 @@
 """The process of a local Prefect server. It ends when its standard input closes, so it never outlives us."""
 
+import gc
 import socket
 import sys
 import threading
-from contextlib import AbstractAsyncContextManager
 
 import uvicorn
-from prefect.server.api.server import create_app
-from prefect.server.database.configurations import AioSqliteConfiguration
-from prefect.server.database.dependencies import set_database_config
-from prefect.settings import get_current_settings
-from sqlalchemy.ext.asyncio import AsyncSession, AsyncSessionTransaction
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.types import ASGIApp
 
 
-class _QueuedWrites(AioSqliteConfiguration):
-    """Takes SQLite's write lock at the start of a transaction.
+def _app(temporary: bool) -> ASGIApp:
+    if temporary:
+        from deployments import temporary_app
 
-    A transaction that reads first and then writes cannot wait for the lock: it fails at once, and the
-    client sees HTTP 503. One that asks at the start waits its turn.
-    """
+        return temporary_app.create()
+    from deployments import lasting_app
 
-    def begin_transaction(  # type: ignore[override]
-        self, session: AsyncSession, with_for_update: bool = False
-    ) -> AbstractAsyncContextManager[AsyncSessionTransaction]:
-        return super().begin_transaction(session, with_for_update=True)
+    return lasting_app.create()
 
 
-def _serve(listener: socket.socket) -> None:
-    secret = get_current_settings().server.database.connection_url
-    if secret and (url := secret.get_secret_value()).startswith("sqlite"):
-        set_database_config(_QueuedWrites(connection_url=url))
-    # Longer than a client keeps an idle connection, or the two race to close it.
+def _serve(listener: socket.socket, temporary: bool) -> None:
+    # What start-up allocates lives until exit, so searching it for garbage only costs time.
+    gc.disable()
+    app = _app(temporary)
+    gc.freeze()
+    gc.enable()
     config = uvicorn.Config(
-        create_app(final=True), log_level="error", timeout_keep_alive=30, timeout_graceful_shutdown=3
+        # A web page can point its own name at 127.0.0.1, and would then count as the same origin.
+        TrustedHostMiddleware(app, ["127.0.0.1", "localhost"], www_redirect=False),
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        # Longer than a client keeps an idle connection, or the two race to close it.
+        timeout_keep_alive=30,
+        timeout_graceful_shutdown=1,
     )
     server = uvicorn.Server(config)
 
@@ -45,4 +47,4 @@ def _serve(listener: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])), "--temporary" in sys.argv)

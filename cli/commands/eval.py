@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from cli import options
+from cli.early_server import start_early
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -39,6 +40,7 @@ def command(
     FILE names one ticket per line. Each is rewound to just before people decided it. Nothing is written to
     the tracker or the cache.
     """
+    start_early()
     from cli.running import named_services, prefect_session
     from cve_agent.reporting.evaluation.baseline import read_baseline
     from cve_agent.reporting.evaluation.table import sections

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from cli import options
+from cli.early_server import start_early
 from cve_agent.base.identifiers import ticket_key
 
 
@@ -27,6 +28,7 @@ def command(
 
     KEY is HUM-1234, 1234 or the ticket's URL. If collection fails, the result's status is `error`.
     """
+    start_early()
     from cli.running import named_services, prefect_session
     from cli.summary import show_tickets
     from flows.boundary import run_to_end

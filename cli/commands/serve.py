@@ -1,5 +1,5 @@
-from contextlib import suppress
 from pathlib import Path
+from shlex import quote
 
 import click
 
@@ -17,15 +17,15 @@ def command(port: int, config: Path | None, workspace: Path | None) -> None:
 
     A local server is started unless PREFECT_API_URL names one. Ctrl-C stops it; its history stays.
     """
-    from platformdirs import user_data_path
-
     from blocks.services import Services
-    from cve_agent.base.scratch import APPLICATION
     from deployments.serving import serve
 
-    def announce(url: str) -> None:
+    def announce(url: str, password_file: Path | None) -> None:
+        if password_file:
+            click.echo(
+                f"Log in with the password that this prints: cat {quote(str(password_file))}", err=True
+            )
         click.echo(f"Open {url}/deployments and start `run` or `sweep`. Ctrl-C stops.", err=True)
 
     services = Services(config, workspace, None)
-    with suppress(KeyboardInterrupt):
-        serve(services, user_data_path(APPLICATION) / "prefect", port, announce)
+    serve(services, port, announce)

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from cli import options
+from cli.early_server import start_early
 
 
 @click.command()
@@ -33,6 +34,7 @@ def command(
     output: Path | None, config: Path | None, workspace: Path | None, blocks: str | None, **flags: Any
 ) -> None:
     """Decide every eligible ticket and print the report."""
+    start_early()
     from cli.running import named_services, prefect_session
     from cli.summary import show_sweep
     from flows.boundary import run_to_end

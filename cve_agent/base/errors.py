@@ -33,3 +33,9 @@ class CollectionError(AgentError):
 
 class TooLarge(CollectionError):
     """A body is past its size limit."""
+
+
+def describe(error: OSError) -> str:
+    """A failure of this machine, such as a full disk, as one line."""
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}" if error.filename else cause

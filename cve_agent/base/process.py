@@ -4,11 +4,15 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from cve_agent.base.errors import Unsupported
+from cve_agent.base.errors import CollectionError, Unsupported
+
+stopping = threading.Event()
+"""Set when this process is told to end. It interrupts every thread that waits for a program."""
 
 _WATCH_SECONDS = 0.25
 _INHERITED = ("PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO")
@@ -70,6 +74,9 @@ def run_program(
             if child.returncode is None:
                 # The whole group: git's helpers would go on downloading without it.
                 os.killpg(child.pid, signal.SIGKILL)
+    if child.returncode == -signal.SIGKILL:
+        # A caller would read the status as the program's answer, such as "not an ancestor".
+        raise CollectionError(f"{argv[0]} was killed, perhaps for lack of memory", retryable=True)
     return subprocess.CompletedProcess(argv, child.returncode, stdout, stderr)
 
 
@@ -78,6 +85,8 @@ def _wait(
 ) -> tuple[bytes, bytes]:
     deadline = time.monotonic() + timeout
     while (left := deadline - time.monotonic()) > 0:
+        if stopping.is_set():
+            raise KeyboardInterrupt
         try:
             return child.communicate(timeout=min(left, _WATCH_SECONDS))
         except subprocess.TimeoutExpired:

@@ -10,30 +10,32 @@ from pathlib import Path
 
 from platformdirs import user_cache_path, user_data_path
 
-from cve_agent.base.errors import AgentError
+from cve_agent.base.errors import AgentError, describe
 
 APPLICATION = "hummingbird-cve-agent"
 _PREFIX = "cve-agent-sandbox-"
+_own: set[Path] = set()
 
 
 def cache_dir(name: str) -> Path:
-    """A folder of data that can be deleted at any time."""
+    """A folder of data that can be deleted at any time. Raises OSError if it cannot be made."""
     return _private_dir(user_cache_path(APPLICATION), name)
 
 
 def data_dir(name: str) -> Path:
     """A folder of data that must be kept."""
-    return _private_dir(user_data_path(APPLICATION), name)
+    try:
+        return _private_dir(user_data_path(APPLICATION), name)
+    except OSError as error:
+        raise AgentError(f"the data folder cannot be used: {describe(error)}") from None
 
 
 def _private_dir(root: Path, name: str) -> Path:
-    try:
-        for folder in (root, root / name):
-            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            if folder.stat().st_mode & 0o077:
-                folder.chmod(0o700)
-    except OSError as error:
-        raise AgentError(f"the folder {root / name} cannot be used: {error.strerror}") from None
+    """Closing the root also hides what an earlier release stored there with wider modes."""
+    for folder in (root, root / name):
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if folder.stat().st_mode & 0o077:
+            folder.chmod(0o700)
     return root / name
 
 
@@ -44,10 +46,18 @@ def scratch_dir() -> Iterator[Path]:
     fresh = Path(tempfile.mkdtemp(prefix=f".{_PREFIX}"))
     with _locked(fresh):
         folder = fresh.rename(fresh.with_name(fresh.name.lstrip(".")))
+        _own.add(folder)
         try:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+            _own.discard(folder)
+
+
+def remove_own() -> None:
+    """For a process that is about to end without waiting for its threads."""
+    for folder in _own.copy():
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def remove_abandoned() -> None:

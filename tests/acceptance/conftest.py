@@ -1,6 +1,7 @@
 """Real processes: `serve`, Prefect's own server and workers, and commands that get killed."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -89,7 +90,8 @@ def serve(machine, distro):
         eventually(lambda: "Open http" in host.output() or process.poll() is not None, 240)
         assert process.poll() is None, host.output()
         host.url = f"http://127.0.0.1:{port}"
-        return host, History(f"{host.url}/api")
+        host.password = Path(re.search(r"Log in .*: cat (.+)", host.output())[1]).read_text().strip()
+        return host, History(f"{host.url}/api", host.password)
 
     return start
 

@@ -21,7 +21,10 @@ def test_kills_around_the_writes(distro, serve, machine):
     host, history = serve()
     results = Path(host.environment["PREFECT_HOME"], "storage")
     client = machine(
-        "client", PREFECT_API_URL=f"{host.url}/api", PREFECT_RESULTS_LOCAL_STORAGE_PATH=str(results)
+        "client",
+        PREFECT_API_AUTH_STRING=host.password,
+        PREFECT_API_URL=f"{host.url}/api",
+        PREFECT_RESULTS_LOCAL_STORAGE_PATH=str(results),
     )
 
     def killed(pattern, *command, lands):

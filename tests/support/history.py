@@ -1,6 +1,7 @@
 """What a Prefect server has recorded, read through its API as the UI reads it."""
 
 import json
+import os
 import time
 
 import httpx
@@ -18,8 +19,10 @@ def eventually(probe, seconds=60):
 
 
 class History:
-    def __init__(self, api):
-        self.api = httpx.Client(base_url=api, timeout=60)
+    def __init__(self, api, password=None):
+        """Without a password it logs in as this process does."""
+        password = password or os.environ.get("PREFECT_API_AUTH_STRING")
+        self.api = httpx.Client(base_url=api, timeout=60, auth=password and tuple(password.split(":", 1)))
 
     def get(self, path):
         return self.api.get(path).raise_for_status().json()

@@ -9,11 +9,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from cve_agent.base.files import digest_of, write_whole
 from cve_agent.base.http import MIB
 from cve_agent.base.scratch import cache_dir
 from cve_agent.remedies.upstream.address import Remote
 from cve_agent.remedies.upstream.history import History, LimitReached, size_of
 from cve_agent.remedies.upstream.settings import DiscoverySettings
+
+_SEAL = "intact.digest"
 
 
 @contextmanager
@@ -24,13 +27,38 @@ def kept_history(remote: Remote, settings: DiscoverySettings) -> Iterator[Histor
     folder = cache_dir("upstream") / name
     with _lock(folder):
         history = History(folder, remote, settings)
-        _refresh(history, folder, settings)
-        folder.touch()
-        yield history
+        with _sealed(history, folder):
+            _refresh(history, folder, settings)
+            folder.touch()
+            yield history
+
+
+@contextmanager
+def _sealed(history: History, folder: Path) -> Iterator[None]:
+    """Empties a copy that is not as its last user left it.
+
+    Git reads some damage, such as a lost branch, as a shorter history, and a follow-up would go unseen.
+    """
+    seal = folder / _SEAL
+    if not seal.is_file() or seal.read_bytes() != _listing(folder):
+        _empty(folder)
+    seal.unlink(missing_ok=True)
+    try:
+        yield
+    finally:
+        if not history.unreadable:
+            write_whole(seal, _listing(folder), private=True)
+
+
+def _listing(folder: Path) -> bytes:
+    files = (
+        (path, path.stat()) for path in sorted(folder.rglob("*")) if path.is_file() and path.name != _SEAL
+    )
+    return digest_of([(path, status.st_size, status.st_mtime_ns) for path, status in files]).encode()
 
 
 def _refresh(history: History, folder: Path, settings: DiscoverySettings) -> None:
-    # The stamp is empty after a fetch, holds the reason after a refusal, and is absent after a crash.
+    # The stamp is empty after a fetch, holds the reason after a refusal, and is absent after a failure.
     stamp = folder / "fetched"
     if stamp.exists() and time.time() - stamp.stat().st_mtime < settings.cache_minutes * 60:
         if refusal := stamp.read_text():
@@ -63,9 +91,10 @@ def _evict(current: Path, settings: DiscoverySettings) -> None:
 
 
 def _lock(folder: Path) -> FileLock:
-    return FileLock(folder.with_suffix(".lock"))
+    return FileLock(folder.with_suffix(".lock"), mode=0o600)
 
 
 def _empty(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+    folder.unlink(missing_ok=True)  # A file in the folder's place.
+    folder.mkdir(mode=0o700)

@@ -34,6 +34,8 @@ class LimitReached(Unsupported):
 class History:
     def __init__(self, folder: Path, remote: Remote, settings: DiscoverySettings) -> None:
         self.repository = remote.repository
+        self.unreadable = False
+        """Git failed on what the copy holds, so it should not be used again."""
         self._folder = folder
         self._pin = remote.pin
         self._settings = settings
@@ -172,6 +174,7 @@ class History:
         done = self._run(*arguments, stdin=stdin, online=online, env=env)
         if done.returncode == 0:
             return done.stdout
+        self.unreadable |= not online
         said = done.stderr.decode(errors="replace")
         cause = next(
             (line for line in said.splitlines() if line.startswith(("fatal", "error"))), "git failed"

@@ -4,18 +4,43 @@ import tempfile
 
 import pytest
 
-from cve_agent.base.errors import Unsupported
+from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.base.files import write_whole
 from cve_agent.base.process import run_git, run_program
-from cve_agent.base.scratch import remove_abandoned, scratch_dir
+from cve_agent.base.scratch import APPLICATION, cache_dir, data_dir, remove_abandoned, scratch_dir
 
 
 def test_a_child_inherits_no_secret_and_no_git_configuration(tmp_path, monkeypatch):
     (tmp_path / "gitconfig").write_text("[user]\nname = planted\n")
     monkeypatch.setenv("JIRA_TOKEN", "planted")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", "operator:planted")
     environment = run_program(["env"], cwd=tmp_path).stdout
     assert b"PATH=" in environment
     assert b"planted" not in environment + run_git("config", "--list", cwd=tmp_path).stdout
+
+
+def test_a_killed_program_gives_no_answer(tmp_path):
+    with pytest.raises(CollectionError, match="was killed"):
+        run_program([sys.executable, "-c", "import os; os.kill(os.getpid(), 9)"], cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("variable", "folder"), [("XDG_CACHE_HOME", cache_dir), ("XDG_DATA_HOME", data_dir)])
+def test_stored_files_are_private_even_in_folders_that_were_open(tmp_path, monkeypatch, variable, folder):
+    monkeypatch.setenv(variable, str(tmp_path))
+    earlier = tmp_path / APPLICATION / "earlier"
+    earlier.mkdir(parents=True)
+    for path in (earlier, earlier.parent):
+        path.chmod(0o755)
+    write_whole(folder("earlier") / "entry", b"", private=True)
+    write_whole(folder("new") / "deeper/entry", b"", private=True)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o700, 0o600}
+
+
+def test_a_file_that_the_user_asked_for_follows_the_umask(tmp_path):
+    write_whole(tmp_path / "report", b"")
+    (tmp_path / "plain").touch()
+    assert (tmp_path / "report").stat().st_mode == (tmp_path / "plain").stat().st_mode
 
 
 def test_a_missing_program_is_named(tmp_path):

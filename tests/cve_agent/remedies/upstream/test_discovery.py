@@ -281,6 +281,22 @@ def test_tickets_share_one_fetch_and_the_cache_is_bounded(forge, find, tmp_path)
     assert len(list((tmp_path / "cache").rglob("fetched"))) == 1
 
 
+@pytest.mark.parametrize("content", [None, b"", b"\xff\x00garbage"])
+@pytest.mark.parametrize(
+    "damaged", ["objects/pack/*.pack", "refs/remotes/**/*", "fetched", "config", "*.digest"]
+)
+def test_a_damaged_history_is_fetched_again(forge, find, tmp_path, damaged, content):
+    fix = forge.commit(f"Fix {CVE}", {"a.c": "two\n"})
+    assert urls(find(cache_minutes=5)) == [fix]
+    files = [path for path in (tmp_path / "cache").glob(f"*/upstream/*/{damaged}") if path.is_file()]
+    assert files
+    for path in files:
+        path.unlink()
+        if content is not None:
+            path.write_bytes(content)
+    assert urls(find(cache_minutes=5)) == [fix]
+
+
 def test_a_repository_over_the_limit_is_not_tried_again_at_once(forge, find):
     for _ in range(2):
         forge.server.requests.clear()
