@@ -48,12 +48,14 @@ def test_a_server_answers_only_to_its_own_name(login):
 
 def test_the_event_stream_needs_the_password(login):
     address = f"{login[0].replace('http', 'ws')}/events/out"
-    with (
-        pytest.raises((ConnectionClosed, InvalidStatus)),
-        connect(address, subprotocols=["prefect"]) as stream,
-    ):
-        stream.send('{"type": "auth", "token": "operator:guess"}')
-        stream.recv()
+
+    def listen():
+        with connect(address, subprotocols=["prefect"]) as stream:
+            stream.send('{"type": "auth", "token": "operator:guess"}')
+            stream.recv()
+
+    with pytest.raises((ConnectionClosed, InvalidStatus)):
+        listen()
 
 
 def test_prefects_models_keep_the_same_rows_unique_as_its_migrations(prefect_api):

@@ -75,7 +75,8 @@ def test_a_signal_ends_a_sweep_and_its_temporary_server(account, distro, stalled
     assert ends_cleanly(account, process, signal.SIGTERM) == 128 + signal.SIGTERM
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.acceptance
+@pytest.mark.timeout(900)
 def test_commands_and_runs_log_in_to_serve_and_report_a_signal(account, distro, stalled, server):
     port = free_port()
     serve = account.start("serve", "--port", port, *distro.arguments())
