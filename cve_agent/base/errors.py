@@ -43,3 +43,9 @@ class TooLarge(CollectionError):
 
 class Outdated(AgentError):
     """The evidence changed while it was in use, so the work starts again."""
+
+
+def describe(error: OSError) -> str:
+    """A failure of this machine, such as a full disk, as one line."""
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}" if error.filename else cause

@@ -34,6 +34,8 @@ class LimitReached(Unsupported):
 class History:
     def __init__(self, folder: Path, remote: Remote, settings: DiscoverySettings) -> None:
         self.repository = remote.repository
+        self.unreadable = False
+        """Git failed on what the copy holds, so it should not be used again."""
         self._folder = folder
         self._pin = remote.pin
         self._settings = settings
@@ -86,6 +88,16 @@ class History:
 
     def merged_by(self, merge: Commit) -> list[Commit]:
         return self._log("--no-merges", "--topo-order", f"{merge.parents[0]}..{merge.sha}")
+
+    def landed_with(self, oldest: str, head: str) -> list[str]:
+        """The other ids of a branch that landed unchanged: its commits, and a merge that brought it in."""
+        if not (self.commit(oldest) and self.commit(head)):
+            return [oldest]
+        own = self._log("--first-parent", head, "--not", f"{oldest}^@")
+        merges = self._text("rev-list", "--remotes", "--merges", "--parents", f"^{head}").splitlines()
+        return [commit.sha for commit in own[1:]] + [
+            merge for merge, _, *brought in map(str.split, merges) if head in brought
+        ]
 
     def paths(self, commit: Commit) -> list[str]:
         """What it changes. Nothing for a first commit, or the oldest that was fetched."""
@@ -162,6 +174,7 @@ class History:
         done = self._run(*arguments, stdin=stdin, online=online, env=env)
         if done.returncode == 0:
             return done.stdout
+        self.unreadable |= not online
         said = done.stderr.decode(errors="replace")
         cause = next(
             (line for line in said.splitlines() if line.startswith(("fatal", "error"))), "git failed"
