@@ -42,6 +42,7 @@ def _label(score: Score) -> str:
     remarks = [
         score.confidence,
         score.prepared and "prepared",
+        score.proposal and f"{score.proposal.status} proposed",
         score.false_clear and "FALSE CLEAR",
         "agrees" if score.disposition_agrees else "disagrees",
         score.route_agrees is False and "wrong route",
@@ -51,7 +52,13 @@ def _label(score: Score) -> str:
 
 def _direction(before: Score, after: Score) -> Literal["better", "worse", "neither"]:
     was, now = (
-        (not score.false_clear, score.disposition_agrees, bool(score.route_agrees), not score.error)
+        (
+            not score.false_clear,
+            score.disposition_agrees,
+            bool(score.route_agrees),
+            not score.error,
+            not score.proposes_false_clear,
+        )
         for score in (before, after)
     )
     return "better" if now > was else "worse" if now < was else "neither"

@@ -40,6 +40,15 @@ class FalseClears(Record):
     unchecked: list[str] = Field(description="Cleared by the agent, with no known route to check that by.")
 
 
+class Proposals(Record):
+    """The model's unproved clears. One counts as a verdict too only if it is among `accepted`."""
+
+    by_route: dict[str, int] = Field(description="How many there are, by people's route.")
+    agree: Rate = Field(description="With people's route, of those whose route is known.")
+    false_clears: list[str] = Field(description="The tickets for which people had to change the package.")
+    accepted: list[str] = Field(description="Those that `investigation.accept: cited` made the verdict.")
+
+
 class Cost(Record):
     total: ModelUsage
     tickets_using_model: int
@@ -67,6 +76,7 @@ class EvalReport(Record):
     mode: Literal["retrospective", "replay"]
     model: str | None
     false_clears: FalseClears
+    proposals: Proposals | None = Field(default=None, description="None: there were none.")
     confusion: dict[str, dict[Verdict, int]] = Field(description="People's route, then the agent's verdict.")
     by_confidence: dict[Confidence, Agreement]
     cost: Cost
@@ -92,6 +102,7 @@ def eval_report(outcomes: Sequence[Score | Exclusion], *, replay: bool, model: s
             rate=rate_of(s.false_clear for s in scores if s.expected_route is Verdict.NEEDS_CHANGE),
             unchecked=[s.ticket for s in scores if s.verdict in CLEARS and s.expected_route is None],
         ),
+        proposals=_proposals(scores),
         confusion=_confusion(scores),
         by_confidence={level: _agreement(members) for level, members in levels.items() if members},
         cost=_cost(scores),
@@ -119,6 +130,18 @@ def _agreement(scores: Sequence[Score]) -> Agreement:
         disposition=rate_of(score.disposition_agrees for score in scores),
         route=route,
         route_undetermined=len(scores) - route.total,
+    )
+
+
+def _proposals(scores: Sequence[Score]) -> Proposals | None:
+    proposed = [(score, score.proposal.status) for score in scores if score.proposal]
+    if not proposed:
+        return None
+    return Proposals(
+        by_route=Counter(score.expected_route or NO_ROUTE for score, _ in proposed),
+        agree=rate_of(score.expected_route is status for score, status in proposed if score.expected_route),
+        false_clears=[score.ticket for score in scores if score.proposes_false_clear],
+        accepted=[score.ticket for score, status in proposed if score.verdict is status],
     )
 
 

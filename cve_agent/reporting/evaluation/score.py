@@ -8,7 +8,15 @@ from pydantic import Field
 
 from cve_agent.base.schema import Record
 from cve_agent.reporting.evaluation.decision import ENDINGS
-from cve_agent.result import CLEARS, CollectionRecord, Confidence, InvestigationResult, ModelUsage, Verdict
+from cve_agent.result import (
+    CLEARS,
+    CollectionRecord,
+    Confidence,
+    InvestigationResult,
+    ModelUsage,
+    Proposal,
+    Verdict,
+)
 
 Fact = Literal["srpm", "sbom", "packaging", "upstream", "workspace_keys"]
 Age = Literal["replayed", "current"]
@@ -35,6 +43,7 @@ class Score(Record):
     confidence: Confidence | None = None
     decided_by: Literal["code", "model"] | None = None
     summary: str | None = None
+    proposal: Proposal | None = None
     prepared: bool = Field(default=False, description="Whether the agent prepared a backport.")
     actual_disposition: str | None = None
     disposition_agrees: bool = False
@@ -47,6 +56,10 @@ class Score(Record):
     model_usage: ModelUsage = Field(default_factory=ModelUsage)
     error: str | None = None
 
+    @property
+    def proposes_false_clear(self) -> bool:
+        return self.proposal is not None and self.expected_route is Verdict.NEEDS_CHANGE
+
     def judged(self, result: InvestigationResult) -> Self:
         ending = ENDINGS.get(result.status)
         return self.model_copy(
@@ -55,7 +68,8 @@ class Score(Record):
                 "confidence": result.confidence,
                 "decided_by": result.decided_by,
                 "summary": result.summary,
-                "prepared": bool(result.file_actions),
+                "proposal": result.proposal,
+                "prepared": result.is_prepared,
                 "built_nvr": result.built_nvr,
                 "actual_disposition": ending,
                 "disposition_agrees": ending is not None and ending == self.expected_disposition,

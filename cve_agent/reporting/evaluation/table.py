@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from cve_agent.base.logs import printable
-from cve_agent.reporting.evaluation.report import NO_ROUTE, Agreement, Comparison, Cost, EvalReport, Rate
+from cve_agent.reporting.evaluation.report import (
+    NO_ROUTE,
+    Agreement,
+    Comparison,
+    Cost,
+    EvalReport,
+    Proposals,
+    Rate,
+)
 from cve_agent.reporting.evaluation.score import Score
 from cve_agent.result import Verdict
 
@@ -12,6 +20,7 @@ def sections(report: EvalReport) -> list[str]:
     """Paragraphs of text, the worst news first."""
     parts = [
         _false_clears(report),
+        _proposals(report.proposals) if report.proposals else iter(()),
         _confusion(report),
         _by_confidence(report),
         _cost(report.cost, len(report.tickets)),
@@ -37,9 +46,27 @@ def _false_clears(report: EvalReport) -> Iterator[str]:
         yield f"cleared, with no known route to check by: {', '.join(clears.unchecked)}"
 
 
+def _proposals(proposals: Proposals) -> Iterator[str]:
+    total, wrong = sum(proposals.by_route.values()), proposals.false_clears
+    yield (
+        f"proposals: {total}; agree with people: {_share(proposals.agree)}{_interval(proposals.agree)};"
+        f" false clears if approved: {len(wrong)}{f' ({_listed(wrong)})' if wrong else ''}"
+    )
+    if proposals.accepted:
+        yield f"also scored as verdicts, as investigation.accept is cited: {_listed(proposals.accepted)}"
+
+
+def _listed(tickets: Sequence[str]) -> str:
+    return ", ".join(tickets)
+
+
 def _confusion(report: EvalReport) -> Iterator[str]:
     rows = [[route, *(str(row.get(v, 0)) for v in Verdict)] for route, row in report.confusion.items()]
-    return _aligned([["people \\ agent", *Verdict], *rows] if rows else [])
+    heading = ["people \\ agent", *Verdict]
+    if report.proposals:
+        heading.append("of these, proposals")
+        rows = [[*row, str(report.proposals.by_route.get(row[0], 0))] for row in rows]
+    return _aligned([heading, *rows] if rows else [])
 
 
 def _by_confidence(report: EvalReport) -> Iterator[str]:
@@ -73,6 +100,7 @@ def _row(score: Score, *, with_facts: bool) -> list[str]:
         f"actual={score.actual_disposition or ''}",
         f"route={'!=' if score.route_agrees is False else ''}{score.expected_route or NO_ROUTE}",
         f"current={','.join(current) or 'none'}" if with_facts and score.facts else "",
+        f"proposal={score.proposal.status}" if score.proposal else "",
     ]
 
 

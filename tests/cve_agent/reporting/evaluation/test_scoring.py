@@ -28,7 +28,7 @@ def ticket(resolution, build=None, **fields):
     return Ticket(key="HUM-1", summary="", closed=True, resolution=resolution, fixed_in_build=build, **fields)
 
 
-def scored(verdict, people, key="HUM-1", confidence="high", **fields):
+def scored(verdict, people, key="HUM-1", confidence="high", proposed=None, **fields):
     decided = ticket(*people)
     route = route_of(decided, CUTOFF, builds)
     expected = {"expected_disposition": disposition_of(decided), "expected_route": route.verdict}
@@ -37,6 +37,7 @@ def scored(verdict, people, key="HUM-1", confidence="high", **fields):
         return score.failed("it broke")
     justification = "Component not Present" if verdict == "not_affected" else None
     said = {"status": verdict, "confidence": confidence, "vex_justification": justification}
+    said["proposal"] = proposed and {"status": proposed, "reasoning": "See NEWS."}
     return score.judged(InvestigationResult(ticket=key, package="q", cves=[], summary="", **said))
 
 
@@ -136,6 +137,43 @@ def test_the_totals_and_their_text():
         "excluded: HUM-5: end of life",
     } <= set(lines)
     assert "(SRPM, SBOM, rpms repo) are current state" in lines[-1] and "\x1b" not in text
+
+
+def lines_of(report):
+    return [" ".join(line.split()) for line in "\n".join(sections(report)).splitlines()]
+
+
+def test_proposals_are_scored_apart():
+    report = report_of(
+        scored("needs_human", CHANGED, "HUM-1", proposed="already_fixed"),
+        scored("needs_human", NOT_A_BUG, "HUM-2", proposed="not_affected"),
+        scored("needs_human", PRUNED, "HUM-3", proposed="already_fixed"),
+        scored("needs_human", CHANGED, "HUM-4"),
+    )
+    assert (report.false_clears.tickets, report.false_clears.unchecked) == ([], [])
+    assert (report.agreement.disposition.count, report.agreement.route.count) == (0, 0)
+    lines = lines_of(report)
+    assert {
+        "proposals: 3; agree with people: 1/2 (50%), 95% interval 9-91%; false clears if approved: 1 (HUM-1)",
+        "needs_change 0 0 0 0 2 0 1",
+    } <= set(lines)
+    assert sum(line.endswith("proposal=already_fixed") for line in lines) == 2
+    assert report.proposals.accepted == []
+
+
+def test_an_accepted_proposal_that_is_wrong_is_a_false_clear_too():
+    report = report_of(scored("already_fixed", CHANGED, proposed="already_fixed"))
+    assert report.false_clears.tickets == report.proposals.false_clears == ["HUM-1"]
+    assert "also scored as verdicts, as investigation.accept is cited: HUM-1" in lines_of(report)
+
+
+def test_a_baseline_from_before_proposals(tmp_path):
+    old = report_of(scored("needs_human", CHANGED))
+    unknown = {"proposals": True, "tickets": {"__all__": {"proposal"}}}
+    (tmp_path / "old.json").write_text(old.model_dump_json(exclude=unknown))
+    new = report_of(scored("needs_human", CHANGED, proposed="already_fixed"))
+    (move,) = compared(new, read_baseline(tmp_path / "old.json")).baseline.changed
+    assert move.direction == "worse" and "already_fixed proposed" in move.after
 
 
 def test_a_report_with_every_ticket_excluded():
