@@ -49,7 +49,7 @@ def _failed(outcome: TicketOutcome) -> InvestigationResult | None:
     """A verdict whose write failed does not count either: the package may have changed under it."""
     known = outcome.diagnostic or outcome.result
     return known and known.revised(
-        status=Verdict.ERROR, vex_justification=None, file_actions=[], commit_message=None
+        status=Verdict.ERROR, vex_justification=None, file_actions=[], commit_message=None, change_in=None
     )
 
 

@@ -86,13 +86,15 @@ def _statement(result: InvestigationResult, cve: str, with_summary: bool) -> Sta
 
 
 def _doubt(result: InvestigationResult) -> str | None:
+    if result.decided_by != "code":
+        return "a model found it, and no proof backs it"
     if not result.built_nvr:
         return "it names no published build"
     return "its confidence is low" if result.confidence == "low" else None
 
 
 def _action(result: InvestigationResult) -> str:
-    if result.file_actions:
+    if result.is_prepared:
         return "A backport is prepared, but not built. Update once a build with it is published."
     if result.status is Verdict.NO_UPSTREAM_FIX:
         return "No fix exists yet. Update once upstream has one and a build with it is published."

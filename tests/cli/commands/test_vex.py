@@ -93,6 +93,31 @@ def test_no_build_is_cleared_without_being_named(vex, verdict, status):
     assert said(vex(result(verdict, built_nvr=None))) == [(CVE, "pkg:rpm/hummingbird/quill", status)]
 
 
+@pytest.mark.parametrize("verdict", ["already_fixed", "not_affected"])
+@pytest.mark.parametrize("is_accepted_proposal", [False, True])
+def test_a_models_clear_is_not_published(vex, verdict, is_accepted_proposal):
+    proposal = {"status": verdict, "reasoning": "See NEWS."} if is_accepted_proposal else None
+    done = vex(result(verdict, decided_by="model", proposal=proposal))
+    assert said(done) == [(CVE, PURL, "under_investigation")]
+    assert "no proof backs it" in done.stderr and "justification" not in done.stdout
+
+
+def test_a_models_warning_is_published(vex):
+    assert said(vex(result("needs_change", decided_by="model"))) == [(CVE, PURL, "affected")]
+
+
+def test_a_clear_by_code_that_was_stored_without_a_proof(vex):
+    stored = result("already_fixed").model_dump_json(exclude={"proof", "proposal", "change_in"})
+    assert said(vex(stored)) == [(CVE, PURL, "fixed")]
+
+
+def test_a_ticket_whose_change_is_in_another_result(vex):
+    member = result("needs_change", change_in="HUM-2")
+    (statement,) = vex(member).document["statements"]
+    assert statement["action_statement"].startswith("A backport is prepared")
+    assert said(vex(report(failure(member)))) == [(CVE, PURL, "under_investigation")]
+
+
 def test_a_real_backport_result_is_about_the_spec_that_was_examined(cli, vex):
     fix = EXAMPLE / "fixes/libquill-glyph-count.patch"
     printed = cli("backport", EXAMPLE / "rpms/libquill", "--cve", CVE, "--fix", fix).stdout
