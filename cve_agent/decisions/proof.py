@@ -113,7 +113,7 @@ def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _
         if others := other_cves([name, message], cve):
             _refuse(f"it is carried by {name}, which names {', '.join(others[:3])}, and not {cve}")
     if not fit.carriers:
-        _refuse(_release_lacks_fix(claim, found))  # 4
+        _refuse(release_lacks_fix(claim, found))  # 4
     _refuse(fit.unfixed_copy)  # 5
     for survey in found.surveys:
         if len({copy.version for copy in survey.copies}) > 1:
@@ -127,7 +127,7 @@ def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _
     return _Grounds("fix_present", Verdict.ALREADY_FIXED, None, fit.outcome.summary, obligations)
 
 
-def _release_lacks_fix(claim: Claim, found: Inspection) -> str | None:
+def release_lacks_fix(claim: Claim, found: Inspection) -> str | None:
     """The named commit may be a first attempt, which a later release completed."""
     bundled = [copy.version for survey in found.surveys if not survey.is_package for copy in survey.copies]
     is_bundled = bundled or (claim.trusted and claim.trusted.is_about_bundled_code)
