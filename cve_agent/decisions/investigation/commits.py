@@ -2,6 +2,7 @@
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.decisions.investigation.inquiry import Inquiry
+from cve_agent.decisions.vetting import VettedFix
 from cve_agent.services.forges.links import Link, find_links, parse_link
 from cve_agent.services.forges.repository import identity
 
@@ -9,7 +10,7 @@ from cve_agent.services.forges.repository import identity
 _MIN_BARE_ID_CHARS = 12
 
 
-def same_change(left: Link, right: Link) -> bool:
+def _same_change(left: Link, right: Link) -> bool:
     if (identity(left.repository), left.kind) != (identity(right.repository), right.kind):
         return False
     shorter, longer = sorted((left.ref, right.ref), key=len)
@@ -18,22 +19,21 @@ def same_change(left: Link, right: Link) -> bool:
 
 def shown_link(inquiry: Inquiry, url: str) -> Link | None:
     """The link as the model was shown it, with the branch given there."""
-    settings = inquiry.case.settings.forges
+    settings = inquiry.question.forges.settings
     try:
         wanted = parse_link(url, settings)
     except Unsupported:
         return None
-    known = inquiry.case.known_fix
+    known = inquiry.question.found.fix
     shown = "\n".join(observation.text for observation in inquiry.observations.values())
-    for link in [*(known.links if known else ()), *find_links(shown, settings)]:
-        if same_change(link, wanted):
+    for link in [*(known.links if isinstance(known, VettedFix) else ()), *find_links(shown, settings)]:
+        if _same_change(link, wanted):
             return link
     is_bare = wanted.kind == "commit" and len(wanted.ref) >= _MIN_BARE_ID_CHARS and wanted.ref in shown
     return wanted if is_bare else None
 
 
 def is_upstream(inquiry: Inquiry, repository: str) -> bool:
-    try:
-        return identity(repository) in {identity(own.url) for own in inquiry.case.upstream().repositories}
-    except Unsupported:
-        return False
+    return identity(repository) in {
+        identity(own.url) for own in inquiry.question.origin.upstream.repositories
+    }

@@ -3,16 +3,19 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from cve_agent.base.errors import CollectionError, Unsupported
-from cve_agent.decisions.investigation import briefing, prompt
+from cve_agent.decisions.investigation import prompt
 from cve_agent.decisions.investigation.answer import Answer
-from cve_agent.decisions.investigation.case import Case, Finding, InvestigationAborted
+from cve_agent.decisions.investigation.checks import checks
 from cve_agent.decisions.investigation.grounding import ground, needs_human
 from cve_agent.decisions.investigation.inquiry import Inquiry
-from cve_agent.decisions.investigation.ledger import Observation, refusal
+from cve_agent.decisions.investigation.observation import Observation, refusal
+from cve_agent.decisions.investigation.question import Finding, InvestigationAborted, Question
 from cve_agent.decisions.investigation.steps import Hook, Step, StepReport, T
+from cve_agent.decisions.investigation.ticket_facts import observations_in, ticket_facts
 from cve_agent.decisions.investigation.tools.probe import partial_details
 from cve_agent.decisions.investigation.tools.registry import DECLARATIONS, TOOLS
 from cve_agent.result import CollectionRecord, EvidenceKind, ModelUsage
@@ -25,16 +28,16 @@ MAX_CALLS_PER_TURN = 8
 log = logging.getLogger(__name__)
 
 
-def investigate(case: Case, client: ModelClient, hook: Hook = Step.run) -> Finding:
+def investigate(question: Question, client: ModelClient, hook: Hook = Step.run) -> Finding:
     """Every model call and tool call goes through `hook`. Raises InvestigationAborted if one fails."""
-    run = _Run(Inquiry(case), client, hook)
+    run = _Run(Inquiry(question), client, hook)
     try:
         finding = ground(run.inquiry, run.converse())
     except UnusableReply as reason:
         finding = needs_human(f"The investigation reached no verdict: {reason}.")
     except CollectionError as error:
         raise InvestigationAborted(error, run.records, run.usage) from None
-    return finding.model_copy(update={"records": run.records, "usage": run.usage})
+    return replace(finding, records=tuple(run.records), usage=run.usage)
 
 
 class _Run:
@@ -47,12 +50,13 @@ class _Run:
         self._calls: list[Json] = []
 
     def converse(self) -> Answer:
-        facts = briefing.ticket_facts(self.inquiry)
-        checks = [
+        facts = ticket_facts(self.inquiry.question)
+        self.inquiry.observations.update(observations_in(facts))
+        checked = [
             {"check": name, **self._observe(f"C{number}", name, kind, work)}
-            for number, (name, kind, work) in enumerate(briefing.checks(self.inquiry), 1)
+            for number, (name, kind, work) in enumerate(checks(self.inquiry), 1)
         ]
-        opening = prompt.opening(facts, checks)
+        opening = prompt.opening(facts, checked)
         history: list[Exchange] = []
         for turn in range(1, MAX_TOOL_TURNS + 1):
             reply = self._ask(f"model_turn_{turn}", Request(prompt.SYSTEM, opening, history, DECLARATIONS))

@@ -1,33 +1,70 @@
-"""What is known about a ticket before anything is judged. This is all that a model is told of it."""
+"""All that the model is told of the ticket."""
 
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 
-from cve_agent.base.schema import Record
+from cve_agent.decisions.investigation.observation import Conclusion, Observation
+from cve_agent.decisions.investigation.question import Question
+from cve_agent.decisions.vetting import NoFix
+from cve_agent.services.model.interface import Json
+from cve_agent.services.tickets.recommendation import is_recommendation
+from cve_agent.services.tickets.ticket import Comment
+
+MAX_TEXT_CHARS = 12_000
+MAX_DISCUSSION_CHARS = 24_000
+MAX_REMARKS = 50
+_TICKET_FIELDS = {"labels", "status", "resolution", "fixed_in_build", "affected_components"}
+_BUILD_FIELDS = ("built_nvr", "sbom_nvr", "sbom_url")
 
 
-class Remark(Record):
-    """A comment by anyone but the agent, other than the one that holds the trusted analysis."""
+def ticket_facts(question: Question) -> Json:
+    facts, fix = question.facts, question.found.fix
+    ticket, trusted = facts.ticket, facts.claim.trusted
+    comments = [
+        comment
+        for comment in ticket.comments
+        if not is_recommendation(comment) and not (trusted and comment == trusted.comment)
+    ]
+    remarks = _newest(comments)
+    shown = {
+        "ticket": ticket.key,
+        "package": facts.package,
+        "cves": list(facts.claim.cves),
+        "summary": _clip(ticket.summary),
+        "description": _clip(ticket.description),
+        **ticket.model_dump(include=_TICKET_FIELDS),
+        "cve_analysis_block": _clip(facts.analysis.block) if facts.analysis else None,
+        "analysis_trusted": trusted is not None,
+        "discussion": remarks,
+        "built_nvr": facts.built_nvr,
+        "sbom_nvr": question.sbom.nvr if question.sbom is not None else None,
+        "sbom_url": facts.shipped.sbom.url if facts.shipped.sbom else None,
+    }
+    if omitted := len(comments) - len(remarks):
+        shown["older_comments_omitted"] = omitted
+    if isinstance(fix, NoFix) and fix.refusal:
+        shown["fix_obstacle"] = fix.refusal
+    return shown
 
-    created: datetime | None
-    body: str
+
+def observations_in(shown: Json) -> Iterator[tuple[str, Observation]]:
+    """Each field is cited by its name. Only the trusted analysis can carry an answer."""
+    for key, value in shown.items():
+        if key == "cve_analysis_block" and shown["analysis_trusted"]:
+            yield key, Observation("analysis", {key: value}, bears_on=tuple(Conclusion), passages=[value])
+        else:
+            yield key, Observation("build" if key in _BUILD_FIELDS else "ticket", {key: value})
 
 
-class TicketFacts(Record):
-    ticket: str
-    package: str
-    cves: list[str]
-    summary: str
-    description: str = ""
-    labels: list[str] = []
-    status: str | None = None
-    resolution: str | None = None
-    fixed_in_build: str | None = None
-    affected_components: list[str] = []
-    """The upstream components that the CVE names, which may be bundled in the package."""
-    cve_analysis_block: str | None = None
-    analysis_trusted: bool = False
-    """Whether a configured analysis author wrote the block; if not, it is just another comment."""
-    discussion: list[Remark] = []
-    built_nvr: str | None = None
-    sbom_nvr: str | None = None
-    sbom_url: str | None = None
+def _clip(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    return text if len(text) <= limit else f"{text[:limit]} [cut]"
+
+
+def _newest(comments: Sequence[Comment]) -> list[Json]:
+    kept: list[Json] = []
+    left = MAX_DISCUSSION_CHARS
+    for comment in reversed(comments[-MAX_REMARKS:]):
+        if left > 0:
+            body = _clip(comment.body, min(left, MAX_TEXT_CHARS))
+            kept.append({**comment.model_dump(mode="json", include={"created"}), "body": body})
+            left -= len(body)
+    return kept[::-1]

@@ -1,21 +1,25 @@
-"""Checks an upstream fix against the packaged source."""
+"""Checks a fix against the packaged source: the known one, the package's own patches, or the model's pick."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.schema import Section
-from cve_agent.decisions.investigation.case import KnownFix
-from cve_agent.decisions.investigation.claims.patches import changed_code, cves_patched_by
-from cve_agent.decisions.investigation.commits import is_upstream, shown_link
+from cve_agent.decisions import vetting
+from cve_agent.decisions.investigation.commits import shown_link
 from cve_agent.decisions.investigation.inquiry import MAX_READ_CHARS, Inquiry
-from cve_agent.decisions.investigation.ledger import CODE_ABSENT, Claim, Observation, Support, refusal
-from cve_agent.decisions.investigation.tools import text
+from cve_agent.decisions.investigation.observation import ABSENCES, Conclusion, Observation, refusal
+from cve_agent.decisions.investigation.tools import package_files, text
+from cve_agent.decisions.patch_refs import ref_of
+from cve_agent.decisions.upstream_check import upstream_check
+from cve_agent.decisions.vetting import NoFix, VettedFix
+from cve_agent.package.patches.mail import message_of
 from cve_agent.remedies.backport.check import FixCheck, check_fix
-from cve_agent.remedies.upstream.discovery import Discovery
 from cve_agent.services.forges.fix import Fix
 from cve_agent.services.forges.links import Link
-from cve_agent.services.forges.patch_text import message, picked_from
 from cve_agent.services.model.interface import Json
 
 _MAX_PATHS = 100
@@ -34,17 +38,17 @@ class Commit(Section):
 
 
 def check_upstream_fix(inquiry: Inquiry, arguments: Commit) -> Observation:
-    """Test whether a known upstream fix applies to the packaged source or is in it. Once only."""
+    """Test whether a fix in the package's upstream applies to the packaged source or is in it. Once only."""
     inquiry.require_read_budget()
     if inquiry.fix_check_used:
         raise Unsupported("the one fix check of this ticket is used up")
     if (link := shown_link(inquiry, arguments.url)) is None:
         return refusal("fix_check", "that is no commit from the facts or a tool result", final=False)
-    if link.refusal:
-        raise Unsupported(link.refusal)
+    if refused := vetting.admit(vetting.cited([link]), inquiry.question.origin):
+        raise Unsupported(refused.refusal)
     inquiry.prepared()
     try:
-        observation = _check(inquiry, [link], inquiry.case.forges.fixes([link]), origin="model")
+        observation = _check_cited(inquiry, link)
     except Unsupported as reason:
         observation = refusal("fix_check", str(reason))
     except CollectionError as error:
@@ -56,117 +60,96 @@ def check_upstream_fix(inquiry: Inquiry, arguments: Commit) -> Observation:
     return observation
 
 
-def check_known_fix(inquiry: Inquiry, known: KnownFix) -> Observation:
-    fixes = known.fixes or inquiry.case.forges.fixes(known.links)
-    inquiry.known_origins = {fix.origin for fix in fixes}
-    found = _check(inquiry, known.links, fixes, origin=known.origin)
-    if not known.incomplete:
-        return found
-    # Any search may miss a commit, whereas a named fix is called incomplete for a specific reason.
-    objection = {Claim.FIXED: known.incomplete} if known.origin == "analysis" else {}
-    return replace(
-        found,
-        result={**found.result, "may_be_incomplete": known.incomplete},
-        rules_out={**{c: why for c, why in found.rules_out.items() if c is not Claim.AFFECTED}, **objection},
+def _check_cited(inquiry: Inquiry, link: Link) -> Observation:
+    question = inquiry.question
+    fixes = question.forges.fixes([link])
+    check, patches = check_fix(inquiry.prepared(), fixes), [ref_of(fix) for fix in fixes]
+    cve = next(iter(_named(inquiry, *(patch.message for patch in patches))), inquiry.claim.cves[0])
+    upstream = upstream_check(question.discovery, [link], cve)
+    fix = vetting.vet(vetting.cited([link]), patches, upstream, cve)
+    unfinished = (search.detail for search in upstream.later.records if search.outcome != "success")
+    objection = fix.second_thoughts or next(
+        (f"upstream's history could not be searched for follow-ups ({why})" for why in unfinished), None
     )
+    # Any old commit is present in the source, and a forge serves a fork's under upstream's address too.
+    doubt = fix.refusal if isinstance(fix, NoFix) else None
+    if (taken := upstream.taken[link.url]).answer != "yes":
+        doubt = doubt or f"upstream is not shown to have taken it: {taken.detail}"
+    found = _observed(inquiry, fixes, check, "model", doubt or objection)
+    contradicts = dict(found.contradicts)
+    if objection:
+        contradicts[Conclusion.FIXED] = objection
+    return replace(found, contradicts=contradicts)
 
 
-def _check(inquiry: Inquiry, links: Sequence[Link], fixes: Sequence[Fix], *, origin: str) -> Observation:
-    cves, is_known = inquiry.flaw.cves, origin != "model"
-    changes = [changed_code(fix.patch) for fix in fixes]
-    paths = {path for change in changes for path in change}
-    named = frozenset(cve for fix in fixes for cve in cves_patched_by(fix.patch, cves))
-    from_upstream = all(is_upstream(inquiry, link.repository) for link in links)
-    if is_known or from_upstream:
-        inquiry.fix_paths |= paths
-        inquiry.flawed_lines.update(*(lines for change in changes for lines in change.values()))
+def check_known_fix(inquiry: Inquiry, fix: VettedFix) -> Observation:
+    fixes = inquiry.question.patches
     check = check_fix(inquiry.prepared(), fixes)
-    # A record may list the commit that brought the flaw in, but no packager carries that as a patch.
-    tied = bool(origin == "analysis" or named or (is_known and check.carried_by))
-    doubt = _doubt(inquiry, links, fixes, is_known=is_known, tied=tied, from_upstream=from_upstream)
-    # The caller has looked at what became of the analysis's fix.
-    later = (
-        _afterthought(inquiry, links)
-        if not doubt and origin != "analysis" and check.state == "present"
-        else None
-    )
+    # A record may list the commit that brought the flaw in.
+    carriers = [message_of(inquiry.source.files.read(name)) for name in check.carried_by]
+    is_named = _named(inquiry, *(patch.message for patch in fix.patches), *check.carried_by, *carriers)
+    found = _observed(inquiry, fixes, check, fix.voucher, None if is_named else fix.unattributed)
+    return replace(found, result={**found.result, "may_be_incomplete": fix.gap})
+
+
+def patches_for_the_cve(inquiry: Inquiry) -> list[Fix]:
+    """The declared patches whose name, message or comment in the spec has the CVE's id, applied or not."""
+    found = {}
+    with suppress(Unsupported):
+        spec, files = inquiry.source.spec, package_files.text_files(inquiry)[0]
+        lines = text.decode(spec.content).split("\n")
+        for patch in (patch for build in spec.builds for patch in build.patches if patch.file in files):
+            comment = takewhile(lambda line: line.startswith("#"), reversed(lines[: patch.line - 1]))
+            if _named(inquiry, patch.file, message_of(files[patch.file]), *comment):
+                found[patch.file] = Fix(files[patch.file], patch.file)
+    return list(found.values())
+
+
+def check_carried(inquiry: Inquiry, patches: Sequence[Fix]) -> Observation:
+    """A patch may be left out of %prep, or undone by a later one."""
+    return _observed(inquiry, patches, check_fix(inquiry.prepared(), patches), "packaging", None)
+
+
+def _named(inquiry: Inquiry, *texts: str) -> list[str]:
+    return [cve for cve in cve_ids("\n".join(texts).replace("_", "-")) if cve in inquiry.claim.cves]
+
+
+def _observed(
+    inquiry: Inquiry, fixes: Sequence[Fix], check: FixCheck, named_by: str, doubt: str | None
+) -> Observation:
     whole = text.decode(b"".join(fix.patch[: 4 * MAX_READ_CHARS + 1] for fix in fixes))
     excerpt = inquiry.excerpt(whole)
     result: Json = {
         "commits": [fix.origin for fix in fixes][:_MAX_PATHS],
-        "named_by": origin,
+        "named_by": named_by,
         "state": check.state,
         "meaning": _MEANINGS[check.state],
         "detail": check.detail[:1000],
         "paths": check.paths[:_MAX_PATHS],
+        "carried_by": check.carried_by[:_MAX_PATHS],
         "taint": check.taint,
-        "not_shown_to_be_the_fix": doubt or later,
+        "not_shown_to_be_the_fix": doubt,
         "patch_diff": excerpt,
         "patch_truncated": len(excerpt) < len(whole),
         "provenance": inquiry.provenance(),
     }
-    supports = []
-    if paths and not (doubt or later or check.taint) and check.state == "present":
-        supports = [Support(Claim.FIXED, cves=named, conclusive=origin == "analysis")]
-    elif paths and not check.taint and (is_known or from_upstream) and check.state == "applies":
-        supports = [Support(Claim.AFFECTED)]
-    rules_out = (
-        _rules_out(check, proved=any(s.conclusive for s in supports)) if is_known or from_upstream else {}
-    )
-    if later:
-        rules_out[Claim.FIXED] = later
-    if named and from_upstream:
-        rules_out[Claim.NO_FIX] = f"{fixes[0].origin} is an upstream commit for the CVE"
+    bears_on, contradicts = set(), {}
+    if check.state == "present" and not doubt:
+        inquiry.is_patched |= bool(check.carried_by)
+        bears_on = {Conclusion.FIXED}
+        contradicts = dict.fromkeys(ABSENCES, f"the source holds the code that {fixes[0].origin} fixed")
+    elif check.state != "present" and _finds_its_code(check):
+        bears_on = {Conclusion.AFFECTED} if check.state == "applies" else set()
+        reason = f"the source holds code that {fixes[0].origin} changes, without the whole fix"
+        contradicts = dict.fromkeys([*ABSENCES, Conclusion.FIXED], reason)
+    if not doubt or _named(inquiry, *(message_of(fix.patch) for fix in fixes)):
+        contradicts[Conclusion.NO_FIX] = f"{fixes[0].origin} is a change for the CVE"
     details = {**text.counts(result), "state": check.state, "commits": " ".join(result["commits"])}
-    return Observation("fix_check", result, "success", details, supports, rules_out)
+    return Observation(
+        "fix_check", result, "success", details, () if check.taint else bears_on, None, contradicts
+    )
 
 
-def _doubt(
-    inquiry: Inquiry,
-    links: Sequence[Link],
-    fixes: Sequence[Fix],
-    *,
-    is_known: bool,
-    tied: bool,
-    from_upstream: bool,
-) -> str | None:
-    """Any old commit is present in the source, so presence counts only for the flaw's real fix."""
-    if not from_upstream:
-        return "it is not in the package's known upstream repository"
-    if not tied:
-        return "neither the trusted analysis nor its own message ties it to the CVE"
-    if not is_known and (obstacle := inquiry.case.fix_obstacle):
-        return f"one commit cannot settle it: {obstacle}"
-    if not is_known and len(inquiry.known_origins) > 1:
-        return "the known fix has several commits, and one cannot stand for them all"
-    if not is_known and inquiry.known_origins and not _is_copy(fixes, inquiry.known_origins):
-        return "it is not the known fix or a copy of it, so it may be an earlier attempt"
-    for link in links:
-        # A forge serves the commits of every fork under the upstream's address too.
-        taken = inquiry.case.forges.taken(link)
-        if taken.answer == "no" or (taken.answer == "unknown" and not is_known):
-            return f"upstream is not shown to have accepted it: {taken.detail}"
-    return None
-
-
-def _is_copy(fixes: Sequence[Fix], origins: set[str]) -> bool:
-    picked = [commit for fix in fixes for commit in picked_from(message(fix.patch))]
-    return any(fix.origin in origins for fix in fixes) or any(c in url for c in picked for url in origins)
-
-
-def _afterthought(inquiry: Inquiry, links: Sequence[Link]) -> str | None:
-    """A commit that upstream had to revert or complete is not the whole fix."""
-    settings = inquiry.case.settings
-    discovery = Discovery(settings.discovery, settings.forges, settings.feeds, settings.retry)
-    later = [item for cve in inquiry.facts.cves for item in discovery.follow_ups(links, cve).evidence]
-    return f"upstream came back to the fix. {later[0].detail}" if later else None
-
-
-def _rules_out(check: FixCheck, *, proved: bool) -> dict[Claim, str]:
-    if check.state == "does_not_fit":
-        return {}
-    if check.state != "present":
-        reason = "a fix check found the code that an upstream fix changes, without the whole fix"
-        return dict.fromkeys([*CODE_ABSENT, Claim.FIXED], reason)
-    claims = [*CODE_ABSENT, Claim.AFFECTED] if proved else CODE_ABSENT
-    return dict.fromkeys(claims, "a fix check found an upstream fix in the packaged source")
+def _finds_its_code(check: FixCheck) -> bool:
+    fits = (hunk.state == "fits" and hunk.path in check.paths for hunk in check.hunks)
+    return check.state != "does_not_fit" or any(fits)

@@ -13,7 +13,7 @@ from cve_agent.base.http import MIB, Http
 from cve_agent.base.identifiers import ServiceUrl
 from cve_agent.base.schema import Section
 from cve_agent.decisions.investigation.inquiry import Inquiry
-from cve_agent.decisions.investigation.ledger import Observation
+from cve_agent.decisions.investigation.observation import Observation
 from cve_agent.services.model.interface import Json
 
 MAX_METADATA_BYTES = 16 * MIB
@@ -30,7 +30,7 @@ class Release(Section):
 def lookup_npm_release(inquiry: Inquiry, wanted: Release) -> Observation:
     """Get an npm release's date, gitHead, repository and integrity. One of three package lookups."""
     inquiry.require_lookup_budget()
-    registry = inquiry.case.settings.investigation.npm_registry or _user_registry(wanted.name)
+    registry = inquiry.question.settings.npm_registry or _user_registry(wanted.name)
     url = f"{registry}/{quote(wanted.name, safe='@')}"
     try:
         document = _get(url)
@@ -80,13 +80,12 @@ def _text(value: Any, *keys: str) -> str | None:
 
 def _note_shipped_commit(inquiry: Inquiry, wanted: Release, result: Json) -> None:
     """The probe may take this commit for what ships, if the release is the flawed component's only copy."""
-    sbom, name = inquiry.case.sbom, wanted.name.lower()
+    sbom, name = inquiry.question.sbom, wanted.name.lower()
     if not (sbom and inquiry.sbom_is_built and result["gitHead"] and result["repository"]):
         return
     copies = {(c.version, c.binary_presence) for c in sbom.search(name).components if c.name.lower() == name}
-    if copies == {(wanted.version, "present")} and [c.name.lower() for c in inquiry.flaw.components] == [
-        name
-    ]:
+    named = [component.lower() for component in inquiry.claim.components]
+    if copies == {(wanted.version, "present")} and named == [name]:
         inquiry.shipped_commits[result["gitHead"]] = result["repository"]
 
 

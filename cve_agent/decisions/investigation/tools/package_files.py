@@ -1,17 +1,14 @@
 """Lists, reads and searches the package's directory in the packaging repository."""
 
 import os
-from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from cve_agent.base.errors import CollectionError, Unsupported
-from cve_agent.base.identifiers import cve_ids
+from cve_agent.base.errors import CollectionError
 from cve_agent.base.schema import Section
-from cve_agent.decisions.investigation.claims.exclusions import exclusions
-from cve_agent.decisions.investigation.claims.patches import naming_patches
 from cve_agent.decisions.investigation.inquiry import Inquiry
-from cve_agent.decisions.investigation.ledger import Claim, Observation, Support, refusal
+from cve_agent.decisions.investigation.observation import CLEARS, Conclusion, Observation, refusal
 from cve_agent.decisions.investigation.tools import text
 from cve_agent.services.model.interface import Json
 
@@ -60,7 +57,8 @@ def list_package_files(inquiry: Inquiry, _: Section) -> Observation:
     """List the package's packaging files: spec, patches, build configuration."""
     paths = _paths(inquiry)
     result = {"paths": paths[:MAX_LISTED_PATHS], "truncated": len(paths) > MAX_LISTED_PATHS}
-    return _observed(inquiry, result, _carried(inquiry, text_files(inquiry)[0], []), found=bool(paths))
+    # A file's name may point at a fix, but says nothing of how the package is built.
+    return replace(_observed(inquiry, result, paths), bears_on={Conclusion.FIXED})
 
 
 def read_package_file(inquiry: Inquiry, window: text.Window) -> Observation:
@@ -71,11 +69,8 @@ def read_package_file(inquiry: Inquiry, window: text.Window) -> Observation:
         return refusal("package_file", "the package directory has no such file", final=False)
     if (data := _read(inquiry, path)) is None:
         return refusal("package_file", "the file is binary or larger than 8 MiB")
-    files = text_files(inquiry)[0]
-    supports = _settings(inquiry, path, data, files)
     result = {"path": path, **text.read_window(inquiry, data, window)}
-    supports += _carried(inquiry, files, [(path, result["content"])])
-    return _observed(inquiry, result, supports, found=bool(result["content"]))
+    return _observed(inquiry, result, [result["content"]])
 
 
 def search_package_files(inquiry: Inquiry, arguments: text.Query) -> Observation:
@@ -83,41 +78,11 @@ def search_package_files(inquiry: Inquiry, arguments: text.Query) -> Observation
     files, complete = text_files(inquiry)
     found = list(islice(text.matching_lines(files.items(), arguments.query), text.MAX_LINE_MATCHES + 1))
     matches = found[: text.MAX_LINE_MATCHES]
-    supports = []
-    for path in dict.fromkeys(match["path"] for match in matches):
-        supports += _settings(inquiry, path, files[path], files)
-    naming = [match for match in matches if inquiry.flaw.cves.intersection(cve_ids(match["text"]))]
-    supports += _carried(inquiry, files, [(match["path"], match["text"]) for match in naming])
     result = {"matches": matches, "truncated": len(found) > len(matches) or not complete}
-    return _observed(inquiry, result, supports, found=bool(matches))
+    return _observed(inquiry, result, [match["text"] for match in matches])
 
 
-def _observed(inquiry: Inquiry, result: Json, supports: list[Support], *, found: bool) -> Observation:
+def _observed(inquiry: Inquiry, result: Json, passages: list[str]) -> Observation:
     result["provenance"] = inquiry.provenance()
-    return Observation("package_file", result, text.outcome(result, found), text.counts(result), supports)
-
-
-def _settings(inquiry: Inquiry, path: str, data: bytes, files: dict[str, bytes]) -> list[Support]:
-    """What the spec, or a configuration file that it declares, leaves out of the build."""
-    with suppress(Unsupported):
-        spec = inquiry.source.spec
-        is_spec = data == spec.content
-        if is_spec or all(path in (item.file for item in build.sources) for build in spec.builds):
-            return exclusions(
-                text.decode(data),
-                is_spec=is_spec,
-                flaw=inquiry.flaw,
-                every_file=map(text.decode, files.values()),
-                source_paths=lambda: inquiry.prepared().paths(),
-            )
-    return []
-
-
-def _carried(inquiry: Inquiry, files: dict[str, bytes], shown: list[tuple[str, str]]) -> list[Support]:
-    """A patch for the CVE may be cited by its content, its name, or its tag or comment in the spec."""
-    supports = []
-    with suppress(Unsupported):
-        for patch in naming_patches(inquiry.source.spec, files, inquiry.flaw.cves):
-            passages = [*patch.labels, *(content for path, content in shown if path == patch.file)]
-            supports += [Support(Claim.FIXED, passage, patch.fixes) for passage in passages if patch.fixes]
-    return supports
+    outcome = text.outcome(result, any(passages))
+    return Observation("package_file", result, outcome, text.counts(result), CLEARS, passages)

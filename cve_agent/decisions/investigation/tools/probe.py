@@ -1,15 +1,13 @@
 """One look into an upstream repository's history and advisories."""
 
-import re
-
 from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.schema import Section
-from cve_agent.decisions.investigation.claims.statements import no_fix_statements
 from cve_agent.decisions.investigation.commits import is_upstream
 from cve_agent.decisions.investigation.inquiry import Inquiry
-from cve_agent.decisions.investigation.ledger import CODE_ABSENT, Claim, Observation, Support, refusal
+from cve_agent.decisions.investigation.observation import ABSENCES, CLEARS, Conclusion, Observation, refusal
 from cve_agent.decisions.investigation.tools import text
-from cve_agent.remedies.upstream.probe import Excerpt, ProbeFailure, ProbeResult, probe
+from cve_agent.remedies.upstream.probe import ProbeFailure, ProbeResult, probe
 from cve_agent.result import Outcome
 from cve_agent.services.forges.repository import identity, repository_of
 
@@ -33,8 +31,8 @@ def probe_upstream(inquiry: Inquiry, target: Target) -> Observation:
     """Search an upstream Git repository's history and advisories for the CVE or a fix commit. Once only."""
     if inquiry.probe_used:
         raise Unsupported("the one upstream probe of this ticket is used up")
-    cve = (target.cve or next(iter(inquiry.facts.cves), "")).upper()
-    if cve not in inquiry.flaw.cves:
+    cve = (target.cve or inquiry.claim.cves[0]).upper()
+    if cve not in inquiry.claim.cves:
         return refusal("upstream", "that is not a CVE of this ticket", final=False)
     try:
         found = probe(
@@ -42,8 +40,8 @@ def probe_upstream(inquiry: Inquiry, target: Target) -> Observation:
             cve,
             fix_commit=target.fix_commit,
             base_commit=target.base_commit,
-            forges=inquiry.case.settings.forges,
-            settings=inquiry.case.settings.discovery,
+            forges=inquiry.question.forges.settings,
+            settings=inquiry.question.discovery_settings,
         )
         observation = _observed(inquiry, found, cve, target.base_commit)
     except Unsupported as reason:
@@ -75,36 +73,28 @@ def _observed(inquiry: Inquiry, found: ProbeResult, cve: str, base: str | None) 
         candidate["commit"] = candidate["commit"] if candidate["resolved"] else None
     resolved = [candidate for candidate in found.candidates if candidate.resolved]
     fixes = [item for item in resolved if item.claims_fix and item.changes_source and item.on_a_branch]
-    supports = [item for excerpt in found.advisories for item in _no_fix(excerpt, cve)] if is_own else []
-    rules_out = {}
+    # An excerpt from a list of advisories runs into its neighbours, whose words are not about this CVE.
+    excerpts = [item.text for item in found.advisories if is_own and set(cve_ids(item.text)) <= {cve}]
+    passages: list[str] | None = excerpts
+    bears_on, contradicts = CLEARS | {Conclusion.NO_FIX}, {}
     if any(item.changes_source and item.source != "supplied" for item in resolved) or fixes:
-        rules_out[Claim.NO_FIX] = "the probe found a commit for the CVE"
+        contradicts[Conclusion.NO_FIX] = "the probe found a commit for the CVE"
     if base_ships and any(item.ancestor_of_base is False and item.applies_to_base for item in fixes):
-        supports.append(Support(Claim.AFFECTED))
-        rules_out |= dict.fromkeys([*CODE_ABSENT, Claim.FIXED], "the shipped release lacks an upstream fix")
+        bears_on, passages = frozenset({Conclusion.AFFECTED}), None
+        contradicts |= dict.fromkeys(
+            [*ABSENCES, Conclusion.FIXED], "the shipped release lacks an upstream fix"
+        )
     elif base_ships and fixes and not found.more_candidates and all(c.ancestor_of_base for c in resolved):
-        supports.append(Support(Claim.FIXED, cves=frozenset({cve})))
+        bears_on, passages = frozenset({Conclusion.FIXED}), None
     outcome: Outcome = "success" if resolved or found.advisories else "empty"
     if len(resolved) < len(found.candidates) or found.base_commit_resolved is False:
         outcome = "partial"
     return Observation(
-        "upstream", {**result, "caveat": _CAVEAT}, outcome, _details(found), supports, rules_out
+        "upstream", {**result, "caveat": _CAVEAT}, outcome, _details(found), bears_on, passages, contradicts
     )
 
 
 def _ships(inquiry: Inquiry, found: ProbeResult, base: str | None) -> bool:
     """The model chooses the base, and any fix is an ancestor of a late enough one."""
-    published = repository_of(inquiry.shipped_commits.get(base or "", ""), inquiry.case.settings.forges)
+    published = repository_of(inquiry.shipped_commits.get(base or "", ""), inquiry.question.forges.settings)
     return published is not None and identity(published.url) == identity(found.repository)
-
-
-def _no_fix(excerpt: Excerpt, cve: str) -> list[Support]:
-    # An excerpt may begin and end within a line, and one from a list of advisories runs into its neighbours.
-    lines = excerpt.text.replace("\r\n", "\n").split("\n")[:-1]
-    whole = "\n".join(line for number, line in enumerate(lines) if number or cve in line.upper())
-    is_dedicated = cve in excerpt.path.upper()
-    return [
-        Support(Claim.NO_FIX, statement.passage, frozenset({cve}))
-        for statement in no_fix_statements(re.sub(r"(?<!\n)\n(?!\n)", " ", whole))
-        if statement.cves == {cve} or (is_dedicated and not statement.cves)
-    ]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from cve_agent.base.schema import Section, describe
 from cve_agent.decisions.investigation.inquiry import Inquiry
-from cve_agent.decisions.investigation.ledger import Observation, refusal
+from cve_agent.decisions.investigation.observation import Observation, refusal
 from cve_agent.decisions.investigation.tools import fix_check, npm, package_files, probe, sboms, source, text
 from cve_agent.result import EvidenceKind
 from cve_agent.services.model.interface import Json, ToolDeclaration

@@ -4,7 +4,7 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import PACKAGE_NAME
 from cve_agent.base.schema import Section
 from cve_agent.decisions.investigation.inquiry import Inquiry
-from cve_agent.decisions.investigation.ledger import Claim, Observation, Support, refusal
+from cve_agent.decisions.investigation.observation import EITHER_WAY, Observation, refusal
 from cve_agent.decisions.investigation.tools import text
 from cve_agent.package.sbom.index import Matches, SbomIndex
 from cve_agent.services.builds.interface import latest
@@ -20,22 +20,15 @@ class Lookup(Section):
 
 def search_sbom(inquiry: Inquiry, arguments: text.Query) -> Observation:
     """Find components in this package's SBOM by name or package URL. Only `present` shows that one ships."""
-    if inquiry.case.sbom is None:
+    if inquiry.question.sbom is None:
         raise Unsupported("this package has no SBOM")
-    matches = inquiry.case.sbom.search(arguments.query)
+    matches = inquiry.question.sbom.search(arguments.query)
     result = {
         **matches.model_dump(),
-        "sbom_nvr": inquiry.case.sbom.nvr,
+        "sbom_nvr": inquiry.question.sbom.nvr,
         "is_built_nvr": inquiry.sbom_is_built,
     }
-    return _observed(result, matches, sbom_supports(inquiry, matches))
-
-
-def sbom_supports(inquiry: Inquiry, matches: Matches) -> list[Support]:
-    shipped = [f"{hit.name} {hit.purl}" for hit in matches.components if hit.binary_presence == "present"]
-    bundled = [component for component in inquiry.flaw.components if component.is_foreign]
-    found = any(component.named_in(hit) for component in bundled for hit in shipped)
-    return [Support(Claim.AFFECTED)] if found and inquiry.sbom_is_built else []
+    return _observed(result, matches, is_current=inquiry.sbom_is_built)
 
 
 def lookup_shipped_package(inquiry: Inquiry, arguments: Lookup) -> Observation:
@@ -43,7 +36,7 @@ def lookup_shipped_package(inquiry: Inquiry, arguments: Lookup) -> Observation:
     inquiry.require_lookup_budget()
     if not PACKAGE_NAME.fullmatch(arguments.package):
         return refusal("sbom", "that is not a package name", final=False)
-    store = inquiry.case.builds
+    store = inquiry.question.builds
     build, locations = latest(store.builds(arguments.package)), store.sboms(arguments.package)
     sbom = SbomIndex(store.read_sbom(locations[-1])) if locations else None
     inquiry.lookups_left -= 1
@@ -57,10 +50,13 @@ def lookup_shipped_package(inquiry: Inquiry, arguments: Lookup) -> Observation:
     }
     if not matches.components:
         result["binary_presence"] = "unknown"
-    return _observed(result, matches, [])
+    return _observed(result, matches, is_current=bool(sbom and build and sbom.nvr == str(build.nvr)))
 
 
-def _observed(result: Json, matches: Matches, supports: list[Support]) -> Observation:
+def _observed(result: Json, matches: Matches, *, is_current: bool) -> Observation:
     details = {key: result[key] for key in ("nvr", "sbom_nvr", "sbom_url") if result.get(key)}
     details["components_count"] = len(matches.components)
-    return Observation("sbom", result, text.outcome(result, bool(matches.components)), details, supports)
+    # Scanners miss compiled-in and minified code, so only a hit that ships shows anything.
+    ships = is_current and any(hit.binary_presence == "present" for hit in matches.components)
+    outcome = text.outcome(result, bool(matches.components))
+    return Observation("sbom", result, outcome, details, EITHER_WAY if ships else ())

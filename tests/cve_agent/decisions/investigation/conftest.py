@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.investigation import Bench
+from tests.support.investigation import Scenario
 
 
 @pytest.fixture
-def bench(server, tls_server, tmp_path):
-    return Bench(server, tls_server, tmp_path)
+def scenario(server, tls_server, tmp_path):
+    return Scenario(server, tls_server, tmp_path)

@@ -1,1 +1,0 @@
-"""What a piece of text can show about a flaw, judged by code."""
