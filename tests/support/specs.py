@@ -35,11 +35,25 @@ def doubling(kind, seed):
     return "\n".join([f"%{kind} m0 {seed}", *lines, "URL: %{m50}"])
 
 
+def layers(count, uses, seed="x", options=""):
+    """Macros m0 to m`count`, each of which has the body `uses`, with N for the one before."""
+    lines = [f"%define m{n + 1}{options} {uses.replace('N', f'm{n}')}" for n in range(count)]
+    return "\n".join([f"%define m0{options} {seed}", *lines, ""])
+
+
 BOMBS = {
     "lazy doubling": (spec_text(doubling("define", "x" * 500)), "MiB"),
     "eager doubling": (spec_text(doubling("global", "x")), "MiB"),
     "doubling of nothing": (spec_text(doubling("define", "%{nil}")), "steps"),
     "doubling of shell": (spec_text(doubling("define", "%(echo a | tr a b)")), "steps"),
+    "wide": (spec_text(layers(5, "%{N}" * 100) + "URL: %m5"), "one line"),
+    "parametric": (spec_text(layers(40, "%{N %1}%{N -a %1}", "%1", "(a)") + "URL: %{m40 x}"), "one line"),
+    "through %expand": (spec_text(layers(20, "%{expand:%%{N}%%{N}}") + "URL: %m20"), "one line"),
+    "many options": (spec_text(layers(9, "%{N}%{N -" + "a" * 6000 + "}", options="(a)") + "%m9"), "one line"),
+    "definitions spread over lines": (
+        spec_text(layers(8, "%{N}%{N}", "%{expand:%%define a 1}") + "%m8\n" * 200),
+        "evaluation takes more than 80,",
+    ),
     "recursion": (spec_text("%define a %{a}\nURL: %a"), "deep"),
     "recursion in an expression": (spec_text("%define a %[((((((((%{a}))))))))]\nURL: %a"), "deep"),
     "recursion in a native macro": (spec_text("%define srcname %pypi_source\nURL: %srcname"), "deep"),

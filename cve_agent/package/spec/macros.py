@@ -13,9 +13,12 @@ from cve_agent.package.spec.unknown import PLACEHOLDER, Unknowns, shown
 
 MAX_DEPTH = 64
 """rpm's own limit."""
-MAX_STEPS = 400_000
-MAX_CHARACTERS = 32 * 2**20
+# A spec's allowance grows with its length, so that a short one cannot be costly. The figures of real specs,
+# from which these are taken, are in docs/specs.md.
+BASE_STEPS, CHARACTERS_PER_STEP = 80_000, 16
+BASE_CHARACTERS, GROWTH = 8 * 2**20, 6
 """Read and written by all expansions together."""
+MAX_EXPANSION_STEPS = 20_000
 _IDIOM_STEPS = 200
 
 QUOTE = "\x1f"
@@ -50,7 +53,8 @@ class _Call:
 
 
 class Macros:
-    def __init__(self, provided: Mapping[str, Macro], read_file: Callable[[str], str]) -> None:
+    def __init__(self, provided: Mapping[str, Macro], read_file: Callable[[str], str], length: int) -> None:
+        """`length` is the spec's, in characters."""
         self.unknowns = Unknowns()
         self.read_file = read_file
         self.line = 0
@@ -61,7 +65,9 @@ class Macros:
         self._provided = provided
         self._defined: dict[str, list[Macro | None]] = {}
         self._calls: list[_Call] = []
-        self._depth = self._steps = self._characters = 0
+        self._depth = self._steps = self._characters = self._steps_before_expansion = 0
+        self._max_steps = BASE_STEPS + length // CHARACTERS_PER_STEP
+        self._max_characters = BASE_CHARACTERS + length * GROWTH
         self._lua_may_patch = False
 
     def find(self, name: str) -> Macro | None:
@@ -114,10 +120,14 @@ class Macros:
     def spend(self, steps: int, characters: int = 0) -> None:
         self._steps += steps
         self._characters += characters
-        if self._steps > MAX_STEPS:
-            raise Unsupported(f"evaluation takes more than {MAX_STEPS:,} steps")
-        if self._characters > MAX_CHARACTERS:
-            raise Unsupported(f"macros expand to more than {MAX_CHARACTERS // 2**20} MiB")
+        if not self._depth:
+            self._steps_before_expansion = self._steps
+        elif self._steps - self._steps_before_expansion > MAX_EXPANSION_STEPS:
+            raise Unsupported(f"one line takes more than {MAX_EXPANSION_STEPS:,} steps to expand")
+        if self._steps > self._max_steps:
+            raise Unsupported(f"evaluation takes more than {self._max_steps:,} steps")
+        if self._characters > self._max_characters:
+            raise Unsupported(f"macros expand to more than {self._max_characters // 2**20} MiB")
 
     def expand(self, text: str) -> str:
         if "%" not in text:
@@ -233,6 +243,7 @@ class Macros:
         if macro.options is None:
             return macro.native(self, Options()) if macro.native else self.expand(macro.body)
         options = Options(operands=words) if macro.options == "-" else parse_options(words, macro.options)
+        self.spend(len(options.given))
         if macro.native:
             return macro.native(self, options)
         arguments = {"0": name, "**": " ".join(words), "*": " ".join(options.operands)}

@@ -59,7 +59,7 @@ def _last_line_that_matters(text: str) -> int:
 class Reader:
     def __init__(self, text: str, directory: Path | None, settings: BuildSettings, architecture: str) -> None:
         self._directory = directory
-        self.macros = Macros(provided_macros(settings, architecture), self._read_file)
+        self.macros = Macros(provided_macros(settings, architecture), self._read_file, len(text))
         self.build_architecture: str | None = None
         if conflict := _CONFLICT.search(f"\n{text}"):
             line = text.count("\n", 0, conflict.start()) + 1

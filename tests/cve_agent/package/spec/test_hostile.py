@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
+from cve_agent.base.errors import Unsupported
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.edit import add_patches
 from tests.support.packages import make_package
-from tests.support.specs import BOMBS
+from tests.support.specs import BOMBS, build_of, layers
 
 
 @pytest.mark.parametrize(("text", "reason"), BOMBS.values(), ids=BOMBS)
@@ -25,6 +26,13 @@ def test_a_bomb_is_refused_within_memory_and_cpu_caps(tmp_path, text, reason):
     result = json.loads(run.stdout)
     assert not result["supported"]
     assert any(word in result["reason"] for word in reason.split("|"))
+
+
+def test_a_long_spec_may_take_more_steps_than_a_short_one():
+    tags = layers(8, "%{N}%{N}", "%{nil}") + "%m8\n" * 110
+    with pytest.raises(Unsupported, match="steps"):
+        build_of(tags)
+    assert build_of(tags + f"# {'word ' * 20}\n" * 2000).name == "quill"
 
 
 def test_shell_lua_and_prep_never_run(tmp_path):

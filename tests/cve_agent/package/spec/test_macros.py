@@ -50,7 +50,7 @@ IDIOMS = [
 
 
 def expand(text):
-    return Macros(provided_macros(BuildSettings(), "x86_64"), str).expand(text)
+    return Macros(provided_macros(BuildSettings(), "x86_64"), str, len(text)).expand(text)
 
 
 def output(*command):
