@@ -1,16 +1,18 @@
 """Where a repository's commits, trees and files are read from: its server, or a clone on this machine."""
 
 import threading
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from cachetools import LRUCache, cached
-from dulwich.errors import NotGitRepository
+from dulwich.errors import ChecksumMismatch, FileFormatException, NotGitRepository
 from dulwich.object_store import BaseObjectStore
 from dulwich.objects import ObjectID
-from dulwich.repo import Repo
+from dulwich.refs import HEADREF
+from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.services.packaging.git_remote import GitRemote
@@ -18,6 +20,16 @@ from cve_agent.services.packaging.timeline import Timeline
 
 _KEPT_COMMITS = 8
 _KEPT_BLOB_BYTES = 32 * 1024 * 1024
+GIT_FAULTS = (
+    OSError,
+    KeyError,
+    ValueError,
+    ChecksumMismatch,
+    FileFormatException,
+    UnsupportedExtension,
+    UnsupportedVersion,
+    zlib.error,
+)
 
 Blobs = Mapping[ObjectID, bytes]
 
@@ -100,12 +112,19 @@ def open_clone(folder: Path, timelines: dict[ObjectID, Timeline]) -> Iterator[Cl
     with ExitStack() as resources:
         try:
             repository = resources.enter_context(Repo(folder))
-            clone = Clone(repository.object_store, repository.head(), timelines)
-        except (NotGitRepository, KeyError):
-            clone = None
-        except OSError as error:
-            raise CollectionError(f"the git history of {folder} cannot be read: {error.strerror}") from None
-        yield clone
+            head = repository.refs.follow(HEADREF)[1]
+            if head and head not in repository.object_store:
+                raise KeyError(head)
+        except NotGitRepository:
+            head = None
+        except GIT_FAULTS as error:
+            raise unreadable(folder, error) from None
+        yield Clone(repository.object_store, head, timelines) if head else None
+
+
+def unreadable(folder: Path, error: Exception) -> CollectionError:
+    cause = error.strerror if isinstance(error, OSError) else "it is damaged, or of an unknown format"
+    return CollectionError(f"the git history of {folder} cannot be read: {cause}")
 
 
 def _contents(store: BaseObjectStore, wanted: frozenset[ObjectID]) -> Blobs:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from dulwich.errors import NotTreeError
 from dulwich.object_store import BaseObjectStore, iter_tree_contents, tree_lookup_path
-from dulwich.objects import Commit, ObjectID
+from dulwich.objects import Commit, ObjectID, RawObjectID, ShaFile, SubmoduleEncountered
 
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.files import digest_of
@@ -77,21 +77,20 @@ class Snapshot:
         """Says so unless the directory was the same at that moment. That takes two trees, not every one."""
         if moment is None:
             return "git dates the package's commits"
-        then = self.before(moment, lambda past: past.find(directory, stat.S_ISDIR))
+        then = self.commits.timeline(self.commit).surely_before(moment)
         if then is None:
             return "the package's git history starts later"
-        if then.find(directory, stat.S_ISDIR) != self.find(directory, stat.S_ISDIR):
-            return f"the package was changed by a later commit than {then.commit.decode()[:12]}"
+        if self._at(then).find(directory, stat.S_ISDIR) != self.find(directory, stat.S_ISDIR):
+            return f"the package was changed by a later commit than {then.decode()[:12]}"
         return None
 
     def before(self, moment: datetime, state: Callable[["Snapshot"], object]) -> "Snapshot | None":
         """The branch at that moment, as far as `state` goes. None if the history does not reach back."""
+        found = self.commits.timeline(self.commit).last_before(moment, lambda commit: state(self._at(commit)))
+        return self._at(found) if found else None
 
-        def at(commit: ObjectID) -> Snapshot:
-            return self if commit == self.commit else replace(self, commit=commit)
-
-        found = self.commits.timeline(self.commit).last_before(moment, lambda commit: state(at(commit)))
-        return at(found) if found else None
+    def _at(self, commit: ObjectID) -> "Snapshot":
+        return self if commit == self.commit else replace(self, commit=commit)
 
     def _locate(self, package: str) -> tuple[ObjectID | None, ObjectID | None]:
         if self.is_one_package:
@@ -99,16 +98,21 @@ class Snapshot:
         return self.find(f"rpms/{package}", stat.S_ISDIR), self.find(f"metadata/{package}.json", stat.S_ISREG)
 
     def find(self, path: str, is_kind: Callable[[int], bool]) -> ObjectID | None:
-        if not path:
-            return self._top() if is_kind(stat.S_IFDIR) else None
         try:
-            mode, found = tree_lookup_path(self.trees.__getitem__, self._top(), os.fsencode(path))
-        except (KeyError, NotTreeError):
+            mode, found = tree_lookup_path(self._object, self._top(), os.fsencode(path))
+        except (KeyError, NotTreeError, SubmoduleEncountered):
             return None
         return found if is_kind(mode) else None
 
+    def _object(self, name: ObjectID | RawObjectID) -> ShaFile:
+        """A missing tree must not read as a missing path."""
+        try:
+            return self.trees[name]
+        except KeyError:
+            raise CollectionError("the git history lacks a commit or tree; it may be partial") from None
+
     def _top(self) -> ObjectID:
-        commit = self.trees[self.commit]
+        commit = self._object(self.commit)
         assert isinstance(commit, Commit)
         return ObjectID(commit.tree)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Self
 
 from dulwich.object_store import BaseObjectStore
@@ -34,16 +34,19 @@ class Timeline:
         ends = (end for end in range(len(self.commits), 0, -1) if self.commits[end - 1][1] == head)
         return Timeline(self.commits[:end]) if (end := next(ends, None)) else None
 
+    def surely_before(self, moment: datetime) -> ObjectID | None:
+        """The last commit that is earlier, as is every one below it. One on top of a later one came later."""
+        early = list(takewhile(lambda commit: _is_early(commit[0], moment), self.commits))
+        return early[-1][1] if early else None
+
     def last_before(self, moment: datetime, state: Callable[[ObjectID], object]) -> ObjectID | None:
         """The last earlier commit whose `state`, the part that matters, owes nothing to a later one.
 
         Dates need not rise along a branch: a fast-forward can put an old commit on top of a new one.
         """
-        limit = moment.timestamp()
-        # Git cuts times to the second, so a commit from the moment's own second may have come after it.
         runs = [
             (is_early, list(run)[-1][1])
-            for is_early, run in groupby(self.commits, lambda commit: commit[0] + 1 <= limit)
+            for is_early, run in groupby(self.commits, lambda commit: _is_early(commit[0], moment))
         ]
         if runs and not runs[-1][0]:
             runs.pop()
@@ -54,3 +57,8 @@ class Timeline:
             elif state(last) != (found and state(found)):
                 break
         return found
+
+
+def _is_early(seconds: int, moment: datetime) -> bool:
+    """Git cuts times to the second, so a commit from the moment's own second may have come after it."""
+    return seconds + 1 <= moment.timestamp()

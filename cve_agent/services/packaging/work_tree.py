@@ -9,8 +9,7 @@ from pathlib import Path
 from dulwich.object_store import BaseObjectStore, iter_tree_contents
 from dulwich.objects import ObjectID
 
-from cve_agent.base.errors import CollectionError
-from cve_agent.services.packaging.commits import open_clone
+from cve_agent.services.packaging.commits import GIT_FAULTS, open_clone, unreadable
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.snapshot import Snapshot
 from cve_agent.services.packaging.timeline import Timeline
@@ -26,22 +25,24 @@ class WorkTrees:
         for top in (directory, *directory.parents[:2]):
             path = "/".join(directory.relative_to(top).parts)
             with open_clone(top, self._timelines) as clone:
-                head = clone and Snapshot(clone, clone.head(), self._settings)
-                if head and (tree := head.find(path, stat.S_ISDIR)):
-                    edits = _uncommitted(directory, head.trees, tree, files)
-                    return head.committed_since(path, moment) or _first_since(directory, edits, moment)
+                if clone is None:
+                    continue
+                try:
+                    head = Snapshot(clone, clone.head(), self._settings)
+                    if tree := head.find(path, stat.S_ISDIR):
+                        edits = _uncommitted(directory, head.trees, tree, files)
+                        return head.committed_since(path, moment) or _first_since(directory, edits, moment)
+                except GIT_FAULTS as error:
+                    raise unreadable(top, error) from None
         return None
 
 
 def _first_since(directory: Path, edits: Iterator[Path], moment: datetime | None) -> str | None:
-    try:
-        for path in edits:
-            # A deletion is dated by its folder. Unlike mtime, ctime is not kept by `cp -p` or `mv`.
-            status = next(place for place in (path, *path.parents) if os.path.lexists(place)).lstat()
-            if moment is None or max(status.st_mtime, status.st_ctime) >= moment.timestamp():
-                return f"{path.relative_to(directory)} has a later edit, which is not committed"
-    except OSError as error:
-        raise CollectionError(f"{error.filename} cannot be read: {error.strerror}") from None
+    for path in edits:
+        # A deletion is dated by its folder. Unlike mtime, ctime is not kept by `cp -p` or `mv`.
+        status = next(place for place in (path, *path.parents) if os.path.lexists(place)).lstat()
+        if moment is None or max(status.st_mtime, status.st_ctime) >= moment.timestamp():
+            return f"{path.relative_to(directory)} has a later edit, which is not committed"
     return None
 
 

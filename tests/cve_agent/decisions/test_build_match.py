@@ -204,6 +204,44 @@ def test_a_merge_is_dated_by_when_it_landed(ws):
     assert "later commit" in ws.match().detail
 
 
+def test_an_old_commit_on_top_of_a_later_one_is_later(ws):
+    commit(ws.root, "Import")
+    commit(ws.root, "Another package", {"rpms/other/other.spec": ""}, date=LATER)
+    commit(ws.root, "Mend, fast-forwarded", {"rpms/quill/fix.patch": "more"})
+    assert "later commit" in ws.match().detail
+
+
+@pytest.mark.parametrize("kind", ["sparse", "worktree"])
+def test_other_kinds_of_checkout_have_their_history_too(ws, tmp_path_factory, kind):
+    commit(ws.root, "Import")
+    git(ws.root, "config", "uploadpack.allowFilter", "true")
+    commit(ws.root, "Mend", {"rpms/quill/fix.patch": "more"}, date=LATER)
+    copy = tmp_path_factory.mktemp("copy")
+    if kind == "sparse":
+        git(copy, "clone", "--filter=blob:none", "--sparse", ws.root.as_uri(), ".")
+        git(copy, "sparse-checkout", "add", "rpms/quill")
+    else:
+        git(ws.root, "worktree", "add", copy)
+    shutil.rmtree(ws.directory)
+    ws.directory.symlink_to(copy / "rpms/quill")
+    assert "later commit" in ws.match().detail
+    ws.list_build(uploaded="2026-04-01")
+    assert ws.match().state == "unverified"
+
+
+@pytest.mark.parametrize("content", [None, b"damaged", b""])
+@pytest.mark.parametrize("name", ["HEAD", "HEAD^{tree}", "HEAD:rpms", "HEAD:rpms/quill"])
+def test_a_damaged_history_is_not_taken_for_none(ws, name, content):
+    commit(ws.root, "Import")
+    found = git(ws.root, "rev-parse", name).decode().strip()
+    path = ws.root / ".git/objects" / found[:2] / found[2:]
+    path.unlink()
+    if content is not None:
+        path.write_bytes(content)
+    with pytest.raises(CollectionError, match="git history"):
+        ws.match()
+
+
 def test_a_history_that_starts_after_the_build_proves_nothing(ws):
     commit(ws.root, "Import", date=LATER)
     assert "history starts later" in ws.match().detail
