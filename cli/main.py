@@ -15,6 +15,7 @@ from cli.signals import ended_by_signals
 from cve_agent.base import telemetry
 from cve_agent.base.errors import AgentError, InputError, describe
 from cve_agent.base.logs import ScopedFormatter, printable
+from cve_agent.base.scratch import close_folders
 
 
 class _Commands(click.Group):
@@ -64,6 +65,7 @@ def main() -> None:
     failed, 2 bad usage or configuration.
     """
     telemetry.turn_off()
+    close_folders()
     handler = _StderrHandler()
     handler.setFormatter(ScopedFormatter())
     logger = logging.getLogger("cve_agent")

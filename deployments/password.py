@@ -1,6 +1,7 @@
 """The password that `serve` makes, and how commands on the same account find it."""
 
 import fcntl
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,7 @@ def kept_password(home: Path) -> str:
 def claim(home: Path, port: int) -> Iterator[int]:
     """Yields a descriptor. While any process has it open, `port` counts as ours."""
     with _claim_file(home, port).open("wb") as file:
+        os.fchmod(file.fileno(), 0o600)
         fcntl.flock(file, fcntl.LOCK_EX)
         yield file.fileno()
 

@@ -1,5 +1,11 @@
 """The foreseeable failures. Their messages name the cause and never hold a secret."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_CANNOT_STORE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
 
 class AgentError(Exception):
     """Shown to the user as one message, without a traceback."""
@@ -39,3 +45,14 @@ def describe(error: OSError) -> str:
     """A failure of this machine, such as a full disk, as one line."""
     cause = error.strerror or str(error)
     return f"{error.filename}: {cause}" if error.filename else cause
+
+
+@contextmanager
+def storing(what: str) -> Iterator[None]:
+    """A full or read-only disk fails the ticket at hand, with a message that names the place."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _CANNOT_STORE:
+            raise
+        raise CollectionError(f"{what} cannot be stored: {describe(error)}") from None

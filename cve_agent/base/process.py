@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.base.errors import CollectionError, Unsupported, storing
 
 stopping = threading.Event()
 """Set when this process is told to end. It interrupts every thread that waits for a program."""
@@ -52,7 +52,7 @@ def run_program(
     """
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     # A file, because `communicate` does not go on feeding a pipe after its first timeout.
-    with tempfile.TemporaryFile() as source:
+    with storing("temporary files"), tempfile.TemporaryFile() as source:
         source.write(stdin)
         source.seek(0)
         try:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path, user_data_path
 
-from cve_agent.base.errors import AgentError, describe
+from cve_agent.base.errors import AgentError, describe, storing
 
 APPLICATION = "hummingbird-cve-agent"
 _PREFIX = "cve-agent-sandbox-"
@@ -34,17 +34,27 @@ def _private_dir(root: Path, name: str) -> Path:
     """Closing the root also hides what an earlier release stored there with wider modes."""
     for folder in (root, root / name):
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if folder.stat().st_mode & 0o077:
-            folder.chmod(0o700)
+        _close(folder)
     return root / name
+
+
+def close_folders() -> None:
+    """Makes the folders private at once, also for a command that only reads them."""
+    for root in (user_cache_path(APPLICATION), user_data_path(APPLICATION)):
+        with suppress(OSError):
+            _close(root)
+
+
+def _close(folder: Path) -> None:
+    if folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
 
 
 @contextmanager
 def scratch_dir() -> Iterator[Path]:
     """A private folder, removed on exit. Its lock tells `remove_abandoned` that its owner lives."""
     # It gets its final name only once locked, so that no other process takes it for abandoned.
-    fresh = Path(tempfile.mkdtemp(prefix=f".{_PREFIX}"))
-    with _locked(fresh):
+    with storing("temporary files"), _locked(fresh := Path(tempfile.mkdtemp(prefix=f".{_PREFIX}"))):
         folder = fresh.rename(fresh.with_name(fresh.name.lstrip(".")))
         _own.add(folder)
         try:

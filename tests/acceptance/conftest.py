@@ -80,9 +80,19 @@ def machine(tmp_path):
         each.stop()
 
 
+def log_in(page, host):
+    page.goto(f"{host.url}/v2/deployments")
+    page.locator("input[type=password]").fill(host.password, timeout=120_000)
+    page.get_by_role("button", name="Login").click()
+    page.get_by_text("sweep-scheduled").first.wait_for(timeout=120_000)
+
+
 @pytest.fixture
-def serve(machine, distro):
-    """Starts `serve` for the distro as it is then. Returns its machine and its history."""
+def serve(machine, distro, request):
+    """Starts `serve` for the distro as it is then. Returns its machine and its history.
+
+    A test's `page` is logged in.
+    """
 
     def start():
         host, port = machine("host"), free_port()
@@ -91,6 +101,8 @@ def serve(machine, distro):
         assert process.poll() is None, host.output()
         host.url = f"http://127.0.0.1:{port}"
         host.password = Path(re.search(r"Log in .*: cat (.+)", host.output())[1]).read_text().strip()
+        if "page" in request.fixturenames:
+            log_in(request.getfixturevalue("page"), host)
         return host, History(f"{host.url}/api", host.password)
 
     return start

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from cve_agent.base.errors import storing
 from cve_agent.base.files import digest_of, write_whole
 from cve_agent.base.http import MIB
 from cve_agent.base.scratch import cache_dir
@@ -24,8 +25,7 @@ def kept_history(remote: Remote, settings: DiscoverySettings) -> Iterator[Histor
     """The repository's history, for one thread or process at a time."""
     limits = (settings.history_depth, settings.history_mib, settings.history_seconds)
     name = hashlib.sha256(repr((remote.repository.clone_url, limits)).encode()).hexdigest()[:32]
-    folder = cache_dir("upstream") / name
-    with _lock(folder):
+    with storing("upstream's history"), _lock(folder := cache_dir("upstream") / name):
         history = History(folder, remote, settings)
         with _sealed(history, folder):
             _refresh(history, folder, settings)

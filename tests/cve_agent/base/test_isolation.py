@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +36,19 @@ def test_stored_files_are_private_even_in_folders_that_were_open(tmp_path, monke
     write_whole(folder("earlier") / "entry", b"", private=True)
     write_whole(folder("new") / "deeper/entry", b"", private=True)
     assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")} == {0o700, 0o600}
+
+
+def test_any_command_closes_a_folder_that_was_open(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    (tmp_path / APPLICATION).mkdir()
+    (tmp_path / APPLICATION).chmod(0o755)
+    cli("search", "overflow")
+    assert (tmp_path / APPLICATION).stat().st_mode & 0o777 == 0o700
+
+
+def test_a_full_scratch_disk_fails_only_the_ticket():
+    with pytest.raises(CollectionError, match="cannot be stored: No space left"), scratch_dir():
+        Path("/dev/full").write_bytes(b"patch")
 
 
 def test_a_file_that_the_user_asked_for_follows_the_umask(tmp_path):
