@@ -4,8 +4,10 @@ Only an exact label gives a link a role. Whatever else could point at a change l
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
 from typing import Literal
 
 from cve_agent.base.identifiers import CVE_ID, cve_ids
@@ -51,12 +53,17 @@ class _Line:
     under: str | None = None
     """A heading above it that is no label, and may change what its own label means."""
 
+    @cached_property
+    def _wordless(self) -> int:
+        """How many of the stretches of text around the mentions come before the first word."""
+        return len(list(takewhile(_SEPARATORS.fullmatch, self.text.split(MASK))))
+
     @property
     def has_words(self) -> bool:
-        return not all(map(_SEPARATORS.fullmatch, self.text.split(MASK)))
+        return self.words_before(len(self.mentions))
 
     def words_before(self, index: int) -> bool:
-        return not all(map(_SEPARATORS.fullmatch, self.text.split(MASK)[: index + 1]))
+        return self._wordless <= index
 
     def holds(self, line: "_Line", *, after_blank: bool) -> bool:
         """Whether `line` is an item of the list that this line heads."""
@@ -71,7 +78,7 @@ def link_roles(block: str, cve: str, fix_labels: Sequence[str], forges: ForgeSet
     lines = list(_lines(block, cve, fix_labels, forges))
     fixes = distinct(link for line in lines if line.role == "fix" for link in _fix_links(line))
     named = {link.key for link in fixes}
-    loose = [mention for line in lines if line.role != "fix" for mention in _unexplained(line, fixes)]
+    loose = [mention for line in lines if line.role != "fix" for mention in _unexplained(line, named)]
     others = distinct(each.link for each in loose if each.kind == "change" and each.link.key not in named)
 
     gaps = [f"the analysis also names {other}" for other in cve_ids(block) if other != cve.upper()]
@@ -93,9 +100,9 @@ def _fix_links(line: _Line) -> Iterator[Link]:
         yield link
 
 
-def _unexplained(line: _Line, fixes: Sequence[Link]) -> Iterator[Mention]:
+def _unexplained(line: _Line, fixes: Container[tuple[str, str, str]]) -> Iterator[Mention]:
     for index, mention in enumerate(line.mentions):
-        is_fix = any(link.key == mention.link.key for link in fixes)
+        is_fix = mention.link.key in fixes
         role = None if line.words_before(index) else line.role
         if not (
             mention.kind in ("advisory", "packaging")

@@ -246,6 +246,8 @@ def test_an_investigation_has_no_tracker_and_nothing_to_write_with(name):
         "queue",
         "ticket",
         "changelog",
+        "embargo",
+        "embargoed_cves",
     }
 
 
