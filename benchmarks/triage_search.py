@@ -18,7 +18,7 @@ from typing import get_args
 
 from cve_agent.base import telemetry
 from cve_agent.triage.embedding.catch_up import catch_up
-from cve_agent.triage.embedding.interface import load_embedder
+from cve_agent.triage.embedding.loading import load_embedder
 from cve_agent.triage.ingest.feed_files import load_feed_file
 from cve_agent.triage.progress import unwatched
 from cve_agent.triage.search import Searcher

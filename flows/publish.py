@@ -65,7 +65,7 @@ def publish(
             for key in batch.results if post_comment else ():
                 batch = _recommend(batch, key)
         publication = Publication(outcomes=batch.outcomes(str(current_run().id)))
-        show_publication(publication, group or tickets[0], submits=submit_mr)
+        show_publication(publication, group or tickets[0])
         if group:
             update_ticket_runs(publication.outcomes)
     return unless_failed(publication, publication.outcomes)

@@ -25,7 +25,7 @@ def show_ticket(outcome: TicketOutcome, run: UUID | None = None, *, awaits_group
     show(f"ticket-{outcome.ticket}", f"{outcome.ticket}: {label}", _ticket_page(outcome, awaits_group), run)
 
 
-def show_publication(publication: Publication, name: str, *, submits: bool) -> None:
+def show_publication(publication: Publication, name: str) -> None:
     outcomes = publication.outcomes
     parts = [
         table(
@@ -37,11 +37,7 @@ def show_publication(publication: Publication, name: str, *, submits: bool) -> N
     for outcome in outcomes:
         result = outcome.result or outcome.diagnostic
         if result and result.file_actions and result.backport and result.backport.diff:
-            state = (
-                "Submitted change"
-                if outcome.branch
-                else f"Change that was not {'' if submits else 'to be '}submitted"
-            )
+            state = "Submitted change" if outcome.branch else "Prepared change (not submitted)"
             where = [f"Branch: {code(outcome.branch)}"] if outcome.branch else []
             parts += [f"### {state}", *where, fenced(result.backport.diff, "diff")]
     show(f"publish-{name}", f"{sum(len(outcome.writes) for outcome in outcomes)} writes", parts)

@@ -7,13 +7,13 @@ from cve_agent.reporting.evaluation.report import EvalReport
 from cve_agent.reporting.evaluation.table import sections
 from cve_agent.reporting.fences import fenced
 from cve_agent.services.builds.interface import Build
-from cve_agent.services.tickets.ticket import Change
+from cve_agent.services.tickets.ticket import FieldChange
 from tasks.markdown import show
 from tasks.policy import step
 
 
 @task(**step("read-changelog"))
-def read_changelog(key: str) -> list[Change]:
+def read_changelog(key: str) -> list[FieldChange]:
     """Read after the ticket, so that an edit between the two requests is undone too."""
     return current_services().tickets.changelog(key)
 

@@ -22,7 +22,7 @@ def knowing(facts: Facts) -> Iterator[None]:
     """Gives a failure inside it these facts for its diagnostic, unless it has later ones."""
     try:
         yield
-    except CollectionError as error:
+    except AgentError as error:
         if isinstance(error, InvestigationAborted) and error.known is None:
             error.known = (
                 facts.noting(Notes(tuple(error.records))).undecided().revised(model_usage=error.usage)

@@ -13,12 +13,12 @@ from cve_agent.base import content_cache
 from cve_agent.base.errors import Unsupported
 from cve_agent.decisions import build_match
 from cve_agent.decisions.build_match import BuildMatch
-from cve_agent.decisions.facts import Revision
+from cve_agent.decisions.facts import Revision, sbom_record
 from cve_agent.decisions.origin import Origin, origin_of, unknown_origin
 from cve_agent.package.components.survey import Survey, surveys
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.source.package import PackageSource
-from cve_agent.result import CollectionRecord, Evidence, record
+from cve_agent.result import CollectionRecord, Evidence
 from cve_agent.services.builds.interface import Build, SbomLocation
 from tasks.policy import step
 
@@ -69,13 +69,7 @@ def fetch_package(revision: Revision) -> Origin:
 @task(**step("read-sbom"))
 def read_sbom(location: SbomLocation, built_nvr: str | None) -> SbomRef:
     data = current_services().builds.read_sbom(location)
-    sbom = SbomIndex(data)
-    read = record(
-        "read-sbom", "success" if len(sbom) else "empty", f"{len(sbom)} components", url=location.url
-    )
-    if sbom.nvr and built_nvr and sbom.nvr != built_nvr:
-        detail = f"It describes {sbom.nvr}, not the latest build {built_nvr}"
-        read = record("read-sbom", "partial", detail, url=location.url)
+    read = sbom_record(SbomIndex(data), location, built_nvr)
     return SbomRef(location, content_cache.keep(data), (read,))
 
 

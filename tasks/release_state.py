@@ -4,9 +4,10 @@ That storage may be a block that cannot be listed, so each entry moves when its 
 """
 
 import json
+from pathlib import Path
 from typing import Any
 
-from prefect.filesystems import WritableFileSystem
+from prefect.filesystems import LocalFileSystem, WritableFileSystem
 from prefect.results import ResultStore, get_default_result_storage
 from prefect.serializers import JSONSerializer
 
@@ -48,8 +49,11 @@ def migrate_ticket(key: str) -> bool:
 
 
 def _read(key: str) -> Any:
-    results = _results()
-    return json.loads(results.read(_name(key)).result) if results.exists(_name(key)) else None
+    results, name = _results(), _name(key)
+    storage = results.result_storage
+    # Prefect takes a damaged entry for a missing one.
+    is_file = isinstance(storage, LocalFileSystem) and Path(storage.basepath or "", name).exists()
+    return json.loads(results.read(name).result) if is_file or results.exists(name) else None
 
 
 def _results() -> ResultStore:

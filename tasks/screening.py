@@ -9,7 +9,7 @@ from cve_agent.base.errors import CollectionError, Outdated
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.options import Options
-from cve_agent.decisions.recall import answers
+from cve_agent.decisions.recall import spares_a_run
 from cve_agent.decisions.vetting import is_searchable
 from cve_agent.reporting import pending
 from cve_agent.reporting.queue import Screened
@@ -50,11 +50,7 @@ def screen_ticket(entry: QueueEntry, options: Options) -> TicketOutcome | QueueE
     except (CollectionError, Outdated):
         # The ticket's own run meets the fault again, and reports it.
         return None
-    if (
-        not stored
-        or stored.cited
-        or not answers(stored, facts.fingerprint(services.method), datetime.now(UTC))
-    ):
+    if not spares_a_run(stored, facts.fingerprint(services.method), datetime.now(UTC)):
         return None
     if has_pending_write(facts.ticket, stored.result, options):
         return None
@@ -63,13 +59,9 @@ def screen_ticket(entry: QueueEntry, options: Options) -> TicketOutcome | QueueE
 
 def has_pending_write(ticket: Ticket, result: InvestigationResult, options: Options) -> bool:
     services = current_services()
-    if options.leaves_to_group(result):
-        return False
-    if options.post_comment and pending.lacks_recommendation(ticket, result):
-        return True
-    workqueue = services.settings.workqueue
-    return options.submit_mr and pending.lacks_work_item(
-        result, workqueue, services.store, services.merge_requests
+    sink = services.merge_requests if options.submit_mr else None
+    return pending.has_pending_write(
+        ticket, result, options, services.settings.workqueue, services.store, sink
     )
 
 

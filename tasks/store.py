@@ -8,7 +8,7 @@ from prefect.runtime import flow_run
 
 from blocks.services import current_services
 from cve_agent.base.errors import AgentError, CollectionError
-from cve_agent.decisions.recall import answers
+from cve_agent.decisions.recall import is_reused
 from cve_agent.services.store.rows import Decision, StoredResult
 from tasks.artifacts import withdraw_pages
 from tasks.collect import read_ticket
@@ -19,12 +19,11 @@ from tasks.release_state import migrate_ticket
 
 @task(**step("read-cache"))
 def read_cache(key: str, fingerprint: str, *, refresh: bool) -> StoredResult | None:
-    """A retried run finds its own result even with `refresh`, and so does not ask the model again."""
     store = current_services().store
     if (stored := store.result(key)) is None:
         migrate_ticket(key)
         return None
-    if not answers(stored, fingerprint, datetime.now(UTC)) or (refresh and stored.flow_run != flow_run.id):
+    if not is_reused(stored, fingerprint, datetime.now(UTC), refresh=refresh, run=flow_run.id):
         return None
     store.keep_result(key, stored.model_copy(update={"flow_run": flow_run.id}))
     return stored

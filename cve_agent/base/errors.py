@@ -10,6 +10,9 @@ _CANNOT_STORE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 class AgentError(Exception):
     """Shown to the user as one message, without a traceback."""
 
+    known: object = None
+    """What had been collected of a ticket when this ended its work."""
+
 
 class InputError(AgentError):
     """Bad usage or configuration; the command exits with 2."""
@@ -35,8 +38,6 @@ class CollectionError(AgentError):
         self.retry_after = retry_after
         self.status = status
         self.step: str | None = None
-        self.known: object = None
-        """What had been collected when the step failed."""
 
     @property
     def report(self) -> str:

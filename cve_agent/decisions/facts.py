@@ -6,6 +6,7 @@ from typing import Protocol, Self
 
 from cve_agent.base.files import digest_of
 from cve_agent.decisions.claim import Claim, claim_of
+from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.spec.profiles import streams_of
 from cve_agent.package.spec.settings import BuildSettings
 from cve_agent.result import CollectionRecord, Evidence, InvestigationResult, Verdict, record
@@ -145,6 +146,15 @@ def facts_of(
     records = [record("read-ticket", "success", "The ticket and its comments", url=where)]
     records += _records(subject.package, shipped) if shipped else []
     return Facts(ticket, subject, analysis, claim, shipped or Shipped(), listed_digests, tuple(records))
+
+
+def sbom_record(sbom: SbomIndex, location: SbomLocation, built_nvr: str | None) -> CollectionRecord:
+    if sbom.nvr and built_nvr and sbom.nvr != built_nvr:
+        detail = f"It describes {sbom.nvr}, not the latest build {built_nvr}"
+        return record("read-sbom", "partial", detail, url=location.url)
+    return record(
+        "read-sbom", "success" if len(sbom) else "empty", f"{len(sbom)} components", url=location.url
+    )
 
 
 def _records(package: str | None, shipped: Shipped) -> list[CollectionRecord]:

@@ -4,6 +4,7 @@ import hashlib
 from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
+from typing import TypeGuard
 
 import cve_agent
 from cve_agent.base.files import digest_of
@@ -26,6 +27,17 @@ def has_expired(stored: StoredResult, now: datetime) -> bool:
 
 def answers(stored: StoredResult, fingerprint: str, now: datetime) -> bool:
     return stored.fingerprint == fingerprint and not has_expired(stored, now)
+
+
+def is_reused(
+    stored: StoredResult, fingerprint: str, now: datetime, *, refresh: bool, run: str | None
+) -> bool:
+    """A retried run finds its own result even with `refresh`, and so does not ask the model again."""
+    return answers(stored, fingerprint, now) and (not refresh or stored.flow_run == run)
+
+
+def spares_a_run(stored: StoredResult | None, fingerprint: str, now: datetime) -> TypeGuard[StoredResult]:
+    return stored is not None and not stored.cited and answers(stored, fingerprint, now)
 
 
 def why_unpublishable(stored: StoredResult, facts: Facts, now: datetime) -> str | None:

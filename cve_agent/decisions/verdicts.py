@@ -204,8 +204,10 @@ def embargoed(key: str) -> InvestigationResult:
     )
 
 
-def over_budget(facts: Facts, cap: str) -> InvestigationResult:
-    return facts.undecided(f"The ticket needs the model, but {cap}.", "Sweep again; it stays eligible.")
+def over_budget(known: InvestigationResult, cap: str) -> InvestigationResult:
+    return known.revised(
+        summary=f"The ticket needs the model, but {cap}.", next_step="Sweep again; it stays eligible."
+    )
 
 
 def failed(key: str, error: CollectionError, known: InvestigationResult | None) -> InvestigationResult:

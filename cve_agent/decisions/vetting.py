@@ -124,7 +124,7 @@ def _discovered(found: Discovered) -> Nomination | NoFix:
         _urls(found.links),
         tuple(found.links),
         _SEARCHED,
-        caveats + _not_included(found.follow_ups),
+        (*caveats, *filter(None, [found.gap]), *_not_included(found.follow_ups)),
         is_checked=True,
         second_thoughts="upstream followed the fix up" if found.follow_ups else None,
     )
@@ -178,7 +178,7 @@ def vet(
         evidence=_vouched(nomination) + tuple(upstream.later.evidence if upstream else ()),
     )
     if upstream and upstream.later.reverts:
-        reason = f"upstream reverted the fix: {upstream.later.reverts[0].detail}"
+        reason = upstream.later.reverts[0].detail
         return NoFix(reason, reason, fix.records, fix.evidence)
     try:
         fix = _attributed(fix, cve)

@@ -23,14 +23,20 @@ def next_submission(item: WorkItem, last: Submission | None) -> Submission:
     return Submission(number=last.number + 1 if last else 1, content=item.idempotency_key)
 
 
-def lacks_recommendation(ticket: Ticket, result: InvestigationResult) -> bool:
-    return lacks_comment(ticket, result) or lacks_attachment(ticket)
-
-
-def lacks_work_item(
-    result: InvestigationResult, settings: WorkqueueSettings, store: TicketStore, sink: MergeRequestSink
+def has_pending_write(
+    ticket: Ticket,
+    result: InvestigationResult,
+    options: Options,
+    settings: WorkqueueSettings,
+    store: TicketStore,
+    sink: MergeRequestSink | None,
 ) -> bool:
-    if not result.file_actions:
+    """`sink` is None unless work items are asked for."""
+    if options.leaves_to_group(result):
+        return False
+    if options.post_comment and (lacks_comment(ticket, result) or lacks_attachment(ticket)):
+        return True
+    if sink is None or not result.file_actions:
         return False
     item = work_item([result], settings)
     submission = next_submission(item, store.submission(item.source_branch))

@@ -13,7 +13,8 @@ from cve_agent.base.schema import Record
 from cve_agent.result import Priority
 from cve_agent.triage import keywords, tables
 from cve_agent.triage.embargo import Tracker, may_leave, no_tracker
-from cve_agent.triage.embedding.interface import Embedder, load_embedder
+from cve_agent.triage.embedding.interface import Embedder
+from cve_agent.triage.embedding.loading import load_embedder
 from cve_agent.triage.finding import Finding, findings
 from cve_agent.triage.query import advisory_ids, checked_text, without_ids
 from cve_agent.triage.settings import SearchMode, TriageSettings

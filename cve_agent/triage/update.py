@@ -9,7 +9,7 @@ from cve_agent.base.extras import MissingExtra
 from cve_agent.base.schema import Record
 from cve_agent.result import ModelUsage
 from cve_agent.triage.context import Context
-from cve_agent.triage.embedding.interface import load_embedder
+from cve_agent.triage.embedding.loading import load_embedder
 from cve_agent.triage.progress import Counts, Progress
 
 log = logging.getLogger(__name__)

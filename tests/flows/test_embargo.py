@@ -26,7 +26,9 @@ def holders(text):
     return [path.name for path in kept_files() if path.is_file() and text.encode() in path.read_bytes()]
 
 
-@pytest.mark.parametrize(("how", "command"), [*((how, "sweep") for how in EMBARGOES), ("field", "run")])
+@pytest.mark.parametrize(
+    ("how", "command"), [*((how, "sweep") for how in EMBARGOES), ("field", "run"), ("hidden", "run")]
+)
 def test_nothing_of_it_is_left(distro, sweep, run, history, how, command):
     distro.backportable("HUM-71")
     sweep("--submit-mr")
@@ -35,7 +37,7 @@ def test_nothing_of_it_is_left(distro, sweep, run, history, how, command):
     assert sorted(holders(cve_of("HUM-71"))) == ["HUM-71.json", "store.sqlite"]
 
     EMBARGOES[how](distro)
-    sweep() if command == "sweep" else run("HUM-71")
+    sweep() if command == "sweep" else run("HUM-71", exit_code=how == "hidden")
 
     assert holders(cve_of("HUM-71")) == []
     assert cve_of("HUM-71") not in str(history.all("artifacts")).upper()

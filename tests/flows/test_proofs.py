@@ -81,7 +81,7 @@ def test_the_revert_of_a_fast_forwarded_merge_request_is_found(distro, doubt):
     fix = distro.fix()
     distro.ticket("HUM-1", forge.pull(7, [fix]))
     forge.commit(f"Take it back\n\nThis reverts commit {sha(fix)}.", {"src/glyph.c": flawed("glyph")})
-    assert "upstream reverted the fix" in doubt()
+    assert "Upstream reverted the fix" in doubt()
 
 
 @pytest.mark.parametrize("label", ["Vulnerable code added upstream in", "Introduced by", "See also"])

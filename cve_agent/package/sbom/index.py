@@ -74,11 +74,6 @@ class SbomIndex:
         components = [self._component(entry) for entry in list(found.values())[:MAX_MATCHES]]
         return Matches(components=components, truncated=len(found) > MAX_MATCHES)
 
-    def may_ship(self, query: str) -> bool:
-        """Whether any match, shown by `search` or not, was seen anywhere but the SRPM or the buildroot."""
-        first = next(self._containing(" ".join(unquote(query).lower().split())), None)
-        return first is not None and bool(first.binary_rpm or first.doubt)
-
     def entries(self) -> Iterator[Entry]:
         """Everything that the document lists, what ships first."""
         return iter(self._entries)

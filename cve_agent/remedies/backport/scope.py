@@ -3,9 +3,8 @@
 import re
 from enum import Enum
 from functools import lru_cache
-from typing import NamedTuple
 
-from cve_agent.remedies.backport.text import Syntax, Text
+from cve_agent.remedies.backport.text import Scope, Syntax, Text
 
 _WORD = re.compile(rb"[A-Za-z_$][\w$]*")
 _LABEL = re.compile(rb"\w+\s*:\s*(;\s*)?(/[*/].*)?")
@@ -44,19 +43,6 @@ def name_in(line: bytes) -> bytes | None:
     if names:
         return names[0] if re.search(rb"\)\s*:", line) else names[-1]
     return found[1] if (found := _TABLE.search(line)) else None
-
-
-class Scope(NamedTuple):
-    name: bytes | None = None
-    """Of the nearest definition that starts in the first column."""
-    closed: bool = False
-    """That definition has ended, so the line is outside any function."""
-    label: bytes | None = None
-    """The nearest `goto` label after its start, which git takes for a heading."""
-    inner: tuple[bytes, ...] = ()
-    """Indented definitions around the line, innermost first."""
-    start: int = 0
-    found: bool = False
 
 
 def scope_at(text: Text, index: int) -> Scope:

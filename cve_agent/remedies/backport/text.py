@@ -5,10 +5,20 @@ import re
 from enum import Enum
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from cve_agent.remedies.backport.scope import Scope
+
+class Scope(NamedTuple):
+    name: bytes | None = None
+    """Of the nearest definition that starts in the first column."""
+    closed: bool = False
+    """That definition has ended, so the line is outside any function."""
+    label: bytes | None = None
+    """The nearest `goto` label after its start, which git takes for a heading."""
+    inner: tuple[bytes, ...] = ()
+    """Indented definitions around the line, innermost first."""
+    start: int = 0
+    found: bool = False
 
 
 class Syntax(Enum):

@@ -15,9 +15,9 @@ from cve_agent.services.tickets.embargo import EmbargoRule, Markers
 from cve_agent.services.tickets.recommendation import is_recommendation
 from cve_agent.services.tickets.ticket import (
     CLOSED_STATUSES,
-    Change,
     Comment,
     Embargoed,
+    FieldChange,
     Ticket,
 )
 
@@ -50,7 +50,7 @@ class Rewound:
     notes: list[str]
 
 
-def rewind(ticket: Ticket, changes: Sequence[Change], embargo: EmbargoRule) -> Rewound:
+def rewind(ticket: Ticket, changes: Sequence[FieldChange], embargo: EmbargoRule) -> Rewound:
     """`changes` are oldest first. Raises Unsupported if nothing dates the decision."""
     cutoff = cutoff_of(ticket, changes)
     # A field's first change since the cutoff starts from the value that it had then.
@@ -85,7 +85,7 @@ def rewind(ticket: Ticket, changes: Sequence[Change], embargo: EmbargoRule) -> R
     return Rewound(past, cutoff, undated, _losses(ticket.comments, cutoff))
 
 
-def cutoff_of(ticket: Ticket, changes: Sequence[Change]) -> datetime:
+def cutoff_of(ticket: Ticket, changes: Sequence[FieldChange]) -> datetime:
     """The handoff: the first fix build or the first resolution, also on a ticket that was reopened."""
     moments = [
         change.created

@@ -16,9 +16,9 @@ from cve_agent.services.tickets.subject import subject_of
 from cve_agent.services.tickets.ticket import (
     CLOSED_STATUSES,
     Attachment,
-    Change,
     Comment,
     Embargoed,
+    FieldChange,
     Ticket,
     attachment_name,
     has_scope_label,
@@ -77,8 +77,8 @@ class FolderReader:
             else [],
         )
 
-    def changelog(self, key: str) -> list[Change]:
-        changes = [Change(**item.model_dump()) for item in self._read(key).changelog]
+    def changelog(self, key: str) -> list[FieldChange]:
+        changes = [FieldChange(**item.model_dump()) for item in self._read(key).changelog]
         return sorted(changes, key=lambda change: change.created)
 
     def _scan(self) -> dict[str, list[Path]]:

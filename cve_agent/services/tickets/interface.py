@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from cve_agent.services.tickets.embargo import EmbargoRule
-from cve_agent.services.tickets.ticket import Change, Ticket
+from cve_agent.services.tickets.ticket import FieldChange, Ticket
 
 Standing = Literal["eligible", "analyzed", "embargoed", "out_of_scope"]
 
@@ -44,7 +44,7 @@ class TicketReader(Protocol):
         """Raises Embargoed for an embargoed ticket."""
         ...
 
-    def changelog(self, key: str) -> list[Change]:
+    def changelog(self, key: str) -> list[FieldChange]:
         """Oldest first."""
         ...
 

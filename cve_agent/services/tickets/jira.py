@@ -15,9 +15,9 @@ from cve_agent.services.tickets.subject import subject_of
 from cve_agent.services.tickets.ticket import (
     CLOSED_STATUSES,
     Attachment,
-    Change,
     Comment,
     Embargoed,
+    FieldChange,
     Ticket,
     attachment_name,
     has_scope_label,
@@ -85,7 +85,7 @@ class JiraReader:
                 attachments=self._attachments(fields),
             )
 
-    def changelog(self, key: str) -> list[Change]:
+    def changelog(self, key: str) -> list[FieldChange]:
         # Data Center gives no field ids, so custom fields are known by their names too.
         attributes = {
             self._custom.fixed_in_build: "fixed_in_build",
@@ -102,7 +102,7 @@ class JiraReader:
             else:
                 histories = self._issue(key, fields="key", expand="changelog")["changelog"]["histories"]
             changes = [
-                Change(
+                FieldChange(
                     created=history["created"],
                     field=attributes.get(item.get("fieldId")) or attributes.get(name, name),
                     before=item.get("fromString") or None,

@@ -33,7 +33,7 @@ class Attachment(Record):
     """Made with the agent's account. Anyone else can attach a file of the same name."""
 
 
-class Change(Record):
+class FieldChange(Record):
     """One changelog item. `field` is a workspace ticket's key where there is one; a list is one text."""
 
     created: Moment

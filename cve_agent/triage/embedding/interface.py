@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from cve_agent.base.extras import needs_extra
-from cve_agent.triage.settings import EmbeddingSettings
-
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -36,16 +33,3 @@ def chunk_spans(length: int, size: int) -> list[slice]:
 def prefixes(model: str) -> tuple[str, str]:
     """What the model was trained to see before a document and before a query."""
     return ("search_document: ", "search_query: ") if "nomic-embed" in model.lower() else ("", "")
-
-
-def load_embedder(settings: EmbeddingSettings, *, download: bool) -> Embedder:
-    with needs_extra("semantic search"):
-        import faiss  # noqa: F401
-
-        if settings.provider == "openai":
-            from cve_agent.triage.embedding.server import ServerEmbedder
-
-            return ServerEmbedder(settings)
-        from cve_agent.triage.embedding.local import LocalEmbedder
-
-        return LocalEmbedder(settings, download=download)

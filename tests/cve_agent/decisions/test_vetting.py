@@ -38,7 +38,7 @@ def test_only_the_operator_may_name_a_strangers_commit(voucher):
 
 @pytest.mark.parametrize("voucher", VOUCHERS)
 def test_a_revert_refuses_anyones_fix(voucher):
-    assert "reverted" in vetted(voucher, reverts=LATER).refusal
+    assert vetted(voucher, reverts=LATER).refusal == LATER[0].detail
 
 
 @pytest.mark.parametrize("voucher", VOUCHERS)

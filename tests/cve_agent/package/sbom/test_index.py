@@ -40,7 +40,6 @@ def test_source_only_needs_scanned_binaries():
 def test_several_versions_of_a_name_are_unknown(query):
     sbom = Sbom().add("left", "1.0").add("left", "2.0", where="source")
     assert set(presence(sbom, query)) == {"unknown"}
-    assert SbomIndex(sbom.bytes()).may_ship(query)
 
 
 def test_buildroot_version_does_not_cloud_a_bundled_copy():
