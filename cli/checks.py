@@ -12,8 +12,9 @@ from blocks.workqueue import WorkqueueBlock
 from cve_agent.base.errors import AgentError, CollectionError, Unsupported
 from cve_agent.base.http import Http
 from cve_agent.base.process import run_program
-from cve_agent.decisions.listed_fixes import is_url, read_listed
+from cve_agent.decisions import patch_refs
 from cve_agent.package.patches.programs import gnu_patch
+from cve_agent.services.forges.fix import is_url
 from cve_agent.services.packaging.git_remote import GitRemote
 from cve_agent.services.tickets.ticket import Embargoed
 from deployments.connection import connected, is_configured
@@ -51,7 +52,12 @@ def checks(services: Services) -> Iterator[Check]:
     remedy = "Set `model`, and for Gemini GOOGLE_CLOUD_PROJECT or GOOGLE_API_KEY."
     yield Check("model", partial(_model, services), remedy)
     yield Check("github", partial(_github, services), "Set GITHUB_TOKEN; it needs no permissions.")
+    yield Check("store", partial(_store, services), "Check the data folder, or STORE_DATABASE_URL.")
     yield Check("prefect", _prefect, "Start that server, or unset PREFECT_API_URL.")
+
+
+def _store(services: Services) -> str:
+    return f"{len(services.store.queued())} open tickets have a result"
 
 
 def _version(program: str) -> str:
@@ -72,7 +78,7 @@ def _workspace(services: Services) -> str:
     for entry in queue:
         try:
             local = [name for name in services.tickets.ticket(entry.key).fixes if not is_url(name)]
-            read_listed(services.workspace, local, services.forges)
+            patch_refs.fetch(local, services.workspace, services.forges)
             if entry.package:
                 services.builds.builds(entry.package)
                 if entry.standing == "eligible" and not services.packaging.state(entry.package):

@@ -14,7 +14,6 @@ from cve_agent.decisions.budget import BudgetSpent
 from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.options import Options
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.result import InvestigationResult
 from cve_agent.services.tickets.ticket import Embargoed
 from flows.boundary import on_current_evidence, unless_failed
 from tasks.artifacts import show_ticket
@@ -55,8 +54,7 @@ def _outcome(key: str, settle: Callable[[], TicketOutcome]) -> TicketOutcome:
         forget_tickets([key])
         return TicketOutcome(ticket=key, result=verdicts.embargoed(key))
     except BudgetSpent as cap:
-        assert isinstance(cap.known, InvestigationResult)
-        return TicketOutcome(ticket=key, result=verdicts.over_budget(cap.known, str(cap)))
+        return TicketOutcome(ticket=key, result=verdicts.over_budget(cap))
     except CollectionError as error:
         # An embargo can hide a ticket from our account.
         if (error.step, error.status) == ("read-ticket", 404):

@@ -13,6 +13,7 @@ from cve_agent.services.store.rows import Decision
 
 if TYPE_CHECKING:
     from cve_agent.base.errors import CollectionError
+    from cve_agent.decisions.budget import BudgetSpent
     from cve_agent.decisions.facts import Facts
     from cve_agent.decisions.fitting import Fit
     from cve_agent.decisions.investigation.question import Finding
@@ -204,10 +205,10 @@ def embargoed(key: str) -> InvestigationResult:
     )
 
 
-def over_budget(known: InvestigationResult, cap: str) -> InvestigationResult:
-    return known.revised(
-        summary=f"The ticket needs the model, but {cap}.", next_step="Sweep again; it stays eligible."
-    )
+def over_budget(cap: BudgetSpent) -> InvestigationResult:
+    assert isinstance(cap.known, InvestigationResult)
+    next_step = "Sweep again; it stays eligible."
+    return cap.known.revised(summary=f"The ticket needs the model, but {cap}.", next_step=next_step)
 
 
 def failed(key: str, error: CollectionError, known: InvestigationResult | None) -> InvestigationResult:

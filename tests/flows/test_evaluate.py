@@ -86,7 +86,7 @@ def test_nothing_from_after_the_cutoff_reaches_the_model(distro, server, evaluat
     late_analysis = analysis_block(cve_of(key), NEW, distro.fix(), assessment="LATE-analysis")
     jira.comment(key, late_analysis, author=ANALYST, created=later)
     for name, field in [("summary",) * 2, ("description",) * 2, ("Component", FIELDS.affected_component)]:
-        early = f"{cve_of(key)} libquill: EARLY-summary" if name == "summary" else f"EARLY-{name}"
+        early = f"{cve_of(key)} libquill: EARLY-summary" if name == "summary" else f"EARLY-{name}; tiny-uri"
         jira.change(key, later, name, early, f"LATE-{name}", field)
         jira.set(key, **{field: f"{cve_of(key)} libquill: LATE-{name}"})
     jira.change(key, later, "labels", "EARLY-label", "LATE-label")
@@ -126,18 +126,17 @@ def test_nothing_from_after_the_cutoff_reaches_the_model(distro, server, evaluat
     assert distro.server.seen("changelog.*startAt=6") and distro.writes(key)[1:] == (0, 0)
 
 
-def test_replay_removes_the_leak_and_the_cache_plays_no_part(distro, evaluate, agent, tmp_path):
+def test_replay_removes_the_leak_and_the_cache_plays_no_part(distro, evaluate, agent, store, tmp_path):
     distro.package()
     resolve(distro, "HUM-1", analysis_block(cve_of("HUM-1"), OLD, distro.fix()))
     ship_the_fix(distro)
-    cache = tmp_path / "prefect-results"
 
     today = evaluate("HUM-1", *distro.arguments())
     assert today["false_clears"]["tickets"] == ["HUM-1"] and "are current state" in today["table"]
-    assert not [path for path in cache.rglob("*") if path.is_file()]
+    assert store.result("HUM-1") is None
 
     assert json.loads(agent("run", "HUM-1", *distro.arguments()).stdout)["status"] == "already_fixed"
-    cached = {path: path.read_bytes() for path in cache.rglob("*") if path.is_file()}
+    cached = store.result("HUM-1")
     replay = evaluate("HUM-1", *distro.arguments(), "--replay", "--baseline", tmp_path / "report.json")
 
     score = replay["by_key"]["HUM-1"]
@@ -147,7 +146,7 @@ def test_replay_removes_the_leak_and_the_cache_plays_no_part(distro, evaluate, a
         "are current state" not in replay["table"] and "upstream was read as it is today" in replay["table"]
     )
     assert [move["direction"] for move in replay["baseline"]["changed"]] == ["better"]
-    assert cached and cached == {path: path.read_bytes() for path in cache.rglob("*") if path.is_file()}
+    assert cached and cached == store.result("HUM-1")
 
 
 def test_each_ticket_ends_on_its_own(distro, evaluate, prefect_api):
@@ -227,7 +226,7 @@ def test_a_workspace_is_dated_by_git_where_nothing_else_dates_it(evaluate, examp
         "already_fixed",
         REPLAYED | {"workspace_keys": "current"},
     )
-    assert undated["built_nvr"] == "libquill-2.4.1-3.1.hum1"
+    assert (dated["built_nvr"], undated["built_nvr"]) == ("libquill-2.4.1-3.1.hum1", None)
 
 
 def test_the_flow_takes_a_file_and_keys_as_its_form_gives_them(prefect_api):

@@ -10,7 +10,8 @@ OLDER_GLYPH = flawed("glyph").replace("data[at]", "look_up(at)")
 
 def test_an_outage_lets_no_forks_commit_through(distro, run):
     distro.ticket("HUM-1", distro.package().fork_commit("Fix", {"src/glyph.c": fixed("glyph")}))
-    distro.server.fail("/compare/", *[Reply(503)] * 8)
+    for path in ("/compare/", "/acme/libquill.*/info/refs"):
+        distro.server.fail(path, *[Reply(503)] * 8)
     assert run("HUM-1", "--submit-mr", exit_code=1)["collection_records"][-1]["retryable"]
     assert "has not taken" in run("HUM-1", "--submit-mr")["summary"]
     assert distro.workqueue.items == {}

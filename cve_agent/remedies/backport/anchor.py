@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cve_agent.package.patches.diff import Edit
 from cve_agent.package.patches.exact import occurrences
-from cve_agent.remedies.backport.scope import Relation, Scope, extent, relation, scope_at
+from cve_agent.remedies.backport.scope import Relation, extent, relation, scope_at
 from cve_agent.remedies.backport.text import Scope, Syntax, Text
 
 _WORD = re.compile(rb"[A-Za-z_]\w*")

@@ -13,6 +13,7 @@ from packageurl import PackageURL
 
 from cve_agent.reporting.sweep_report import TicketOutcome, sweep_report
 from cve_agent.result import FileAction, InvestigationResult, ModelUsage, Verdict, VexJustification
+from cve_agent.services.tickets.interface import QueueEntry
 
 CVE, PURL = "CVE-2099-1000", "pkg:rpm/hummingbird/quill@1.0-3.hum1"
 EXAMPLE = Path(__file__).parents[3] / "examples/eval"
@@ -28,7 +29,9 @@ def result(status, **fields):
 
 
 def report(*outcomes):
-    return sweep_report([], 0, outcomes, ModelUsage())
+    return sweep_report(
+        [QueueEntry(item.ticket, "eligible") for item in outcomes], [], outcomes, ModelUsage()
+    )
 
 
 def failure(diagnostic, key="HUM-1"):
