@@ -58,7 +58,7 @@ def sweep(root, *flags):
     argv = [AGENT, "sweep", "--workspace", root, "--submit-mr", *flags]
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as results:
-        environment = os.environ | {"PREFECT_RESULTS_LOCAL_STORAGE_PATH": results}
+        environment = os.environ | {"XDG_DATA_HOME": results}
         done = subprocess.run(argv, capture_output=True, text=True, env=environment)
     print(f"{' '.join(['sweep', *flags])}, {time.monotonic() - start:.0f} s: {done.stderr.splitlines()[-1]}")
     items = [json.loads(path.read_text()) for path in sorted(root.glob("out/work-items/*"))]

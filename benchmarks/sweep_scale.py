@@ -1,80 +1,29 @@
-"""What Prefect adds to a sweep, what the cache saves, and how both grow with the queue.
+"""How long `run` and `sweep` take, what the cache saves, and how both grow with the queue.
 
     python -m benchmarks.sweep_scale [--tickets 200]
+    python -m benchmarks.sweep_scale --beside COMMAND [--rounds 3]
 
 Jira, Pulp, git, the lookaside, the forge and the model are the tests' loopback servers. One ticket in ten
-needs the model. Each measured process starts with empty caches, and with a new SQLite server as `serve`
-starts it.
+needs the model. With --beside, another build's command takes turns with this one on the same tickets.
 """
 
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from statistics import median
 
 from cve_agent.base import telemetry
 
-WORKERS = 4
-
-
-def library_alone(config):
-    """The same steps on the same threads, outside any flow."""
-    from contextlib import nullcontext
-
-    from blocks.services import Services, using
-    from flows.analysis import analyze
-    from tasks import investigate
-    from tasks.case import Case
-    from tasks.collect import collect_identities, read_ticket
-
-    investigate.model_slot = lambda _: nullcontext()
-    services = Services(Path(config), None, None)
-
-    def decide(entry):
-        with using(services), Case(services, entry.key) as case:
-            read_ticket(case)
-            collect_identities(case)
-            return analyze(case).status
-
-    with ThreadPoolExecutor(WORKERS) as pool:
-        print(json.dumps(list(pool.map(decide, services.tickets.queue()))))
-
-
-def empty_flow(tickets, steps):
-    """A child run for each ticket, with a slot, as many empty tasks as a real one has, and an artifact."""
-    from contextvars import copy_context
-
-    from prefect import flow, task
-    from prefect.artifacts import create_markdown_artifact
-    from prefect.cache_policies import NO_CACHE
-
-    from cve_agent.settings import LimitSettings
-    from tasks.limits import ticket_slot
-    from tasks.runs import ChildRuns
-
-    nothing = task(lambda: None, name="step", cache_policy=NO_CACHE, persist_result=False)
-
-    @flow(persist_result=False)
-    def child(key: str):
-        with ticket_slot([key], LimitSettings()):
-            for _ in range(int(steps)):
-                nothing()
-        create_markdown_artifact("Nothing", key=key.lower())
-
-    @flow(persist_result=False)
-    def parent():
-        children, keys = ChildRuns(child), [f"HUM-{number}" for number in range(int(tickets))]
-        with ThreadPoolExecutor(WORKERS) as pool:
-            runs = [pool.submit(copy_context().run, children.run, key, {"key": key}, []) for key in keys]
-        print(json.dumps([run.result()[1].is_completed() for run in runs]))
-
-    parent()
+AGENT = Path(sys.executable).with_name("hummingbird-cve-agent")
+WRITES = ("--post-comment", "--submit-mr")
 
 
 @contextmanager
@@ -86,6 +35,7 @@ def distribution(folder, tickets):
     with Server(tls=True) as server:
         distro = Distribution(server, folder)
         distro.jira.page_size = 100
+        distro.config["discovery"] = {"sources": []}
         distro.config["model"] = FakeOpenAi(server, answer("needs_human")).config
         for number in range(tickets):
             key, package = f"HUM-{number + 1}", f"quill{number // len(PARTS)}x"
@@ -96,81 +46,102 @@ def distribution(folder, tickets):
 
 
 @contextmanager
-def new_machine(distro):
-    """Yields the server's history, and a function that gives a process's seconds, peak MB and output."""
+def new_machine(distro, *, lasting):
+    """Yields a function that gives a command's seconds, peak MB and output. Its caches start empty."""
     from deployments.local_server import lasting_server
-    from tests.support.history import History
     from tests.support.models import API_KEY
     from tests.support.server import authority
 
-    with tempfile.TemporaryDirectory() as home, lasting_server(Path(home, "server")) as server:
-        server.wait_until_ready()
+    with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
         authority().cert_pem.write_to_path(f"{home}/ca.pem")
         environment = {
-            **{
-                name: os.environ[name]
-                for name in ("PATH", "PYTHONPATH", *telemetry.OFF)
-                if name in os.environ
-            },
+            **{name: os.environ[name] for name in ("PATH", *telemetry.OFF)},
             **dict.fromkeys(("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO"), f"{home}/ca.pem"),
             **distro.environment,
             "HOME": home,
-            "PREFECT_API_URL": server.url,
-            "PREFECT_API_AUTH_STRING": server.password,
             "OPENAI_API_KEY": API_KEY,
         }
+        if lasting:
+            server = stack.enter_context(lasting_server(Path(home, "server")))
+            server.wait_until_ready()
+            environment |= {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": server.password}
 
         def measure(*argv):
             start = time.monotonic()
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-            with subprocess.Popen(list(map(str, argv)), env=environment, **pipes) as process:
+            argv = [*map(str, argv), *distro.arguments()]
+            with subprocess.Popen(argv, env=environment, **pipes) as process, ThreadPoolExecutor(1) as pool:
+                peak = pool.submit(peak_memory, process.pid)
                 output = json.load(process.stdout)
-                usage = os.wait4(process.pid, 0)[2]
-            return time.monotonic() - start, usage.ru_maxrss / 1024, output
+            return time.monotonic() - start, peak.result(), output
 
-        yield History(server.url, server.password), measure
+        yield measure
 
 
-def main(tickets):
-    sweep = [Path(sys.executable).with_name("hummingbird-cve-agent"), "sweep"]
-    part = [sys.executable, "-m", "benchmarks.sweep_scale", "--part"]
+def peak_memory(pid):
+    """Of the command's own process, in MB. `wait4` would give its server's if that is larger."""
+    peak = 0
+    with suppress(OSError):
+        while found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+            peak = int(found[1]) / 1024
+            time.sleep(0.1)
+    return peak
+
+
+def scale(tickets):
     with tempfile.TemporaryDirectory() as folder:
         with (
             distribution(Path(folder, "small"), tickets // 10) as distro,
-            new_machine(distro) as (_, measure),
+            new_machine(distro, lasting=True) as measure,
         ):
-            small, small_memory, _ = measure(*sweep, *distro.arguments())
-        with distribution(Path(folder, "large"), tickets) as distro:
-            with new_machine(distro) as (history, measure):
-                first, memory, report = measure(*sweep, *distro.arguments())
-                runs = history.post("/flow_runs/count")
-                distro.server.requests.clear()
-                second, _, again = measure(*sweep, *distro.arguments())
-                children = history.post("/flow_runs/count") - runs - 1
-                downloads, model_calls = (len(distro.server.seen(path)) for path in ("/lookaside/", "/chat/"))
-                steps = len(history.tasks(report["tickets"][0]["flow_run"]))
-            with new_machine(distro) as (_, measure):
-                library, _, verdicts = measure(*part, "library_alone", distro.arguments()[1])
-                empty, _, completed = measure(*part, "empty_flow", tickets, steps)
-    assert all(completed) and verdicts == [item["result"]["status"] for item in report["tickets"]]
-
+            small, small_memory, _ = measure(AGENT, "sweep")
+        with (
+            distribution(Path(folder, "large"), tickets) as distro,
+            new_machine(distro, lasting=True) as measure,
+        ):
+            first, memory, report = measure(AGENT, "sweep")
+            distro.server.requests.clear()
+            second, _, again = measure(AGENT, "sweep")
+            downloads, model_calls = (len(distro.server.seen(path)) for path in ("/lookaside/", "/chat/"))
     counts = report["counts"]
     print(f"{tickets} tickets: {first:.1f} s, {counts['failed']} failed, {counts['prepared']} prepared")
-    print(f"library alone: {library:.1f} s; empty flow of {steps} tasks a ticket: {empty:.1f} s")
-    print(f"  the sweep takes {first / (library + empty):.2f}x their sum")
     print(f"second sweep: {second:.1f} s, {first / second:.1f}x faster, {again['counts']['cached']} cached")
-    print(f"  {children} child runs, {downloads} source downloads, {model_calls} model calls")
+    print(f"  {downloads} source downloads, {model_calls} model calls")
     print(f"{tickets // 10} tickets: {small:.1f} s; ten times the tickets take {first / small:.1f}x the time")
     print(f"peak memory: {small_memory:.0f} MB, then {memory:.0f} MB ({memory / small_memory:.2f}x)")
+
+
+def beside(other, rounds):
+    jobs = {
+        "one run": (False, "run", "HUM-1"),
+        "sweep of 40": (False, "sweep"),
+        "sweep of 40, writing": (False, "sweep", *WRITES),
+        "sweep of 40 on a lasting server": (True, "sweep"),
+        "sweep of 40 on a lasting server, writing": (True, "sweep", *WRITES),
+    }
+    for name, (lasting, *job) in jobs.items():
+        seconds, verdicts = {other: [], AGENT: []}, []
+        for command in [other, AGENT] * rounds:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                distribution(Path(folder), 40) as distro,
+                new_machine(distro, lasting=lasting) as measure,
+            ):
+                # What a command keeps to start faster is not held against either.
+                measure(command, "sweep", "--limit", 0)
+                taken, _, output = measure(command, *job)
+            seconds[command].append(taken)
+            verdicts.append(output.get("status") or output["counts"]["verdicts"])
+        assert all(each == verdicts[0] for each in verdicts), verdicts
+        theirs, ours = map(median, seconds.values())
+        print(f"{name}: {ours:.1f} s against {theirs:.1f} s, {ours / theirs:.2f}x", flush=True)
 
 
 if __name__ == "__main__":
     telemetry.turn_off()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--tickets", type=int, default=200)
-    parser.add_argument("--part", nargs="+", help=argparse.SUPPRESS)
+    parser.add_argument("--beside", type=Path, metavar="COMMAND")
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    if arguments.part:
-        {"library_alone": library_alone, "empty_flow": empty_flow}[arguments.part[0]](*arguments.part[1:])
-    else:
-        main(arguments.tickets)
+    beside(arguments.beside, arguments.rounds) if arguments.beside else scale(arguments.tickets)

@@ -13,7 +13,6 @@ from packageurl import PackageURL
 
 from cve_agent.reporting.sweep_report import TicketOutcome, sweep_report
 from cve_agent.result import FileAction, InvestigationResult, ModelUsage, Verdict, VexJustification
-from cve_agent.services.tickets.interface import QueueEntry
 
 CVE, PURL = "CVE-2099-1000", "pkg:rpm/hummingbird/quill@1.0-3.hum1"
 EXAMPLE = Path(__file__).parents[3] / "examples/eval"
@@ -29,9 +28,7 @@ def result(status, **fields):
 
 
 def report(*outcomes):
-    return sweep_report(
-        [QueueEntry(item.ticket, "eligible") for item in outcomes], [], outcomes, ModelUsage()
-    )
+    return sweep_report([], [], [], ModelUsage()).model_copy(update={"tickets": list(outcomes)})
 
 
 def failure(diagnostic, key="HUM-1"):
@@ -123,10 +120,11 @@ def test_a_ticket_whose_change_is_in_another_result(vex):
 
 def test_a_real_backport_result_is_about_the_spec_that_was_examined(cli, vex):
     fix = EXAMPLE / "fixes/libquill-glyph-count.patch"
-    printed = cli("backport", EXAMPLE / "rpms/libquill", "--cve", CVE, "--fix", fix).stdout
+    cve = "CVE-2099-10001"
+    printed = cli("backport", EXAMPLE / "rpms/libquill", "--cve", cve, "--fix", fix).stdout
     done = vex(printed)
     assert json.loads(printed)["status"] == "already_fixed" and "no published build" in done.stderr
-    assert said(done) == [(CVE, "pkg:rpm/hummingbird/libquill@2.4.1-3.1.hum1", "under_investigation")]
+    assert said(done) == [(cve, "pkg:rpm/hummingbird/libquill@2.4.1-3.1.hum1", "under_investigation")]
 
 
 def test_each_cve_and_build_has_one_statement(vex):

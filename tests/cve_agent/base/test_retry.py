@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
@@ -11,8 +13,11 @@ POLICY = RetrySettings(attempts=4, first_delay=2, max_delay=60)
 
 @pytest.fixture
 def slept(monkeypatch):
-    delays = []
-    monkeypatch.setattr("time.sleep", delays.append)
+    delays, sleep, test = [], time.sleep, threading.current_thread()
+    # Prefect's threads may be polling in this process.
+    monkeypatch.setattr(
+        "time.sleep", lambda s: delays.append(s) if threading.current_thread() is test else sleep(s)
+    )
     return delays
 
 

@@ -114,6 +114,13 @@ def test_the_prepared_tree_equals_rpmbuilds():
             with PackageSource(checkout) as source:
                 nodes = dict(source.tree().root.walk())
                 files = {path: node.read() for path, node in nodes.items() if isinstance(node, File)}
+            # A bare `patch` keeps a backup when a hunk is offset, which is not replayed.
+            if any(line.startswith("patch ") for line in lines):
+                expected = {
+                    path: data
+                    for path, data in expected.items()
+                    if path in files or not path.endswith(".orig")
+                }
             assert files == expected
             compared.append(lines)
 
