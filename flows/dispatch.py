@@ -17,7 +17,7 @@ from cve_agent.reporting.queue import earlier_tickets, groups_of, published, sib
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.interface import QueueEntry
 from flows.boundary import on_current_evidence, outcome_of
-from flows.publish import start_publish
+from flows.publish import publish_group
 from flows.run import run
 from tasks.fan_out import fan_out
 from tasks.group_runs import update_ticket_runs
@@ -87,9 +87,7 @@ def start_group(package: str, keys: list[str], options: Options, open_tickets: s
     try:
         with log_scope(None, package):
             return list(
-                on_current_evidence(
-                    partial(start_publish, keys, package, options, siblings, group=True)
-                ).values()
+                on_current_evidence(partial(publish_group, package, keys, options, siblings)).values()
             )
     except Stopped:
         raise

@@ -25,7 +25,7 @@ from tasks import writes
 from tasks.artifacts import show_publication
 from tasks.collect import find_packaging
 from tasks.group_runs import update_ticket_runs
-from tasks.limits import writer_locks
+from tasks.limits import ticket_locks, writer_turn
 from tasks.runs import current_run, run_child
 from tasks.store import forget_tickets
 from tasks.writes import Loaded
@@ -53,38 +53,46 @@ def publish(
         raise InputError("several tickets are published as a group; name their package in `group`")
     with open_services(config, workspace, blocks) as services:
         services.require(submit_mr=submit_mr)
-        with (
-            log_scope(None if group else tickets[0], group),
-            writer_locks([*tickets, *(siblings or [])] if group else tickets, group),
-        ):
-            branch = writes.read_branch(group) if group else None
-            keys = in_key_order([*tickets, *(branch.members_among(siblings or []) if branch else [])])
-            batch = _stack(group, keys) if group else _load(Batch(), keys[0])[0]
-            if submit_mr and batch.prepared:
-                batch = _submit(batch, branch, siblings or [])
-            for key in batch.results if post_comment else ():
-                batch = _recommend(batch, key)
-        publication = Publication(outcomes=batch.outcomes(str(current_run().id)))
-        show_publication(publication, group or tickets[0])
-        if group:
-            update_ticket_runs(publication.outcomes)
-    return unless_failed(publication, publication.outcomes)
+        others = siblings or []
+        with log_scope(None if group else tickets[0], group):
+            with ticket_locks([*tickets, *others] if group else tickets, group):
+                outcomes = write_out(tickets, Options(post_comment, submit_mr), others, group)
+            show_publication(outcomes, group or tickets[0])
+            if group:
+                update_ticket_runs(outcomes)
+    return unless_failed(Publication(outcomes=outcomes), outcomes)
 
 
-def start_publish(
-    keys: Sequence[str], package: str | None, options: Options, siblings: Sequence[str], *, group: bool
+def write_out(
+    tickets: Sequence[str], options: Options, siblings: list[str], group: str | None = None
+) -> list[TicketOutcome]:
+    """Raises Outdated if the evidence changed meanwhile.
+
+    A ticket's own run calls this directly, since a second flow run for each would slow a sweep by a third.
+    """
+    with writer_turn([*tickets, *siblings] if group else tickets, group):
+        branch = writes.read_branch(group) if group else None
+        keys = in_key_order([*tickets, *(branch.members_among(siblings) if branch else [])])
+        batch = _stack(group, keys) if group else _load(Batch(), keys[0])[0]
+        if options.submit_mr and batch.prepared:
+            batch = _submit(batch, branch, siblings)
+        for key in batch.results if options.post_comment else ():
+            batch = _recommend(batch, key)
+    return batch.outcomes(str(current_run().id))
+
+
+def publish_group(
+    package: str, keys: Sequence[str], options: Options, siblings: Sequence[str]
 ) -> dict[str, TicketOutcome]:
-    """Runs `publish` below the current run. Raises Outdated if the evidence changed meanwhile."""
+    """Runs `publish` below the current run. Raises Outdated as it does."""
     parameters = {
         "tickets": list(keys),
         "post_comment": options.post_comment,
         "submit_mr": options.submit_mr,
-        "group": package if group else None,
+        "group": package,
         "siblings": list(siblings),
     }
-    _, state = run_child(
-        publish, f"publish {package if group else keys[0]}", parameters, [package] if package else []
-    )
+    _, state = run_child(publish, f"publish {package}", parameters, [package])
     publication: Publication = outcome_of(state)
     return {outcome.ticket: outcome for outcome in publication.outcomes}
 

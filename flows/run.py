@@ -15,7 +15,7 @@ from cve_agent.services.tickets.ticket import Embargoed
 from flows.boundary import foreseeable
 from flows.decide import collect, decide, prepare_cited
 from flows.parameters import BlockName, ConfigFile, Key, PostComment, SubmitMr, TypedKey, Workspace
-from flows.publish import start_publish
+from flows.publish import publish_group, write_out
 from flows.ticket_end import announce, end_of_ticket
 from tasks.collect import read_ticket
 from tasks.failures import knowing
@@ -66,10 +66,10 @@ def _settle(key: str, options: Options, siblings: list[str]) -> TicketOutcome:
             decision = recalled or store_result(decide(facts), fingerprint, revision)
             if decision.cited:
                 decision = store_result(prepare_cited(facts, decision), fingerprint, revision)
-
-    outcome = TicketOutcome(ticket=key, result=with_priority(decision.result))
+        outcome = TicketOutcome(ticket=key, result=with_priority(decision.result))
+        if has_pending_write(ticket, decision.result, options):
+            (outcome,) = write_out([key], options, siblings)
     # A retried run has no sweep that would publish its group.
-    group = options.leaves_to_group(decision.result) and current_run().run_count > 1
-    if group or has_pending_write(ticket, decision.result, options):
-        outcome = start_publish([key], facts.subject.package, options, siblings, group=group)[key]
+    if options.leaves_to_group(decision.result) and current_run().run_count > 1:
+        outcome = publish_group(facts.package, [key], options, siblings)[key]
     return outcome.model_copy(update={"cached": decision is recalled})

@@ -8,7 +8,6 @@ from prefect.client.schemas.filters import ArtifactFilter
 from prefect.settings import get_current_settings
 
 from blocks.services import current_services
-from cve_agent.reporting.batch import Publication
 from cve_agent.reporting.comment import evidence_line
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
@@ -25,8 +24,7 @@ def show_ticket(outcome: TicketOutcome, run: UUID | None = None, *, awaits_group
     show(f"ticket-{outcome.ticket}", f"{outcome.ticket}: {label}", _ticket_page(outcome, awaits_group), run)
 
 
-def show_publication(publication: Publication, name: str) -> None:
-    outcomes = publication.outcomes
+def show_publication(outcomes: list[TicketOutcome], name: str) -> None:
     parts = [
         table(
             ["Ticket", "Verdict", "Written"],

@@ -1,7 +1,7 @@
 """The global concurrency limits, which hold across every sweep and worker of a Prefect server."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from zlib import crc32
 
@@ -31,22 +31,28 @@ def ensure_limits(limits: LimitSettings) -> None:
 
 
 def ticket_slot(keys: Iterable[str], limits: LimitSettings) -> AbstractContextManager[None]:
-    """Wait for a free slot, and until no other run decides any of these tickets."""
+    """Wait for a free slot, and until no other run works on any of these tickets."""
     _ensure(TICKETS, limits.tickets)
     return concurrency([TICKETS, *_locks(keys)], strict=True, lease_duration=_LEASE_SECONDS)
 
 
+def ticket_locks(keys: Iterable[str], package: str | None) -> AbstractContextManager[None]:
+    """Wait until no other run works on any of these tickets, or on the package's branch."""
+    locks = _locks(_with_branch(keys, package))
+    return concurrency(locks, strict=True, lease_duration=_LEASE_SECONDS) if locks else nullcontext()
+
+
 @contextmanager
-def writer_locks(keys: Iterable[str], package: str | None) -> Iterator[None]:
-    """Wait until no other run writes for any of these tickets, or to the package's branch."""
-    names = [*keys, *([f"{package}-0"] if package else [])]
+def writer_turn(keys: Iterable[str], package: str | None) -> Iterator[None]:
+    """Commands with temporary servers share no Prefect limit, so they take turns by files."""
     with ExitStack() as held:
-        if locks := _locks(names):
-            held.enter_context(concurrency(locks, strict=True, lease_duration=_LEASE_SECONDS))
-        # Commands with temporary servers share no Prefect limit, so they take turns here.
-        for name in sorted(set(map(_lock_name, names))):
+        for name in sorted(set(map(_lock_name, _with_branch(keys, package)))):
             held.enter_context(FileLock(data_dir("locks") / f"{current_services().tracker}-{name}"))
         yield
+
+
+def _with_branch(keys: Iterable[str], package: str | None) -> list[str]:
+    return [*keys, *([f"{package}-0"] if package else [])]
 
 
 def _locks(keys: Iterable[str]) -> list[str]:

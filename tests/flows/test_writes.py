@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from cve_agent.base.errors import AgentError
+from flows.publish import publish
 from flows.run import run as run_flow
 from tests.support.distribution import cve_of
 from tests.support.git import commit
@@ -122,16 +123,33 @@ def test_a_strangers_attachment_does_not_silence_the_agent(distro, sweep):
     assert sweep(*BOTH)["tickets"][0]["writes"] == ["work_item", "comment", "attachment"]
 
 
-def test_publishing_is_retried_without_deciding_again(distro, sweep, history, deployed):
+def test_a_retried_run_does_not_decide_again(distro, sweep, history, deployed):
     distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
-    (item,) = sweep(*BOTH, exit_code=1)["tickets"]
-    states = [history.flow_run(item[run])["state"] for run in ("flow_run", "publish_run")]
-    assert [(state["type"], "403" in state["message"]) for state in states] == [("FAILED", True)] * 2
+    (item,) = sweep(*BOTH, "--refresh", exit_code=1)["tickets"]
+    state = history.flow_run(item["flow_run"])["state"]
+    assert (state["type"], "403" in state["message"]) == ("FAILED", True)
     distro.server.requests.clear()
 
-    assert deployed(item["publish_run"]) == "COMPLETED"
+    assert deployed(item["flow_run"]) == "COMPLETED"
 
     assert distro.writes("HUM-1") == (1, 1, 1) and not distro.server.seen("/acme/|/lookaside/")
+
+
+def test_publish_writes_only_a_stored_result_that_still_stands(distro, run):
+    def published():
+        return publish(["HUM-1"], post_comment=True, submit_mr=True, config=distro.arguments()[1])
+
+    with pytest.raises(AgentError, match="no result for HUM-1"):
+        published()
+    run("HUM-1")
+    distro.jira.comment("HUM-1", "Wait, is this the right commit?")
+    with pytest.raises(AgentError, match="has changed since it was decided"):
+        published()
+    assert distro.writes("HUM-1") == (0, 0, 0)
+
+    result = run("HUM-1")
+    published()
+    assert (distro.writes("HUM-1"), distro.jira.uploads("HUM-1")) == ((1, 1, 1), [result])
 
 
 def test_a_failed_flow_raises_its_own_message(distro, agent):
