@@ -46,10 +46,14 @@ def distribution(folder, tickets):
 
 
 @contextmanager
-def new_machine(distro, *, lasting):
-    """Yields a function that gives a command's seconds, peak MB and output. Its caches start empty."""
-    from deployments.local_server import lasting_server
+def new_machine(distro, serving=None):
+    """Yields a function that gives a command's seconds, peak MB and output. Its caches start empty.
+
+    With `serving`, that command's `serve` is running, and otherwise each run starts a temporary server.
+    """
+    from tests.support.history import eventually
     from tests.support.models import API_KEY
+    from tests.support.postgres import free_port
     from tests.support.server import authority
 
     with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
@@ -61,10 +65,16 @@ def new_machine(distro, *, lasting):
             "HOME": home,
             "OPENAI_API_KEY": API_KEY,
         }
-        if lasting:
-            server = stack.enter_context(lasting_server(Path(home, "server")))
-            server.wait_until_ready()
-            environment |= {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": server.password}
+        if serving:
+            port, log = free_port(), Path(home, "serve.log")
+            argv = [serving, "serve", "--port", str(port), *distro.arguments()]
+            output = stack.enter_context(log.open("w"))
+            server = stack.enter_context(
+                subprocess.Popen(argv, env=environment, stdout=output, stderr=output)
+            )
+            stack.callback(server.terminate)
+            eventually(lambda: "Ctrl-C stops" in log.read_text(), 300)
+            environment["PREFECT_API_URL"] = f"http://127.0.0.1:{port}/api"
 
         def measure(*argv):
             start = time.monotonic()
@@ -92,12 +102,12 @@ def scale(tickets):
     with tempfile.TemporaryDirectory() as folder:
         with (
             distribution(Path(folder, "small"), tickets // 10) as distro,
-            new_machine(distro, lasting=True) as measure,
+            new_machine(distro, AGENT) as measure,
         ):
             small, small_memory, _ = measure(AGENT, "sweep")
         with (
             distribution(Path(folder, "large"), tickets) as distro,
-            new_machine(distro, lasting=True) as measure,
+            new_machine(distro, AGENT) as measure,
         ):
             first, memory, report = measure(AGENT, "sweep")
             distro.server.requests.clear()
@@ -116,8 +126,8 @@ def beside(other, rounds):
         "one run": (False, "run", "HUM-1"),
         "sweep of 40": (False, "sweep"),
         "sweep of 40, writing": (False, "sweep", *WRITES),
-        "sweep of 40 on a lasting server": (True, "sweep"),
-        "sweep of 40 on a lasting server, writing": (True, "sweep", *WRITES),
+        "sweep of 40 beside serve": (True, "sweep"),
+        "sweep of 40 beside serve, writing": (True, "sweep", *WRITES),
     }
     for name, (lasting, *job) in jobs.items():
         seconds, verdicts = {other: [], AGENT: []}, []
@@ -125,7 +135,7 @@ def beside(other, rounds):
             with (
                 tempfile.TemporaryDirectory() as folder,
                 distribution(Path(folder), 40) as distro,
-                new_machine(distro, lasting=lasting) as measure,
+                new_machine(distro, command if lasting else None) as measure,
             ):
                 # What a command keeps to start faster is not held against either.
                 measure(command, "sweep", "--limit", 0)
