@@ -24,10 +24,12 @@ _STOP_SECONDS = 5
 _INHERITED = ("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH", *telemetry.OFF)
 _RECORDER = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_"
 _LASTING = {
-    # Recording task runs in batches more than halves the server's work.
+    # Recording task runs and events in batches more than halves the server's work.
     f"{_RECORDER}READ_BATCH_SIZE": "100",
     f"{_RECORDER}BATCH_SIZE": "200",
     f"{_RECORDER}FLUSH_INTERVAL": "1",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_READ_BATCH_SIZE": "100",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
     # On disk, so that a killed server still knows which slots to free.
     "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
     "PREFECT_SERVER_UI_API_URL": "/api",
