@@ -12,7 +12,6 @@ from cve_agent.decisions.origin import Origin
 from cve_agent.decisions.proof import Inspection, Unproved, prove
 from cve_agent.decisions.vetting import NoFix, Nomination, VettedFix
 from cve_agent.remedies.upstream.outcome import Discovered
-from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.services.store.rows import Decision
 from cve_agent.services.tickets.ticket import Ticket
 from tasks.collect import facts_for, find_build, find_packaging, find_sbom
@@ -51,8 +50,7 @@ def decide(facts: Facts) -> Decision:
     with knowing(facts := facts.noting(sbom, origin, search)):
         fix, fit = _vet_and_fit(facts, origin, vetting.nominate(claim, origin, search, settings.forges))
     with knowing(facts := facts.noting(fix, fit)):
-        advisories = search.advisories if search else []
-        decision = verdicts.remedied(facts, fix, fit) or _judge(facts, origin, sbom, fix, fit, advisories)
+        decision = verdicts.remedied(facts, fix, fit) or _judge(facts, origin, sbom, search, fix, fit)
     return _finished(facts, origin, search, decision)
 
 
@@ -60,22 +58,24 @@ def _judge(
     facts: Facts,
     origin: Origin,
     sbom: SbomRef | None,
+    search: Discovered | None,
     fix: VettedFix | NoFix,
     fit: Fit | None,
-    advisories: list[Advisory],
 ) -> Decision:
     """A proof if code has one, and otherwise the model or a person."""
     services, names = current_services(), facts.claim.components
     surveys = survey_components(names, facts.revision, sbom, facts.built_nvr) if names else []
     match = match_build(facts.revision, facts.shipped.build, tuple(fit.carriers) if fit else ())
-    facts, found = facts.noting(Notes((match.record,))), Inspection(origin.version, fix, fit, surveys, match)
+    upstream = vetting.own_change(facts.claim, origin, search), vetting.unsearched(origin, search)
+    found = Inspection(origin.version, fix, fit, surveys, match, *upstream)
+    facts = facts.noting(Notes((match.record,)))
     proof = prove(facts.claim, found)
     if result := verdicts.by_proof(facts.undecided(), fix, fit, proof):
         return Decision(result=result)
     assert isinstance(proof, Unproved)
     if services.settings.model is None:
         return Decision(result=verdicts.without_model(facts, fix, fit, proof))
-    finding = investigate(facts, origin, found, sbom, advisories)
+    finding = investigate(facts, origin, found, sbom, search.advisories if search else [])
     return verdicts.by_model(facts, finding, fix, fit, services.settings.investigation)
 
 

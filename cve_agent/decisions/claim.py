@@ -36,7 +36,7 @@ class Claim:
 
     @property
     def ranges(self) -> list[str]:
-        return self.trusted.values("affected") if self.trusted else []
+        return self.trusted.ranges if self.trusted else []
 
     @property
     def fixed_in(self) -> list[str]:
@@ -77,7 +77,7 @@ def claim_of(
         else LinkRoles(),
         components=tuple(ticket.affected_components),
         trusted=trusted,
-        says_affected=says_affected,
+        says_affected=says_affected or bool(trusted and trusted.leans_affected),
     )
 
 

@@ -36,6 +36,8 @@ class LinkRoles:
     """Links to changes whose role is not stated exactly. The fix may or may not need them."""
     gap: str | None = None
     """Why finding `fixes` present would not prove the whole fix of this CVE."""
+    reservations: tuple[str, ...] = ()
+    """What the analysis says around `fixes` that a reviewer must weigh."""
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,11 @@ def link_roles(block: str, cve: str, fix_labels: Sequence[str], forges: ForgeSet
     others = distinct(each.link for each in loose if each.kind == "change" and each.link.key not in named)
 
     gaps = [f"the analysis also names {other}" for other in cve_ids(block) if other != cve.upper()]
+    said = (_reservation(line, len(fixes)) for line in lines if fixes and line.role == "fix")
+    reservations = tuple(dict.fromkeys(filter(None, said)))
     gaps += [link.refusal for link in fixes if link.refusal]
     gaps += [f"the analysis names {each.link.url} without saying exactly what it is" for each in loose]
-    if fixes:
-        gaps += filter(None, (_reservation(line, len(fixes)) for line in lines if line.role == "fix"))
-    return LinkRoles(tuple(fixes), tuple(others), next(iter(gaps), None))
+    return LinkRoles(tuple(fixes), tuple(others), next(iter([*gaps, *reservations]), None), reservations)
 
 
 def _fix_links(line: _Line) -> Iterator[Link]:
@@ -151,7 +153,7 @@ def _lines(block: str, cve: str, fix_labels: Sequence[str], forges: ForgeSetting
                 branch=line.branch or parent.branch,
                 under=parent.text if is_heading else parent.under,
             )
-        if about_another and line.role == "fix":
+        if line.role == "fix" and (about_another or (named and cve.upper() not in named)):
             line = replace(line, role=None)
         above.append(line)
         after_blank = False

@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.base.versions import fixed_later, parse_ranges
+from cve_agent.base.versions import Range, fixed_later, parse_ranges
 from cve_agent.decisions.vetting import NoFix, VettedFix, other_cves
+from cve_agent.package.components.copies import shares_major
 from cve_agent.remedies.backport.outcome import Declined
 from cve_agent.result import ProofReport, Verdict, VexJustification
 
@@ -41,6 +42,10 @@ class Inspection:
     surveys: Sequence[Survey]
     """One for each of the ticket's affected components."""
     match: BuildMatch
+    own_change: str | None = None
+    """A commit of the package's own upstream that the analysis or a search ties to the CVE."""
+    unsearched: str | None = None
+    """Why discovery could not read the history of that upstream."""
 
 
 @dataclass(frozen=True)
@@ -136,12 +141,15 @@ def release_lacks_fix(claim: Claim, found: Inspection) -> str | None:
             return (
                 f"the analysis puts the fix in {later}, after the shipped {version}, and no patch carries it"
             )
+        if any(span.holds(version) for span in _spans(claim)):
+            return f"the analysis counts the shipped {version} as affected, and no patch carries the fix"
     return None
 
 
 def _component_absent(claim: Claim, found: Inspection) -> _Grounds:
     names = ", ".join(survey.name for survey in found.surveys)
     _refuse_if_affected(claim, found)  # 4
+    _refuse(found.own_change and f"{found.own_change} places the flaw in the package's own upstream")
     _refuse("the analysis finds the package affected" if claim.says_affected else None)
     if claim.trusted and claim.trusted.is_about_bundled_code:
         _refuse("the analysis gives the version of a bundled copy")
@@ -156,10 +164,12 @@ def _component_absent(claim: Claim, found: Inspection) -> _Grounds:
 
 
 def _outside_range(claim: Claim, found: Inspection, survey: Survey) -> _Grounds:
-    versions = sorted({copy.version or "" for copy in survey.copies})
+    versions, spans = sorted({copy.version or "" for copy in survey.copies}), _spans(claim)
+    _refuse(_whose_ranges(claim, found, survey))  # 2
+    _refuse(claim.roles.gap)  # 2 and 3
     _refuse_if_affected(claim, found)  # 4
-    if survey.is_package and claim.trusted and claim.trusted.is_about_bundled_code:
-        _refuse("the analysis's ranges are about a bundled component, not the package")  # 2
+    if found.own_change and not found.fit:
+        _refuse(f"upstream's {found.own_change} could not be compared with the source")
     shipped = f"Every shipped version of {survey.name} ({', '.join(versions)})"
     ranges = " or ".join(claim.ranges)
     obligations = {
@@ -168,23 +178,54 @@ def _outside_range(claim: Claim, found: Inspection, survey: Survey) -> _Grounds:
         4: "neither the analysis nor a fix places the flaw in this build",
         5: "the SBOM, the spec and the manifests were searched for copies",
     }
-    spans = [span for text in claim.ranges for span in parse_ranges(text) or ()]
     if all(span.is_below(copy.version or "", copy.ecosystem) for copy in survey.copies for span in spans):
         _refuse("the analysis finds the package affected" if claim.says_affected else None)
         statement = f"{shipped} is older than the affected {ranges}."
         return _Grounds(
             "outside_range", Verdict.NOT_AFFECTED, "Vulnerable Code not Present", statement, obligations
         )
-    # A range's end may be only the last version that somebody tested.
-    _refuse(
-        None if claim.fixed_in else "the version is past the affected range, but no fixed version is stated"
-    )
+    _refuse(_short_of_the_fix(claim, found, survey))  # 4
     _refuse(found.fix.second_thoughts)  # 3
-    for copy in survey.copies:
-        if later := fixed_later(claim.fixed_in, copy.version or ""):
-            _refuse(f"the analysis puts the fix in {later}, after the shipped {copy.version}")
+    if isinstance(found.fix, VettedFix) and found.fix.voucher != "discovery":
+        _refuse(found.fix.gap)
+    _refuse(found.unsearched if survey.is_package else None)
     statement = f"{shipped} is outside the affected {ranges}, and has the fix of {', '.join(claim.fixed_in)}."
     return _Grounds("outside_range", Verdict.ALREADY_FIXED, None, statement, obligations)
+
+
+def _spans(claim: Claim) -> list[Range]:
+    return [span for text in claim.ranges for span in parse_ranges(text) or ()]
+
+
+def _whose_ranges(claim: Claim, found: Inspection, survey: Survey) -> str | None:
+    """Why the ranges may be about another project than the surveyed one."""
+    if claim.trusted and claim.trusted.is_about_bundled_code:
+        return "the ranges are about a bundled component, not the package" if survey.is_package else None
+    spans, own = _spans(claim), found.version or ""
+    if not survey.is_package and shares_major(own, spans) and any(span.holds(own) for span in spans):
+        return f"the ranges may be about the package, whose version {own} is in them, and not {survey.name}"
+    return None
+
+
+def _short_of_the_fix(claim: Claim, found: Inspection, survey: Survey) -> str | None:
+    """Why a version past the ranges may still lack the fix."""
+    assert claim.trusted, "only a trusted analysis gives ranges"
+    # A range's end may be only the last version that somebody tested.
+    if not claim.fixed_in:
+        return "the version is past the affected range, but no fixed version is stated"
+    if not claim.trusted.is_fixed_in_plain:
+        return "the analysis says more under `Fixed in` than versions"
+    for copy in survey.copies:
+        if later := fixed_later(claim.fixed_in, copy.version or ""):
+            return f"the analysis puts the fix in {later}, after the shipped {copy.version}"
+        if any(span.holds(each, copy.ecosystem) for span in _spans(claim) for each in claim.fixed_in):
+            return "the analysis counts its own fixed version as affected"
+    examined = [each.removeprefix("v") for each in claim.trusted.component_versions]
+    if examined:
+        is_unchanged = any((copy.version or "").removeprefix("v") in examined for copy in survey.copies)
+    else:
+        is_unchanged = claim.trusted.may_be_of(found.version or "")
+    return "the analysis finds this version affected" if claim.says_affected and is_unchanged else None
 
 
 def _refuse_if_affected(claim: Claim, found: Inspection) -> None:

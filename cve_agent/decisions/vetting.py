@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Voucher = Literal["operator", "analysis", "discovery", "model"]
 _SEARCHED = "the commits were found by a search, which may have missed a part of the fix"
+_UNSEARCHED = "upstream's history could not be searched, so follow-ups are unknown ({})"
 
 
 @dataclass(frozen=True)
@@ -100,11 +101,26 @@ def nominate(
             return operators(claim.listed, forges)
         if claim.roles.fixes:
             links = for_version(claim.roles.fixes, origin.version) if origin.version else claim.roles.fixes
-            caveats = tuple(f"Not included: the analysis also links {i.url}" for i in claim.roles.others)
-            return Nomination("analysis", _urls(links), tuple(links), claim.roles.gap, caveats)
+            caveats = [f"Not included: the analysis also links {i.url}" for i in claim.roles.others]
+            caveats += [f"Check the fix: {doubt}." for doubt in claim.roles.reservations]
+            return Nomination("analysis", _urls(links), tuple(links), claim.roles.gap, tuple(caveats))
     except Unsupported as refusal:
         return NoFix(str(refusal))
     return _discovered(search) if search else NoFix(origin.obstacle)
+
+
+def own_change(claim: Claim, origin: Origin, search: Discovered | None) -> str | None:
+    """A commit of the package's own upstream that is tied to the CVE, whether or not it passes as the fix."""
+    linked = filter(origin.upstream.owns, (*claim.roles.fixes, *claim.roles.others))
+    found = [*_urls(search.links), *search.candidates] if search else []
+    return next(iter([*_urls(list(linked)), *found]), None)
+
+
+def unsearched(origin: Origin, search: Discovered | None) -> str | None:
+    """Why discovery could not read the history that holds a fix's follow-ups and reverts."""
+    tries = [each for each in search.records if each.step == "discovery_history"] if search else []
+    is_unfinished = origin.upstream.repositories and tries and tries[-1].outcome != "success"
+    return _UNSEARCHED.format(tries[-1].detail) if is_unfinished else None
 
 
 def operators(places: Sequence[str], forges: ForgeSettings) -> Nomination:
@@ -225,7 +241,7 @@ def _as_upstream_left_it(fix: VettedFix, upstream: UpstreamCheck) -> VettedFix:
         # A refusal or a size limit is not a finish.
         if search.outcome != "success":
             caveats.append(f"Check upstream for follow-ups and reverts: {search.detail}")
-            gap = f"upstream's history could not be searched, so follow-ups are unknown ({search.detail})"
+            gap = _UNSEARCHED.format(search.detail)
     second_thoughts = None
     if upstream.later.follow_ups:
         gap = second_thoughts = "upstream followed the fix up, and the later commits are not named with it"

@@ -160,3 +160,37 @@ def test_a_bundled_version_against_the_range(distro, run, affected, fixed_in, st
     about(distro, "tiny-uri", affected=affected, fixed_in=fixed_in)
     result = run("HUM-1")
     assert (result["status"], reason in result["summary"]) == (status, True), result["summary"]
+
+
+@pytest.mark.parametrize("component", ["mingw-libquill", "compat-quill1", "RHEL 9", "Hummingbird"])
+def test_another_name_for_the_package_or_its_distribution_is_not_absent(distro, doubt, component):
+    about(distro, component)
+    assert "does not say that the package is affected" in doubt()
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_reverted_fix_in_its_own_upstream_places_the_flaw_in_the_package(distro, doubt, is_named):
+    forge = distro.package()
+    fix = distro.fix(message=f"Fix {CVE}")
+    forge.commit(f"Take it back\n\nThis reverts commit {sha(fix)}.", {"src/glyph.c": flawed("glyph")})
+    distro.ticket("HUM-1", *[fix][:is_named], assessment="NEEDS REVIEW")
+    distro.jira.set("HUM-1", customfield_10632="Penman")
+    assert "places the flaw in the package's own upstream" in doubt()
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_an_unread_history_blocks_a_clear_by_range(distro, doubt, is_named):
+    distro.package(files={"src/glyph.c": "int rewritten;\n"})
+    fixes = [distro.fix()][:is_named]
+    distro.server.fail("/acme/libquill.*/info/refs", *[Reply(403)] * 4)
+    distro.ticket("HUM-1", *fixes, assessment="NEEDS REVIEW", affected="< 0.9.2", fixed_in="0.9.2")
+    distro.jira.set("HUM-1", customfield_10632="libquill")
+    assert "follow-ups are unknown" in doubt()
+
+
+def test_what_the_analysis_says_after_a_link_reaches_the_reviewer(distro, run):
+    distro.package()
+    analysed(distro, f"Upstream fix: {distro.fix()} (part 1 of 2)")
+    result = run("HUM-1")
+    assert (result["status"], result["confidence"]) == ("needs_change", "medium")
+    assert "part 1 of 2" in result["backport"]["caveats"][0]

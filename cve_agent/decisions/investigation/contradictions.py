@@ -13,7 +13,6 @@ from cve_agent.services.forges.links import find_links
 from cve_agent.services.tickets.recommendation import is_recommendation
 
 _FIX_LABEL = "upstream-fix-available"
-_FOLLOW_UP_SEARCHES = ("discovery_history", "discovery_follow_ups")
 
 
 def contradiction(inquiry: Inquiry, conclusion: Conclusion) -> str | None:
@@ -37,14 +36,12 @@ def _objections(inquiry: Inquiry, conclusion: Conclusion) -> Iterator[str | None
 
 
 def _against_fixed(inquiry: Inquiry) -> Iterator[str | None]:
-    found, records = inquiry.question.found, inquiry.question.facts.records
+    found = inquiry.question.found
     yield found.fix.second_thoughts
     if isinstance(found.fix, VettedFix):
         # A search always may have missed a commit, whereas a named fix has a gap for a specific reason.
         yield found.fix.gap if found.fix.voucher in ("analysis", "operator") else None
-        for search in (*records, *found.fix.records):
-            if search.step in _FOLLOW_UP_SEARCHES and search.outcome != "success":
-                yield f"upstream's history could not be searched for follow-ups ({search.detail})"
+        yield found.unsearched
     yield found.fit.unfixed_copy if found.fit else None
     for survey in found.surveys:
         if len({copy.version for copy in survey.copies}) > 1:
@@ -66,7 +63,7 @@ def _signs_of_a_fix(question: Question) -> Iterator[str]:
     if _FIX_LABEL in map(str.lower, ticket.labels):
         yield f"the ticket is labelled {_FIX_LABEL}"
     if analysis:
-        ranges = (each for text in analysis.values("affected") for each in parse_ranges(text) or ())
+        ranges = (each for text in analysis.ranges for each in parse_ranges(text) or ())
         if analysis.fixed_in or any(each.upper and not each.includes_upper for each in ranges):
             yield "the analysis names a fixed version"
     if fixed_releases(question.advisories):

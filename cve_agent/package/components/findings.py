@@ -133,6 +133,8 @@ class Findings:
         wholes = [*map(Component.parse, (contents.package, *contents.required)), *contents.held]
         for whole in filter(self.names.may_be_part_of, wholes):
             yield f"{name} may be a part of {whole.name}"
+        if Names(contents.package).in_text(name):
+            yield f"{name} may be another name for {contents.package}"
 
     def version_doubts(self, mentions: Mentions) -> Iterator[str]:
         contents, name = self.contents, self._named.name

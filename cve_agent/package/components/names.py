@@ -24,9 +24,11 @@ _IN_GO_STANDARD_LIBRARY = re.compile(
     r"|text/(secure|transform|unicode))(/.*)?"
 )
 _FORGE = re.compile(r"(git\w*\.[\w.-]+|bitbucket\.org|codeberg\.org)/")
-# Code moves between releases, so a file or a function that is not found shows nothing.
+# A distribution is in no package. Code moves between releases, so a missing file or function shows nothing.
 _NO_PROJECT = re.compile(
-    r"n/?a|none|null|unknown|unspecified|various|multiple|tbd|.*(\(\)|\.(c|cc|cpp|h))|.*/.*\.(py|go|rs|java|rb)"
+    r"n/?a|none|null|unknown|unspecified|various|multiple|tbd|"
+    r"(rhel|red ?hat|fedora|centos|hummingbird|azure.?linux|debian|ubuntu)\b.*|"
+    r".*(\(\)|\.(c|cc|cpp|h))|.*/.*\.(py|go|rs|java|rb)"
 )
 _PREFIX = re.compile(
     r"^(python[0-9.]*|nodejs|node|rust|perl|rubygem|php|ocaml|ghc|golang|go|js|apache|gnu)[-_]"

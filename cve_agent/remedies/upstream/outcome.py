@@ -21,6 +21,8 @@ class Discovered(Record):
     reason: str
     links: list[Link] = []
     """The fix in apply order, when found."""
+    candidates: list[str] = []
+    """When ambiguous, the commits of upstream's that may be the fix."""
     follow_ups: list[Evidence] = []
     """Later commits that the fix may need. They are in `evidence` too."""
     reverted: bool = False
@@ -55,6 +57,7 @@ def concluded(
         return Discovered(
             outcome="ambiguous",
             reason=str(doubt),
+            candidates=[candidate.url for candidate in everything[:_MAX_EVIDENCE]],
             evidence=listed + later.evidence + notes,
             reverted=bool(later.reverts),
         )

@@ -11,7 +11,7 @@ from cve_agent.base.nvr import Nvr
 # `[prefix] CVE-1 CVE-2 ... component: title [stream]`; people also leave the CVEs for later in the line.
 _HEAD = re.compile(
     r"(?P<prefixes>(?:\[[^\]]*\]\s*|(?:TRIAGE|CLONE)[\s-]+(?=\[|CVE-))*)"
-    rf"(?P<cves>(?:{CVE_ID.pattern}[\s,:]*)*)(?P<cut>\.\.\.\s+)?"
+    rf"(?P<cves>(?:{CVE_ID.pattern}(?:\s*(?:[/&+;]|and\b)\s*(?=CVE-)|[\s,:]*))*)(?P<cut>\.\.\.\s+)?"
     r"(?:(?P<component>[^\s:]\S*?)\s?:(?:\s|$)|(?P<unspaced>[^\s:]+):(?![:/])(?=[^\s/]*(?:\s|$)))?",
     re.IGNORECASE,
 )
@@ -22,6 +22,7 @@ _BRACKETS = re.compile(r"\[([^\[\]]*)\]")
 _TAIL = re.compile(r"(?:\s*(?:(?<!\w)|(?=\[\w+-))\[[^\[\]]*\])+[\s.]*$")
 _NO_STREAM = re.compile(r"(?:cve|cwe|ghsa)-.*|[a-z]+-[0-9]{4}[-:][0-9]+|[^a-z]*|.")
 _NAME_AND_RELEASE = re.compile(r"[a-z][a-z-]*-(?:[0-9][\w.]*|all|rawhide)")
+_SPACED_RELEASE = re.compile(r"([a-z]) (?=[a-z ]*(?:[0-9]|rawhide))")
 _COMPONENT_LABEL = "pscomponent:"
 _MAX_SUMMARY = 1000
 
@@ -53,13 +54,15 @@ def subject_of(summary: str, labels: list[str], fixed_in_build: str | None = Non
     assert head, "every part of the pattern is optional"
     # An id further on, as in "incomplete fix for CVE-...", is this ticket's only if none leads.
     named = cve_ids(head["cves"]) or cve_ids(summary)
+    if not head["component"] and ": " in summary:
+        named = cve_ids(" ".join([*named, summary.partition(": ")[0]]))
     cves = list(dict.fromkeys(named + [label.upper() for label in labels if CVE_ID.fullmatch(label)]))
 
     components = _components(head, labels, Nvr.parse(fixed_in_build or ""))
     modules = _distinct(component.module for component in components)
     rest = summary[head.end() :]
     tail = _TAIL.search(rest)
-    streams = _streams(head["prefixes"], tail[0] if tail else "")
+    streams = _streams(head["prefixes"], tail[0] if tail else "") or _streams(rest, "")
 
     doubt = None
     if len(names := _distinct(each.package or each.text for each in components)) > 1:
@@ -101,11 +104,11 @@ def _component(text: str) -> _Component:
 
 
 def _streams(prefixes: str, tail: str) -> list[str]:
-    """A last bracket of one word is a stream. In a prefix or a list, a word must look like one."""
+    """A last bracket of one word is a stream. Elsewhere, or in a list, a word must look like one."""
     found: list[str] = []
     for text, at_end in ((tail, True), (prefixes, False)):
         for bracket in reversed(_BRACKETS.findall(text.lower())):
-            words = bracket.replace(",", " ").split()
+            words = _SPACED_RELEASE.sub(r"\1-", bracket).replace(",", " ").split()
             if (at_end and len(words) == 1) or all(map(_NAME_AND_RELEASE.fullmatch, words)):
                 found += [word for word in words if not _NO_STREAM.fullmatch(word)]
     return _distinct(found)

@@ -53,6 +53,7 @@ def test_exact_labels_give_a_whole_fix(block):
         f"The fix is {B}",
         f"Fixed in: 2.4.2\n{B}",
         f"Fix of {OTHER}: {B}",
+        f"Fix: {B} (for {OTHER})",
         f"{OTHER} quill\n  Fix: {B}",
         f"Fixes:\nSee also {B}",
         f"Fixes:\n\n{B}",

@@ -7,6 +7,7 @@ import pytest
 from cve_agent.decisions.build_match import NO_BUILDS, BuildMatch
 from cve_agent.decisions.claim import Claim
 from cve_agent.decisions.fitting import fit_fix
+from cve_agent.decisions.link_roles import LinkRoles
 from cve_agent.decisions.patch_refs import ref_of
 from cve_agent.decisions.proof import Inspection, Proof, prove
 from cve_agent.decisions.verdicts import by_proof, embargoed
@@ -140,7 +141,7 @@ def test_absence_is_contradicted_by_the_ticket(said, reason):
 
 
 def test_a_fix_that_fits_contradicts_absence_and_range(inspect):
-    said, found = claim("Affected: < 1.5.0", "Fixed in: 1.5.0"), inspect(FLAWED)
+    said, found = claim("Affected: < 1.5.0", "Fixed in: 1.5.0", "Component version: 1.5.0"), inspect(FLAWED)
     for survey in (ABSENT, bundled("1.5.0")):
         assert "the code that the fix changes" in prove(said, replace(found, surveys=[survey])).reason
 
@@ -155,12 +156,14 @@ def test_a_fix_that_fits_contradicts_absence_and_range(inspect):
     ],
 )
 def test_every_copy_against_every_range(versions, status):
-    said = claim("Affected: >= 1.0.0, < 1.5.0 or >= 2.0.0, < 2.3.0", "Fixed in: 1.5.0, 2.3.0")
+    said = claim(
+        "Affected: >= 1.0.0, < 1.5.0 or >= 2.0.0, < 2.3.0", "Fixed in: 1.5.0, 2.3.0", "Component version: 2"
+    )
     assert getattr(prove(said, without_fix(bundled(*versions))), "status", None) == status
 
 
 def test_a_fixed_release_is_in_doubt_once_the_fix_was_reverted():
-    said = claim("Affected: < 1.5.0", "Fixed in: 1.5.0")
+    said = claim("Affected: < 1.5.0", "Fixed in: 1.5.0", "Component version: 1.6.0")
     assert prove(said, without_fix(bundled("1.6.0"), second_thoughts="reverted")).reason == "reverted"
 
 
@@ -168,3 +171,56 @@ def test_a_bundled_range_is_not_the_packages():
     said = claim("Affected: < 1.5.0", "Fixed in: 1.5.0", "Component version: 1.2.0")
     own = bundled("1.6.0").model_copy(update={"is_package": True})
     assert "not the package" in prove(said, without_fix(own)).reason
+
+
+RANGE = ("Affected: < 0.9.2", "Fixed in: 0.9.2")
+OWN = Survey(name="quill", is_package=True, copies=[Copy(where="Version", version="1.0")])
+
+
+def test_a_commit_of_its_own_upstream_that_was_not_tried_contradicts_absence_and_range():
+    for survey in (ABSENT, OWN):
+        assert isinstance(prove(claim(*RANGE), without_fix(survey)), Proof)
+        assert "a1b2" in prove(claim(*RANGE), replace(without_fix(survey), own_change="a1b2")).reason
+
+
+def test_a_range_needs_a_finished_search_and_an_analysis_with_no_gap():
+    assert prove(claim(*RANGE), replace(without_fix(OWN), unsearched="refused")).reason == "refused"
+    assert (
+        prove(claim(*RANGE, roles=LinkRoles(gap="a loose link")), without_fix(OWN)).reason == "a loose link"
+    )
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        ((*RANGE, "Fixed in: 1.0.5"), "puts the fix in 1.0.5"),
+        ((*RANGE, "    1.0.5"), "puts the fix in 1.0.5"),
+        ((*RANGE, "1.0.5"), "puts the fix in 1.0.5"),
+        (("Affected: < 0.9.2", "Fixed in: none, still open in 0.9.5"), "says more under"),
+        (("Affected: <= 0.9.5", "Fixed in: 0.9.5"), "its own fixed version"),
+        (("Affected: < 0.9.2", "    >= 1.0, < 1.0.5", "Fixed in: 0.9.2"), None),
+        (("Affected: < 0.9.2 or", "    >= 1.0, < 1.0.5", "Fixed in: 0.9.2"), None),
+        ((*RANGE, "Affected (1.x): >= 1.0, < 1.0.5"), None),
+    ],
+)
+def test_every_line_of_the_ranges_and_fixed_versions_counts(lines, reason):
+    found = prove(claim(*lines), without_fix(OWN)).reason
+    assert reason in found if reason else found is None
+
+
+@pytest.mark.parametrize(
+    ("examined", "holds"), [("quill-1.0-2", False), ("1.0", False), ("quill-0.9.1-2", True)]
+)
+def test_only_a_new_version_outdates_an_analysis_that_finds_it_affected(examined, holds):
+    proof = prove(claim(*RANGE, f"NVR: {examined}", says_affected=True), without_fix(OWN))
+    assert isinstance(proof, Proof) if holds else "finds this version affected" in proof.reason
+
+
+def test_ranges_that_hold_the_packages_version_are_a_components_only_if_the_analysis_says_so():
+    lines, found = ("Affected: >= 0.9.0, < 1.0.5", "Fixed in: 1.0.5"), without_fix(bundled("2.1.7"))
+    assert "may be about the package" in prove(claim(*lines), found).reason
+    assert isinstance(prove(claim(*lines, "Component version: 2.1.7"), found), Proof)
+
+
+def test_4_a_release_in_the_affected_range_needs_a_patch(inspect):
+    assert "counts the shipped 1.0 as affected" in prove(claim("Affected: < 1.0.5"), inspect()).reason

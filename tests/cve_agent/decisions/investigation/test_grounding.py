@@ -155,9 +155,9 @@ class TestAlreadyFixed:
         url = fixed.upstream_fix(f"Fix {CVE}")
         tls_server.fail("info/refs", *[Reply(status)] * 9)
         if is_known:
-            fixed.know(url, voucher="discovery")
+            fixed.know(url, voucher="analysis")
         finding = fixed.run(answer("already_fixed", cite("C1"))) if is_known else self.check(fixed, url)
-        assert_held(finding, "could not be searched for follow-ups")
+        assert_held(finding, "could not be searched")
 
     def test_an_outage_that_hides_whether_upstream_took_it_is_retried(self, fixed, tls_server):
         url = fixed.upstream_fix(f"Fix {CVE}")
