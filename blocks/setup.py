@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from prefect.exceptions import ObjectNotFound
 from pydantic import ValidationError
 
 from blocks.base import ServiceBlock
@@ -59,6 +60,9 @@ def _load(block_type: type[ServiceBlock], name: str) -> ServiceBlock:
         # Prefect's own message would quote the block's values.
         if isinstance(error.__cause__, ValidationError):
             raise InputError(f"{title}: {describe(error.__cause__)}") from None
+        if block_type is StoreBlock and isinstance(error.__cause__, ObjectNotFound):
+            # Release 0.1.0 registered none. Any other fault must not send a worker to its local store.
+            return StoreBlock()
         raise InputError(f"{title} does not exist; `hummingbird-cve-agent register` creates it") from None
     assert isinstance(block, ServiceBlock)
     return block

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 from httpx import HTTPError
 from prefect import task
@@ -13,7 +14,7 @@ from blocks.services import Stopped
 from cve_agent.base.errors import AgentError
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions.options import Options
-from cve_agent.reporting.queue import earlier_tickets, groups_of, published, siblings_of
+from cve_agent.reporting.queue import earlier_tickets, groups_of, published, siblings_of, undecided_members
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.interface import QueueEntry
 from flows.boundary import on_current_evidence, outcome_of
@@ -23,7 +24,8 @@ from tasks.fan_out import fan_out
 from tasks.group_runs import update_ticket_runs
 from tasks.policy import step
 from tasks.runs import run_child
-from tasks.screening import is_in_open_merge_request
+from tasks.screening import find_members, may_join_group
+from tasks.store import note_failure
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 _MAX_MESSAGE = 500
@@ -44,10 +46,14 @@ def publish_groups(
     outcomes: list[TicketOutcome], queue: Sequence[QueueEntry], options: Options, workers: int
 ) -> list[TicketOutcome]:
     # A package has one branch, so its new work item must keep the fixes that earlier sweeps put there.
+    again = replace(options, refresh=False)
+    packages = groups_of(outcomes)
+    found = fan_out(find_members, [{"package": name, "known": packages[name]} for name in packages], workers)
+    members = undecided_members(dict(zip(packages, found, strict=True)), outcomes)
+    outcomes = outcomes + run_tickets(members, queue, again, workers)
     analyzed = earlier_tickets(queue, outcomes)
-    are_open = fan_out(is_in_open_merge_request, [{"key": entry.key} for entry in analyzed], workers)
-    earlier = [entry for entry, is_open in zip(analyzed, are_open, strict=True) if is_open]
-    outcomes = outcomes + run_tickets(earlier, queue, replace(options, refresh=False), workers)
+    may_join = fan_out(may_join_group, [{"key": entry.key} for entry in analyzed], workers)
+    outcomes = outcomes + run_tickets(list(compress(analyzed, may_join)), queue, again, workers)
     siblings = siblings_of(queue)
     calls = [
         {"package": package, "keys": keys, "options": options, "open_tickets": siblings.get(package, "")}
@@ -77,7 +83,8 @@ def start_run(entry: QueueEntry, options: Options, open_tickets: str) -> TicketO
     except Stopped:
         raise
     except Exception as error:  # noqa: BLE001
-        return broken(entry.key, error).model_copy(update={"flow_run": run_id})
+        outcome = broken(entry.key, error).model_copy(update={"flow_run": run_id})
+        note_failure(entry.key, is_passing=bool(outcome.retryable))
     return outcome
 
 

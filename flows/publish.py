@@ -1,7 +1,7 @@
 """Stored results, one or a package's group: load, stack, submit, comment, attach. It decides nothing."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated
 
@@ -15,9 +15,9 @@ from cve_agent.base.logs import log_scope
 from cve_agent.decisions import verdicts
 from cve_agent.decisions.facts import Revision
 from cve_agent.decisions.options import Options
-from cve_agent.reporting.batch import Batch, Publication, in_key_order, item_for, next_branch
+from cve_agent.reporting.batch import Batch, Publication, in_key_order, item_for, may_yet_fit, next_branch
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.services.store.rows import GroupBranch
+from cve_agent.services.store.rows import Failure, GroupBranch
 from cve_agent.services.tickets.ticket import Embargoed
 from flows.boundary import foreseeable, outcome_of, unless_failed
 from flows.parameters import BlockName, ConfigFile, Key, Package, PostComment, SubmitMr, Workspace
@@ -71,13 +71,10 @@ def write_out(
     A ticket's own run calls this directly, since a second flow run for each would slow a sweep by a third.
     """
     with writer_turn([*tickets, *siblings] if group else tickets, group):
-        branch = writes.read_branch(group) if group else None
-        keys = in_key_order([*tickets, *(branch.members_among(siblings) if branch else [])])
-        batch = _stack(group, keys) if group else _load(Batch(), keys[0])[0]
-        if options.submit_mr and batch.prepared:
-            batch = _submit(batch, branch, siblings)
-        for key in batch.results if options.post_comment else ():
-            batch = _recommend(batch, key)
+        if group:
+            batch = _write_group(Batch(), group, tickets, options, siblings)
+        else:
+            batch = _write(_load(Batch(), tickets[0])[0], options, None, siblings, {})
     return batch.outcomes(str(current_run().id))
 
 
@@ -97,6 +94,36 @@ def publish_group(
     return {outcome.ticket: outcome for outcome in publication.outcomes}
 
 
+def _write_group(
+    batch: Batch, package: str, tickets: Sequence[str], options: Options, siblings: list[str]
+) -> Batch:
+    branch, members = writes.read_branch(package, tickets)
+    keys = [key for key in in_key_order([*tickets, *members]) if key not in batch.set_aside]
+    failures = writes.read_failures([*keys, *siblings])
+    batch = _write(_stack(batch, package, keys, failures), options, branch, siblings, failures)
+    # The report and the pages show the change too.
+    for key in writes.find_embargoed([key for key in batch.stacked if key in batch.results]):
+        batch = _embargoed(batch, key)
+    if batch.holds_embargoed_fix:
+        return _write_group(batch.unstacked(), package, tickets, options, siblings)
+    return batch
+
+
+def _write(
+    batch: Batch,
+    options: Options,
+    branch: GroupBranch | None,
+    siblings: list[str],
+    failures: Mapping[str, Failure],
+) -> Batch:
+    if options.submit_mr and batch.prepared:
+        batch = _submit(batch, branch, siblings)
+    for key in batch.results if options.post_comment else ():
+        if not batch.holds_embargoed_fix:
+            batch = _recommend(batch, key, is_final=not may_yet_fit(batch, key, failures))
+    return batch
+
+
 def _load(batch: Batch, key: str) -> tuple[Batch, Loaded | None]:
     loaded = writes.load_result(key)
     if loaded is None:
@@ -109,11 +136,14 @@ def _load(batch: Batch, key: str) -> tuple[Batch, Loaded | None]:
     ), loaded
 
 
-def _stack(package: str, keys: list[str]) -> Batch:
+def _stack(batch: Batch, package: str, keys: list[str], failures: Mapping[str, Failure]) -> Batch:
     """Whatever goes wrong with one ticket leaves the others in the change."""
-    batch, members = Batch(), {}
+    members = {}
     for key in keys:
         try:
+            if key in failures:
+                reason = f"the latest run of {key} ended without a result; run it again"
+                raise CollectionError(reason, retryable=failures[key] == "passing")
             batch, loaded = _load(batch, key)
             if loaded and loaded.subject.package != package:
                 raise CollectionError(f"{key} is not a ticket of {package}")
@@ -127,7 +157,8 @@ def _stack(package: str, keys: list[str]) -> Batch:
         results = writes.stack_backports(revision, members) if members else {}
     except CollectionError as error:
         return batch.abandoned(error)
-    return replace(batch.with_results(results), package_state=revision.state)
+    stacked = tuple(key for key, result in results.items() if result.is_prepared)
+    return replace(batch.with_results(results), package_state=revision.state, stacked=stacked)
 
 
 def _submit(batch: Batch, branch: GroupBranch | None, siblings: list[str]) -> Batch:
@@ -135,24 +166,26 @@ def _submit(batch: Batch, branch: GroupBranch | None, siblings: list[str]) -> Ba
     try:
         branch = branch and next_branch(batch, branch)
         item = item_for(batch, current_services().settings.workqueue, branch, siblings)
-        is_new = writes.submit_work_item(item, batch.package_state, branch)
+        is_new = writes.submit_work_item(item, list(batch.results), batch.package_state, branch)
     except CollectionError as error:
         log.error("the work item was not submitted: %s", error)
         return batch.having_failed(keys, _as_failure(error, "submit-work-item"))
     return replace(batch.having_written(keys if is_new else [], "work_item"), branch=item.source_branch)
 
 
-def _recommend(batch: Batch, key: str) -> Batch:
+def _recommend(batch: Batch, key: str, *, is_final: bool) -> Batch:
     """The attachment takes a ticket out of later sweeps, so it is added only after everything else."""
-    result = batch.results[key]
+    result, others = batch.results[key], batch.told_of(key)
     try:
         with log_scope(key, result.package):
-            if writes.post_comment(key, result):
+            if writes.post_comment(key, result, others):
                 batch = batch.having_written([key], "comment")
-            if key not in batch.errors and writes.attach_result(key, result):
+            if not is_final:
+                log.info("the ticket stays eligible: its fix may need that of a ticket that failed this time")
+            elif key not in batch.errors and writes.attach_result(key, result, others):
                 batch = batch.having_written([key], "attachment")
-    except Embargoed:
-        return _embargoed(batch, key)
+    except Embargoed as embargo:
+        return _embargoed(batch, embargo.key)
     except CollectionError as error:
         log.error("%s failed for %s: %s", error.step, key, error)
         return batch.having_failed([key], error)

@@ -20,7 +20,7 @@ from tasks.artifacts import show_ticket
 from tasks.failures import failure
 from tasks.group_runs import AWAITS_GROUP
 from tasks.runs import add_tag, current_run
-from tasks.store import forget_tickets
+from tasks.store import forget_tickets, note_failure
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -54,9 +54,12 @@ def _outcome(key: str, settle: Callable[[], TicketOutcome]) -> TicketOutcome:
         forget_tickets([key])
         return TicketOutcome(ticket=key, result=verdicts.embargoed(key))
     except BudgetSpent as cap:
+        note_failure(key, is_passing=True)
         return TicketOutcome(ticket=key, result=verdicts.over_budget(cap))
     except CollectionError as error:
         # An embargo can hide a ticket from our account.
         if (error.step, error.status) == ("read-ticket", 404):
             forget_tickets([key])
+        else:
+            note_failure(key, is_passing=error.retryable)
         return failure(key, error)

@@ -12,7 +12,7 @@ from cve_agent.reporting.comment import evidence_line
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
 from cve_agent.result import BackportReport, CollectionRecord, InvestigationResult
-from tasks.markdown import link, page_key, prose, show, table
+from tasks.markdown import link, prose, show, table
 from tasks.runs import current_client
 from tasks.server import keeps_history
 
@@ -46,7 +46,7 @@ def withdraw_pages(key: str) -> None:
     if not keeps_history():
         return
     client, names = current_client(), re.compile(rf"\b{key}\b")
-    for pattern in (page_key(f"ticket-{key}"), "publish-", "sweep", "eval"):
+    for pattern in ("ticket-", "publish-", "sweep", "eval"):
         wanted, doomed, offset = ArtifactFilter.model_validate({"key": {"like_": pattern}}), [], 0
         while pages := client.read_artifacts(artifact_filter=wanted, limit=_PAGE, offset=offset):
             doomed += [page.id for page in pages if names.search(str(page.data))]
@@ -105,7 +105,7 @@ def _ticket_page(outcome: TicketOutcome, awaits_group: bool) -> Iterator[str]:
     if result.evidence:
         yield from ("### Evidence", prose(map(evidence_line, result.evidence)))
     if result.backport and not awaits_group:
-        yield from _backport_sections(result.backport, outcome)
+        yield from _backport_sections(result.backport, result.commit_message, outcome)
     if result.collection_records:
         yield from ("### Collection records", prose(map(_record_line, result.collection_records)))
 
@@ -132,12 +132,13 @@ def _record_line(record: CollectionRecord) -> str:
     return f"[{outcome}] {record.step}: {record.detail}" + (f" ({provenance})" if provenance else "")
 
 
-def _backport_sections(report: BackportReport, outcome: TicketOutcome) -> Iterator[str]:
+def _backport_sections(report: BackportReport, message: str | None, outcome: TicketOutcome) -> Iterator[str]:
     if report.differences or report.caveats:
         yield from ("### Differences from upstream, and caveats", prose(report.differences + report.caveats))
     if report.diff:
         heading = "Submitted change" if outcome.branch else "Prepared change (not submitted by this run)"
-        yield from (f"### {heading}", fenced(report.diff, "diff"))
+        # The message names each ticket of a group, so that an embargo on any of them finds this page.
+        yield from (f"### {heading}", *([prose([message])] if message else []), fenced(report.diff, "diff"))
     elif report.patches and outcome.publish_run:
         yield f"The group's change is on the page of {_run_link('its publish run', outcome.publish_run)}."
     if report.head_start:

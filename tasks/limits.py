@@ -37,7 +37,7 @@ def ticket_slot(keys: Iterable[str], limits: LimitSettings) -> AbstractContextMa
 
 
 def ticket_locks(keys: Iterable[str], package: str | None) -> AbstractContextManager[None]:
-    """Wait until no other run works on any of these tickets, or on the package's branch."""
+    """Wait until no other run works on any of these tickets, or on the package's branch or its tickets."""
     locks = _locks(_with_branch(keys, package))
     return concurrency(locks, strict=True, lease_duration=_LEASE_SECONDS) if locks else nullcontext()
 
@@ -52,7 +52,10 @@ def writer_turn(keys: Iterable[str], package: str | None) -> Iterator[None]:
 
 
 def _with_branch(keys: Iterable[str], package: str | None) -> list[str]:
-    return [*keys, *([f"{package}-0"] if package else [])]
+    if not package:
+        return list(keys)
+    branch = current_services().store.branch(package)
+    return [*keys, *(branch.tickets if branch else []), f"{package}-0"]
 
 
 def _locks(keys: Iterable[str]) -> list[str]:

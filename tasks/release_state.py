@@ -16,20 +16,32 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.services.store.rows import GroupBranch, Submission
 from cve_agent.services.workqueue.item import BRANCH_PREFIX
 
+_MOVED = "moved to the store"
+
 
 def group_branch(package: str) -> GroupBranch:
+    return current_services().store.branch(package) or _released_branch(package) or GroupBranch.first()
+
+
+def keep_group_branch(package: str, branch: GroupBranch) -> None:
     store = current_services().store
-    if (branch := store.branch(package)) is None:
-        try:
-            branch = GroupBranch.model_validate(_read(f"package-{package}") or {})
-        except (OSError, ValueError):
-            # Starting again at the first branch could overwrite the fixes that are on it.
-            where = f"{_name(f'package-{package}')} in Prefect's result storage"
-            raise CollectionError(
-                f"{where} is unreadable; delete it if no grouped merge request is open"
-            ) from None
-        store.keep_branch(package, branch)
-    return branch
+    is_taken_over = not branch.series and store.branch(package) is None
+    store.keep_branch(package, branch)
+    if is_taken_over:
+        # Neither a second store nor the release may go on with this branch, from a list that is out of date.
+        _results().write(json.dumps(_MOVED), _name(f"package-{package}"))
+
+
+def _released_branch(package: str) -> GroupBranch | None:
+    try:
+        entry = _read(f"package-{package}")
+        return None if entry in (None, _MOVED) else GroupBranch.model_validate(entry)
+    except (OSError, ValueError):
+        # Starting again would open a second merge request, which could not name the first.
+        where = f"{_name(f'package-{package}')} in Prefect's result storage"
+        raise CollectionError(
+            f"{where} is unreadable; delete it if no grouped merge request is open"
+        ) from None
 
 
 def migrate_ticket(key: str) -> bool:

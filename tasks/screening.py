@@ -1,5 +1,6 @@
 """Tells, without starting a flow run, whether a ticket of a sweep needs one."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from prefect import task
@@ -8,6 +9,7 @@ from blocks.services import current_services
 from cve_agent.base.errors import CollectionError, Outdated
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions.facts import Facts
+from cve_agent.decisions.grouping import stays_on_branch
 from cve_agent.decisions.options import Options
 from cve_agent.decisions.recall import spares_a_run
 from cve_agent.decisions.vetting import is_searchable
@@ -15,7 +17,7 @@ from cve_agent.reporting import pending
 from cve_agent.reporting.queue import Screened
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.result import InvestigationResult
-from cve_agent.services.store.rows import StoredResult
+from cve_agent.services.store.rows import GroupBranch, StoredResult
 from cve_agent.services.tickets.interface import QueueEntry
 from cve_agent.services.tickets.ticket import Embargoed, Ticket
 from tasks.collect import read_ticket, reread
@@ -24,10 +26,12 @@ from tasks.fixes import discover_fix
 from tasks.package import fetch_package, sandbox
 from tasks.policy import step
 from tasks.queue import with_priority
+from tasks.release_state import group_branch
 
 
 def screen(queue: list[QueueEntry], options: Options, workers: int) -> Screened:
-    stored = current_services().store.queued()
+    store = current_services().store
+    stored = store.queued().difference(store.failures())
     asked = [entry for entry in queue if options.screens(entry.standing, is_stored=entry.key in stored)]
     found = fan_out(screen_ticket, [{"entry": entry, "options": options} for entry in asked], workers)
     return Screened.of(queue, {entry.key: answer for entry, answer in zip(asked, found, strict=True)})
@@ -66,6 +70,8 @@ def has_pending_write(ticket: Ticket, result: InvestigationResult, options: Opti
 
 
 def _has_news(facts: Facts, stored: StoredResult | None, options: Options) -> bool:
+    if stored and pending.has_unconfirmed_work_item(stored.result, options, current_services().store):
+        return True
     if not (examined := pending.examined_evidence(facts, stored, options, datetime.now(UTC))):
         return True
     if facts.claim.names_fix or facts.claim.wrong_subject:
@@ -79,9 +85,34 @@ def _has_news(facts: Facts, stored: StoredResult | None, options: Options) -> bo
 
 
 @task(**step("find-earlier-member"))
-def is_in_open_merge_request(key: str) -> bool:
+def may_join_group(key: str) -> bool:
+    """For an analyzed ticket. One whose last run failed gets another, since misfits wait for it."""
     try:
         ticket = read_ticket.fn(key)
+        has_failed = current_services().store.failures().get(key) == "passing"
     except CollectionError:
         return True
-    return ticket is not None and pending.may_be_in_open_merge_request(ticket)
+    return ticket is not None and (has_failed or pending.may_be_in_open_merge_request(ticket))
+
+
+@task(**step("find-members", retried=False))
+def find_members(package: str, known: list[str]) -> list[str]:
+    """The other tickets on the package's branch that its next work item has to keep."""
+    try:
+        branch = group_branch(package)
+    except CollectionError:
+        # Publishing reads the branch again, and reports the fault.
+        return []
+    return members_of(branch, package, known)
+
+
+def members_of(branch: GroupBranch, package: str, known: Sequence[str]) -> list[str]:
+    return [key for key in branch.tickets if key not in known and _stays(key, package)]
+
+
+def _stays(key: str, package: str) -> bool:
+    try:
+        ticket = current_services().settings.retry.call(lambda: read_ticket.fn(key))
+    except CollectionError as error:
+        return error.retryable
+    return ticket is not None and stays_on_branch(ticket, package)

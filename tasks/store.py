@@ -9,7 +9,7 @@ from prefect.runtime import flow_run
 from blocks.services import current_services
 from cve_agent.base.errors import AgentError, CollectionError
 from cve_agent.decisions.recall import is_reused
-from cve_agent.services.store.rows import Decision, StoredResult
+from cve_agent.services.store.rows import Decision, Failure, StoredResult
 from tasks.artifacts import withdraw_pages
 from tasks.collect import read_ticket
 from tasks.failures import diagnostic_file
@@ -41,6 +41,13 @@ def store_result(decision: Decision, fingerprint: str, package_state: str | None
     )
     current_services().store.keep_result(decision.result.ticket, stored)
     return stored
+
+
+def note_failure(key: str, *, is_passing: bool) -> None:
+    """Not a step: if the store is what failed, the ticket's own error is the one to report."""
+    failure: Failure = "passing" if is_passing else "lasting"
+    with suppress(CollectionError):
+        current_services().store.keep_failure(key, failure)
 
 
 @task(**step("forget-tickets"))

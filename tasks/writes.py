@@ -1,14 +1,15 @@
 """Publishing's steps. Each attempt at a write rereads the ticket, as a timed-out POST may have landed."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from prefect import task
 
 from blocks.services import current_services
-from cve_agent.base.errors import Outdated, Unsupported
+from cve_agent.base.errors import CollectionError, Outdated, Unsupported
 from cve_agent.decisions import grouping, patch_refs
 from cve_agent.decisions.facts import Revision
 from cve_agent.decisions.recall import why_unpublishable
@@ -18,16 +19,17 @@ from cve_agent.reporting.pending import next_submission
 from cve_agent.reporting.work_item import numbered
 from cve_agent.result import InvestigationResult
 from cve_agent.services.forges.fix import PatchRef
-from cve_agent.services.store.rows import GroupBranch, StoredResult
+from cve_agent.services.store.rows import Failure, GroupBranch, StoredResult
 from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.tickets.ticket import Embargoed, Ticket, attachment_name
 from cve_agent.services.workqueue.item import WorkItem
-from tasks.collect import reread
+from tasks.collect import read_ticket, reread
 from tasks.fixes import request_for
 from tasks.package import sandbox, source_of
 from tasks.policy import step
 from tasks.queue import with_priority
-from tasks.release_state import group_branch
+from tasks.release_state import group_branch, keep_group_branch
+from tasks.screening import members_of
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -56,8 +58,25 @@ def load_result(key: str) -> Loaded | None:
 
 
 @task(**step("read-branch"))
-def read_branch(package: str) -> GroupBranch:
-    return group_branch(package)
+def read_branch(package: str, tickets: Sequence[str]) -> tuple[GroupBranch, list[str]]:
+    """The branch, and the tickets besides these that have to stay on it."""
+    branch = group_branch(package)
+    return branch, members_of(branch, package, tickets)
+
+
+@task(**step("read-failures"))
+def read_failures(keys: Sequence[str]) -> dict[str, Failure]:
+    return {key: failure for key, failure in current_services().store.failures().items() if key in keys}
+
+
+@task(**step("check-embargoes", retried=False))
+def find_embargoed(keys: Sequence[str]) -> list[str]:
+    """A ticket that cannot be read now is left to the next sweep, since its writes are made."""
+    found = []
+    for key in keys:
+        with suppress(CollectionError):
+            found += [] if read_ticket.fn(key) else [key]
+    return found
 
 
 @task(**step("fetch-patches"))
@@ -79,16 +98,18 @@ def stack_backports(revision: Revision, members: Mapping[str, Loaded]) -> dict[s
 
 
 @task(**step("submit-work-item"))
-def submit_work_item(item: WorkItem, package_state: str | None, branch: GroupBranch | None) -> bool:
+def submit_work_item(
+    item: WorkItem, named: Sequence[str], package_state: str | None, branch: GroupBranch | None
+) -> bool:
     """Whether the item is new. It carries whole files, so one from an older directory would undo a change."""
     services = current_services()
-    if closed := [key for key in item.tickets if _open_ticket(key) is None]:
+    if closed := [key for key in named if _open_ticket(key) is None]:
         raise Outdated(f"{', '.join(closed)} was closed or embargoed meanwhile")
     if services.packaging.state(item.package) != package_state:
         raise Outdated(f"rpms/{item.package} changed after the backport was prepared")
     # Both are kept first: a crash in between must not leave a fix on the branch unrecorded.
     if branch:
-        services.store.keep_branch(item.package, branch)
+        keep_group_branch(item.package, branch)
     submission = next_submission(item, services.store.submission(item.source_branch))
     services.store.keep_submission(item.source_branch, submission)
     is_new = services.merge_requests.submit(numbered(item, submission.number))
@@ -98,26 +119,33 @@ def submit_work_item(item: WorkItem, package_state: str | None, branch: GroupBra
 
 
 @task(**step("post-comment"))
-def post_comment(key: str, result: InvestigationResult) -> bool:
-    """Raises Embargoed if the ticket has become so."""
+def post_comment(key: str, result: InvestigationResult, told_of: Sequence[str]) -> bool:
+    """Raises Embargoed if the ticket has become so, or one that its result tells of."""
     ticket = current_services().tickets.ticket(key)
     if ticket.closed or not lacks_comment(ticket, result):
         log.info("the ticket is closed" if ticket.closed else "the ticket has this recommendation already")
         return False
+    _require_public(told_of)
     current_services().ticket_writer.post_comment(key, render(result))
     log.info("posted the recommendation")
     return True
 
 
 @task(**step("attach-result"))
-def attach_result(key: str, result: InvestigationResult) -> bool:
+def attach_result(key: str, result: InvestigationResult, told_of: Sequence[str]) -> bool:
     ticket = current_services().tickets.ticket(key)
     if ticket.closed or not lacks_attachment(ticket):
         return False
+    _require_public(told_of)
     content = f"{result.model_dump_json(indent=2)}\n".encode()
     current_services().ticket_writer.attach(key, attachment_name(key), content)
     log.info("attached the result")
     return True
+
+
+def _require_public(keys: Sequence[str]) -> None:
+    for key in keys:
+        current_services().require_public(key)
 
 
 def _open_ticket(key: str) -> Ticket | None:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from cve_agent.decisions.claim import Claim
+from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.verdicts import sentence, with_outcome
 from cve_agent.remedies.backport.outcome import Change, Outcome
 from cve_agent.result import BackportReport, InvestigationResult, Verdict
+from cve_agent.services.tickets.ticket import Ticket
 
 
 def joins_group(result: InvestigationResult) -> bool:
@@ -16,6 +18,15 @@ def joins_group(result: InvestigationResult) -> bool:
 def is_stacked(result: InvestigationResult, claim: Claim) -> bool:
     """Only an affected package takes a fix."""
     return joins_group(result) and (result.status is Verdict.NEEDS_CHANGE or not claim.doubt)
+
+
+def is_misfit(result: InvestigationResult) -> bool:
+    return joins_group(result) and not result.is_prepared
+
+
+def stays_on_branch(ticket: Ticket, package: str) -> bool:
+    """Whether a ticket whose fix is on the package's branch is still the agent's to work on."""
+    return not ticket.closed and ticket.in_scope and subject_in(ticket).package == package
 
 
 def grouped(

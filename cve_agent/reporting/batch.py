@@ -6,10 +6,11 @@ from typing import Self
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.schema import Record
+from cve_agent.decisions.grouping import is_misfit
 from cve_agent.reporting.sweep_report import TicketOutcome, Write
 from cve_agent.reporting.work_item import work_item
 from cve_agent.result import InvestigationResult
-from cve_agent.services.store.rows import GroupBranch
+from cve_agent.services.store.rows import Failure, GroupBranch
 from cve_agent.services.workqueue.item import WorkItem
 from cve_agent.services.workqueue.settings import WorkqueueSettings
 
@@ -29,10 +30,25 @@ class Batch:
     writes: Mapping[str, tuple[Write, ...]] = field(default_factory=dict)
     errors: Mapping[str, CollectionError] = field(default_factory=dict)
     branch: str | None = None
+    stacked: tuple[str, ...] = ()
+    """The tickets whose fixes went into a group's change."""
 
     @property
     def prepared(self) -> list[InvestigationResult]:
         return [result for result in self.results.values() if result.is_prepared]
+
+    @property
+    def holds_embargoed_fix(self) -> bool:
+        """Only an embargo takes a ticket out once the change is made."""
+        return any(key in self.set_aside for key in self.stacked)
+
+    def told_of(self, key: str) -> list[str]:
+        """The other tickets whose fixes this ticket's result holds."""
+        return [other for other in self.stacked if other != key and self.results[key].file_actions]
+
+    def unstacked(self) -> Self:
+        """What still stands when the change has to be made again."""
+        return replace(self, results={}, errors={}, branch=None, stacked=())
 
     def with_results(self, results: Mapping[str, InvestigationResult]) -> Self:
         return replace(self, results={**self.results, **results})
@@ -82,6 +98,12 @@ def next_branch(batch: Batch, branch: GroupBranch) -> GroupBranch:
         reason = "which is in its merge request and failed this time"
         raise CollectionError(f"the group waits for {', '.join(waiting)}, {reason}", retryable=True)
     return branch.holding([key for key, result in batch.results.items() if result.is_prepared])
+
+
+def may_yet_fit(batch: Batch, key: str, failures: Mapping[str, Failure]) -> bool:
+    """A fix may need that of a sibling that is missing for a passing fault. `failures` are the siblings'."""
+    is_short = "passing" in failures.values() or any(other.retryable for other in batch.set_aside.values())
+    return is_short and is_misfit(batch.results[key])
 
 
 def item_for(

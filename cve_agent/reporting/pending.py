@@ -6,12 +6,12 @@ from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.options import Options
 from cve_agent.decisions.recall import has_expired
 from cve_agent.reporting.comment import lacks_attachment, lacks_comment, last_posted
-from cve_agent.reporting.work_item import numbered, work_item
+from cve_agent.reporting.work_item import group_name, numbered, work_item
 from cve_agent.result import CLEARS, InvestigationResult
 from cve_agent.services.store.rows import StoredResult, Submission
 from cve_agent.services.store.store import TicketStore
 from cve_agent.services.tickets.ticket import Ticket
-from cve_agent.services.workqueue.item import WorkItem
+from cve_agent.services.workqueue.item import BRANCH_PREFIX, WorkItem
 from cve_agent.services.workqueue.settings import WorkqueueSettings
 from cve_agent.services.workqueue.sink import MergeRequestSink
 
@@ -41,6 +41,19 @@ def has_pending_write(
     item = work_item([result], settings)
     submission = next_submission(item, store.submission(item.source_branch))
     return not submission.is_confirmed or sink.holds(numbered(item, submission.number)) is False
+
+
+def has_unconfirmed_work_item(result: InvestigationResult, options: Options, store: TicketStore) -> bool:
+    """Whether the last work item with this ticket's fix may not have arrived. Its ticket does not show it."""
+    if not (options.submit_mr and result.package and result.ticket):
+        return False
+    if options.leaves_to_group(result):
+        group = store.branch(result.package)
+        name = group_name(result.package, group) if group and result.ticket in group.tickets else None
+    else:
+        name = result.ticket if result.file_actions else None
+    submission = store.submission(BRANCH_PREFIX + name) if name else None
+    return submission is not None and not submission.is_confirmed
 
 
 def may_be_in_open_merge_request(ticket: Ticket) -> bool:

@@ -56,11 +56,22 @@ def earlier_tickets(queue: Sequence[QueueEntry], outcomes: Sequence[TicketOutcom
     return [entry for entry in analyzed if entry.package in packages]
 
 
+def undecided_members(
+    members: Mapping[str, Sequence[str]], decided: Sequence[TicketOutcome]
+) -> list[QueueEntry]:
+    """The tickets on each package's branch that the sweep has not come to, whatever their standing."""
+    keys = {outcome.ticket for outcome in decided}
+    entries = (QueueEntry(key, "analyzed", package=name) for name in members for key in members[name])
+    return [entry for entry in entries if entry.key not in keys]
+
+
 def published(decided: Sequence[TicketOutcome], written: Sequence[TicketOutcome]) -> list[TicketOutcome]:
     """Each ticket as its group left it. One whose own run failed stays failed."""
     outcomes = {outcome.ticket: outcome for outcome in decided}
     for outcome in written:
         own = outcomes.get(outcome.ticket) or outcome.model_copy(update={"cached": True})
         kept = own if own.error else outcome
-        outcomes[outcome.ticket] = kept.model_copy(update={"cached": own.cached, "flow_run": own.flow_run})
+        outcomes[outcome.ticket] = kept.model_copy(
+            update={"cached": own.cached, "flow_run": own.flow_run, "writes": outcome.writes}
+        )
     return list(outcomes.values())

@@ -30,7 +30,7 @@ def work_item(
     tickets = _once(result.ticket for result in results)
     cves = _once(cve for result in results for cve in result.cves)
     # The branch is stable and the key is not, so a changed patch updates the MR and a repeat adds nothing.
-    branch = f"package-{first.package.replace('.', '_')}-{group.number}" if group else tickets[0]
+    branch = group_name(first.package, group) if group else tickets[0]
     content = digest_of([dict(action) for action in first.file_actions], branch)
     if group and group.left_behind:
         left_out = [*left_out, f"{', '.join(group.left_behind)}: {_LEFT_BEHIND}"]
@@ -47,6 +47,11 @@ def work_item(
         file_actions=first.file_actions,
         tickets=tickets,
     )
+
+
+def group_name(package: str, group: GroupBranch) -> str:
+    """The branch's name, after the common prefix."""
+    return "-".join(filter(None, ("package", package.replace(".", "_"), group.series, str(group.number))))
 
 
 def numbered(item: WorkItem, number: int) -> WorkItem:

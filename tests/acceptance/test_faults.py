@@ -19,12 +19,10 @@ def test_kills_around_the_writes(distro, serve, machine):
     distro.config["limits"] = {"tickets": 6}
     distro.config["jira"] = distro.jira.config | {"timeout": 10}
     host, history = serve()
-    results = Path(host.environment["PREFECT_HOME"], "storage")
     client = machine(
         "client",
         PREFECT_API_AUTH_STRING=host.password,
         PREFECT_API_URL=f"{host.url}/api",
-        PREFECT_RESULTS_LOCAL_STORAGE_PATH=str(results),
     )
 
     def killed(pattern, *command, lands):
@@ -60,7 +58,8 @@ def test_kills_around_the_writes(distro, serve, machine):
     assert [history.end_of(run["id"]) for run in dead] == ["CRASHED"] * 6
     eventually(lambda: history.slots_in_use() == 0, 120)
     assert client.sandboxes() == []
-    stored = "".join(path.read_text() for path in results.iterdir())
+    (store,) = Path(client.environment["XDG_DATA_HOME"]).rglob("store.sqlite")
+    stored = store.read_text("latin-1")
     assert "HUM-1" in stored and "planted-" not in history.everything() + client.output() + stored
 
 

@@ -13,9 +13,9 @@ LIMIT, AUTH = 3, "operator:an-invented-password"
 
 
 @pytest.fixture
-def database():
+def address():
     with postgres() as address:
-        yield f"postgresql+asyncpg://{address}"
+        yield address
 
 
 class Crowd:
@@ -34,7 +34,7 @@ class Crowd:
         return self.server.answer(request)
 
 
-def test_two_workers_run_two_sweeps_at_once(database, distro, machine, answers, tmp_path, monkeypatch):
+def test_two_workers_run_two_sweeps_at_once(address, distro, machine, answers, monkeypatch):
     keys = []
     for package in ("libquill", "inkwell", "blotter", "nibs"):
         for part in PARTS:
@@ -46,6 +46,7 @@ def test_two_workers_run_two_sweeps_at_once(database, distro, machine, answers, 
 
     port = free_port()
     api = f"http://127.0.0.1:{port}/api"
+    database = f"postgresql+asyncpg://{address}"
     server = machine(
         "server", PREFECT_SERVER_DATABASE_CONNECTION_URL=database, PREFECT_SERVER_API_AUTH_STRING=AUTH
     )
@@ -58,10 +59,10 @@ def test_two_workers_run_two_sweeps_at_once(database, distro, machine, answers, 
     shared = {
         "PREFECT_API_URL": api,
         "PREFECT_API_AUTH_STRING": AUTH,
-        "PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(tmp_path / "shared"),
         "PREFECT_WORKER_QUERY_SECONDS": "2",
     }
-    operator = machine("operator", **shared, CVE_AGENT_CONFIG=distro.arguments()[1])
+    store = f"postgresql://{address}"
+    operator = machine("operator", **shared, STORE_DATABASE_URL=store, CVE_AGENT_CONFIG=distro.arguments()[1])
     operator.run("hummingbird-cve-agent", "register", *distro.arguments())
     operator.run("prefect", "work-pool", "create", "cve-agent", "--type", "process")
     operator.run("prefect", "--no-prompt", "deploy", "--all")
@@ -85,4 +86,5 @@ def test_two_workers_run_two_sweeps_at_once(database, distro, machine, answers, 
     assert crowd.peak == LIMIT
     assert [distro.writes(key) for key in keys] == [(1, 1, 1)] * len(keys)
     assert history.slots_in_use() == 0
+    assert not [path for worker in workers for path in worker.folder.rglob("store.sqlite")]
     assert "planted-" not in history.everything() + "".join(worker.output() for worker in workers)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.distribution import cve_of
+from tests.support.distribution import PARTS, cve_of
 from tests.support.models import answer, call
 from tests.support.server import Reply
 
@@ -68,3 +68,44 @@ def test_what_is_stored_is_private(distro, sweep):
     private = [path for path in kept_files() if "hummingbird-cve-agent" in (path.name, path.parent.name)]
     private += [path for path in kept_files() if path.name == "store.sqlite"]
     assert len(private) > 3 and not [path for path in private if stat.S_IMODE(path.stat().st_mode) & 0o077]
+
+
+@pytest.mark.parametrize(("how", "flags"), [("hidden", ()), ("field", ("--max-cost", "0"))])
+def test_nothing_is_left_of_a_ticket_that_got_no_result(distro, sweep, history, model, how, flags):
+    distro.package()
+    distro.ticket("HUM-71", assessment="NEEDS REVIEW")
+    if not flags:
+        distro.server.fail("/storage/", Reply(403))
+    sweep(*flags, exit_code=int(not flags))
+    assert cve_of("HUM-71") in str(history.all("artifacts"))
+
+    EMBARGOES[how](distro)
+    sweep()
+
+    assert holders(cve_of("HUM-71")) == []
+    assert cve_of("HUM-71") not in str(history.all("artifacts")).upper()
+
+
+def group(distro):
+    for key, part in zip(("HUM-70", "HUM-71", "HUM-72"), PARTS, strict=True):
+        distro.backportable(key, part=part)
+
+
+def test_its_fix_leaves_the_pages_of_its_group(distro, sweep, history):
+    group(distro)
+    sweep("--group")
+    EMBARGOES["field"](distro)
+    sweep("--group")
+    assert cve_of("HUM-71") not in str(history.all("artifacts")).upper()
+
+
+@pytest.mark.parametrize("moment", ["HUM-70/comment", "HUM-72/attachments"])
+def test_its_fix_leaves_a_group_that_is_being_published(distro, sweep, history, moment):
+    group(distro)
+    distro.server.fail(
+        moment, lambda request: (EMBARGOES["field"](distro), distro.server.answer(request))[1], method="POST"
+    )
+    report = sweep("--group", "--post-comment")
+    assert report["by_key"]["HUM-70"]["writes"] == ["comment", "attachment"]
+    later_uploads = distro.jira.uploads("HUM-70") if "comment" in moment else []
+    assert cve_of("HUM-71") not in str([report["tickets"], history.all("artifacts"), later_uploads]).upper()

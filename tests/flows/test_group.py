@@ -4,11 +4,13 @@ import base64
 import json
 import re
 import shutil
+from datetime import timedelta
 
 import pytest
 
 from cve_agent.base.scratch import cache_dir
 from tests.support.distribution import PARTS, cve_of, fixed, flawed
+from tests.support.git import commit
 from tests.support.server import Reply
 
 FLAGS = ("--group", "--submit-mr", "--post-comment")
@@ -77,10 +79,11 @@ def test_a_group_waits_for_a_member_that_failed(distro, sweep):
     ]
 
 
-def test_a_group_without_an_earlier_fix_leaves_its_merge_request_alone(distro, sweep):
+@pytest.mark.parametrize("change", [{"labels": ["cve-next-release"]}, {"components": [{"name": "Docs"}]}])
+def test_a_group_without_an_earlier_fix_leaves_its_merge_request_alone(distro, sweep, change):
     distro.backportable("HUM-1")
     sweep(*FLAGS)
-    distro.jira.set("HUM-1", labels=["cve-next-release"])
+    distro.jira.set("HUM-1", **change)
     distro.backportable("HUM-2", part="kern")
     sweep(*FLAGS)
     earlier, later = distro.workqueue.items.values()
@@ -147,3 +150,80 @@ def test_each_run_tells_what_became_of_its_group(distro, sweep, history, deploye
     (publish_run,) = re.findall(r"\[its publish run\]\(.*/(.+)\)", pages(items[1])[-1]["data"])
     page = max(history.artifacts(publish_run), key=lambda page: page["created"])["data"]
     assert "Submitted change" in page and all(name in page for name in patches_of(submitted))
+
+
+def branches(distro):
+    return [item["source_branch"] for item in distro.workqueue.items.values()]
+
+
+@pytest.mark.parametrize("is_built", [True, False])
+def test_a_member_that_was_merged_does_not_hold_up_the_next_group(distro, sweep, store, is_built):
+    distro.backportable("HUM-1")
+    sweep(*FLAGS)
+    (item,) = distro.workqueue.items.values()
+    files = {a["file_path"]: base64.b64decode(a["content"]).decode() for a in item["file_actions"]}
+    commit(distro.rpms, "Merge", files)
+    built = "libquill-1.0-3.1.hum1" if is_built else "libquill-1.0-3.hum1"
+    distro.pulp.build(built) if is_built else distro.jira.comment("HUM-1", "Merged, waiting for a build")
+    sweep(*FLAGS, "--refresh")
+    stored = store.result("HUM-1")
+    store.keep_result("HUM-1", stored.model_copy(update={"stored": stored.stored - timedelta(hours=25)}))
+    distro.ticket("HUM-2", distro.fix(part="kern"), nvr=built)
+    sweep(*FLAGS)
+    assert distro.writes("HUM-2") == (1, 1, 1)
+
+
+def test_a_member_beyond_the_limit_is_decided_again(distro, sweep):
+    distro.backportable("HUM-2")
+    sweep("--group", "--submit-mr")
+    distro.jira.comment("HUM-2", "Any news?")
+    distro.backportable("HUM-1", part="kern")
+    sweep("--group", "--submit-mr", "--limit", "1")
+    assert distro.workqueue.of("HUM-1")[0]["tickets"] == ["HUM-1", "HUM-2"]
+
+
+def test_a_retry_of_an_older_publish_run_keeps_later_members(distro, sweep, deployed):
+    distro.backportable("HUM-1")
+    distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
+    (older,) = sweep(*FLAGS, exit_code=1)["tickets"]
+    distro.backportable("HUM-2", part="kern")
+    sweep(*FLAGS)
+    assert deployed(older["publish_run"]) == "COMPLETED"
+    assert len(branches(distro)) == 1
+
+
+def test_another_store_replaces_no_branch(distro, sweep, monkeypatch, tmp_path):
+    distro.backportable("HUM-1")
+    sweep(*FLAGS)
+    distro.jira.close("HUM-1")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "second-worker"))
+    distro.backportable("HUM-2", part="kern")
+    sweep(*FLAGS)
+    assert len(set(branches(distro))) == 2
+
+
+def test_a_member_whose_run_failed_is_not_written(distro, sweep):
+    distro.package()
+    distro.ticket("HUM-1", first := distro.fix())
+    sweep("--group", "--submit-mr")
+    distro.backportable("HUM-2", part="kern")
+    distro.server.fail(rf"{first[-40:]}\.patch", Reply(404))
+    assert sweep(*FLAGS, "--refresh", exit_code=1)["by_key"]["HUM-1"]["error"]
+    assert distro.writes("HUM-1") == (0, 0, 1)
+
+    sweep(*FLAGS)
+    assert distro.writes("HUM-1") == (1, 1, 2)
+
+
+def test_a_fix_outlasts_an_outage_of_its_prerequisite(distro, sweep):
+    forge, first = distro.package(), distro.fix()
+    later = forge.commit(
+        "Refuse the last byte", {"src/glyph.c": fixed("glyph").replace(">= size", "> size - 2")}
+    )
+    distro.ticket("HUM-1", first)
+    distro.ticket("HUM-2", later)
+    distro.server.fail(rf"{first[-40:]}\.patch", *[Reply(503)] * 4)
+    sweep(*FLAGS, exit_code=1)
+    assert distro.writes("HUM-2") == (1, 0, 0)
+    sweep(*FLAGS)
+    assert distro.writes("HUM-2") == (2, 1, 1)

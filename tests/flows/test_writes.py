@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from blocks.store import StoreBlock
 from cve_agent.base.errors import AgentError
 from flows.publish import publish
 from flows.run import run as run_flow
@@ -156,3 +157,22 @@ def test_a_failed_flow_raises_its_own_message(distro, agent):
     distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
     with pytest.raises(AgentError, match="submit-work-item failed"):
         run_flow("HUM-1", submit_mr=True, config=distro.arguments()[1])
+
+
+@pytest.mark.parametrize("flags", [(), ("--group",)])
+def test_refresh_repeats_a_work_item_that_failed(distro, sweep, flags):
+    sweep(*BOTH, *flags)
+    path = "rpms/libquill/libquill.spec"
+    commit(distro.rpms, "Add a note", {path: f"# A note\n{(distro.rpms / path).read_text()}"})
+    distro.jira.comment("HUM-1", "Please rebase")
+    distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
+    sweep(*BOTH, *flags, "--refresh", exit_code=1)
+
+    assert sweep(*BOTH, *flags, "--refresh")["tickets"][0]["writes"] == ["work_item"]
+    assert sweep(*BOTH, *flags, "--refresh")["counts"]["skipped_analyzed"] == 1
+
+
+def test_blocks_without_a_store_block_still_serve(distro, agent, history):
+    assert agent("register", *distro.arguments()).exit_code == 0
+    StoreBlock.delete("default")
+    assert run_flow("HUM-1", blocks="default").result.file_actions

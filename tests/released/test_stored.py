@@ -64,6 +64,15 @@ def test_a_groups_members_move_into_the_store(agent, workspace):
     assert "HUM-5: in the package's previous merge request" in item["mr_description"]
 
 
+def test_only_one_store_takes_a_groups_branch_over(agent, workspace, monkeypatch, tmp_path):
+    put_in_result_storage(workspace, "package-libquill")
+    for worker in ("first", "second"):
+        monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / worker))
+        assert agent("sweep", "--workspace", workspace, "--group", "--submit-mr").exit_code == 0
+    branches = {item["source_branch"] for item in work_items(workspace)}
+    assert len(branches) == 2 and "agent/cve/package-libquill-1" in branches
+
+
 def test_unreadable_group_state_overwrites_no_branch(agent, workspace):
     put_in_result_storage(workspace, "package-libquill").write_text("{")
     done = agent("sweep", "--workspace", workspace, "--group", "--submit-mr")

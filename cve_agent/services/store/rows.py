@@ -1,10 +1,15 @@
 """What the store holds."""
 
+import secrets
 from datetime import datetime
+from typing import Literal
 
 from cve_agent.base.schema import Record
 from cve_agent.result import InvestigationResult
 from cve_agent.services.forges.fix import PatchRef
+
+Failure = Literal["passing", "lasting"]
+"""How a run ended without a result. A passing cause, such as an outage or a spent budget, ends by itself."""
 
 
 class Decision(Record):
@@ -36,17 +41,21 @@ class Submission(Record):
 class GroupBranch(Record):
     """A package's branch, and the tickets whose fixes its merge request holds."""
 
+    series: str = ""
+    """Sets one store's branches apart from another's. Those of release 0.1.0 have none."""
     number: int = 1
     tickets: list[str] = []
     left_behind: list[str] = []
     """Tickets whose fixes are only on the package's previous branch."""
 
-    def members_among(self, keys: list[str]) -> list[str]:
-        return [key for key in keys if key in self.tickets]
+    @classmethod
+    def first(cls) -> "GroupBranch":
+        """Another store, or a lost one, may have a merge request open that this one knows nothing of."""
+        return cls(series=secrets.token_hex(4))
 
     def holding(self, tickets: list[str]) -> "GroupBranch":
         """A work item replaces its branch, so one that lacks an earlier fix gets a new branch."""
         if lost := [key for key in self.tickets if key not in tickets]:
-            return GroupBranch(number=self.number + 1, tickets=tickets, left_behind=lost)
+            return GroupBranch(series=self.series, number=self.number + 1, tickets=tickets, left_behind=lost)
         behind = [key for key in self.left_behind if key not in tickets]
-        return GroupBranch(number=self.number, tickets=tickets, left_behind=behind)
+        return GroupBranch(series=self.series, number=self.number, tickets=tickets, left_behind=behind)

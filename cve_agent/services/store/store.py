@@ -10,7 +10,7 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.base.schema import Record, describe
 from cve_agent.base.scratch import data_dir
 from cve_agent.services.store import tables
-from cve_agent.services.store.rows import GroupBranch, StoredResult, Submission
+from cve_agent.services.store.rows import Failure, GroupBranch, StoredResult, Submission
 
 R = TypeVar("R", bound=Record)
 
@@ -26,8 +26,24 @@ class TicketStore:
     def keep_result(self, key: str, stored: StoredResult) -> None:
         self._write(tables.results, key, stored, queued=True)
 
+    def keep_failure(self, key: str, failure: Failure) -> None:
+        """It stands until a result is kept. An earlier result stays, for the next run to reuse."""
+        table, values = tables.results, {"failure": failure, "queued": True}
+        with self.database.write() as connection:
+            if not connection.execute(sa.update(table).where(self._is(table, key)).values(values)).rowcount:
+                connection.execute(sa.insert(table).values(tracker=self._tracker, ticket=key, **values))
+
+    def failures(self) -> dict[str, Failure]:
+        """The queued tickets whose latest run ended without a result."""
+        rows = tables.results.c
+        failed = sa.select(rows.ticket, rows.failure).where(
+            rows.tracker == self._tracker, rows.queued, rows.failure.is_not(None)
+        )
+        with self.database.read() as connection:
+            return {row.ticket: row.failure for row in connection.execute(failed)}
+
     def queued(self) -> set[str]:
-        """The tickets that have a result, and have not been seen to leave the queue."""
+        """The tickets that have had a run, and have not been seen to leave the queue."""
         rows = tables.results.c
         with self.database.read() as connection:
             return set(
@@ -41,7 +57,7 @@ class TicketStore:
             )
 
     def forget(self, key: str) -> bool:
-        """Whether there was a result. The other tables hold only keys and digests."""
+        """Whether there was a row. The other tables hold only keys and digests."""
         with self.database.write() as connection:
             return bool(
                 connection.execute(sa.delete(tables.results).where(self._is(tables.results, key))).rowcount

@@ -26,7 +26,10 @@ results = sa.Table(
     sa.Column("ticket", sa.Text, primary_key=True),
     # False once a sweep has seen that the ticket left the queue without an embargo.
     sa.Column("queued", sa.Boolean, nullable=False),
-    sa.Column("document", sa.Text, nullable=False),
+    # Set while the ticket's latest run has ended without a result.
+    sa.Column("failure", sa.Text),
+    # A ticket that never got a result has a row too, by which an embargo finds its pages.
+    sa.Column("document", sa.Text),
 )
 branches = sa.Table(
     "group_branches",

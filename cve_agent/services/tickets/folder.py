@@ -71,6 +71,7 @@ class FolderReader:
             key=key,
             labels=file.labels or [],
             closed=_is_closed(file),
+            in_scope=self._is_in_scope(file),
             comments=comments + written,
             attachments=[Attachment(filename=result.name, created=_modified(result), own=True)]
             if result.exists()
@@ -96,6 +97,9 @@ class FolderReader:
             raise CollectionError(f"{key} has two files: {paths[0].name} and {paths[1].name}")
         return read_ticket_file(paths[0], key, self.embargo)
 
+    def _is_in_scope(self, file: TicketFile) -> bool:
+        return file.labels is None or has_scope_label(self._settings, file.labels)
+
     def _entry(self, key: str) -> QueueEntry:
         try:
             file = self._read(key)
@@ -105,7 +109,7 @@ class FolderReader:
             # Its own run reads it again and reports the fault, while the sweep goes on.
             return QueueEntry(key, "eligible")
         standing: Standing = "eligible"
-        if _is_closed(file) or (file.labels is not None and not has_scope_label(self._settings, file.labels)):
+        if _is_closed(file) or not self._is_in_scope(file):
             standing = "out_of_scope"
         elif _attachment_file(self._root, attachment_name(key)).exists():
             standing = "analyzed"

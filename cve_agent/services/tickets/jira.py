@@ -61,7 +61,7 @@ class JiraReader:
     def ticket(self, key: str) -> Ticket:
         custom = self._custom
         names = [*self._marker_fields, "status", "attachment", "resolution", "resolutiondate"]
-        names += [custom.fixed_in_build, custom.affected_component]
+        names += ["components", custom.fixed_in_build, custom.affected_component]
         myself = self._api.myself
         with expected_shape(key):
             fields = self._issue(key, fields=",".join(names))["fields"]
@@ -77,6 +77,7 @@ class JiraReader:
                 labels=fields.get("labels") or [],
                 status=_text(fields.get("status")),
                 closed=_is_closed(fields),
+                in_scope=self._is_in_scope(fields),
                 resolution=_text(fields.get("resolution")),
                 resolved=fields.get("resolutiondate"),
                 fixed_in_build=_text(fields.get(custom.fixed_in_build)),
@@ -201,13 +202,20 @@ class JiraReader:
             for item in fields.get("attachment") or []
         ]
 
+    def _is_in_scope(self, fields: Json) -> bool:
+        # A search filters by component itself, and does not ask for the field.
+        components = fields.get("components")
+        names = {str(item.get(part)).casefold() for item in components or [] for part in ("name", "id")}
+        has_component = components is None or self._settings.component.casefold() in names
+        return has_component and has_scope_label(self._settings, fields.get("labels") or [])
+
     def _entry(self, issue: Json) -> QueueEntry:
         key, fields = issue["key"], issue["fields"]
         if self.embargo.covers(self._listed_markers(issue)):
             return QueueEntry(key, "embargoed")
         labels = fields.get("labels") or []
         standing: Standing = "eligible"
-        if _is_closed(fields) or not has_scope_label(self._settings, labels):
+        if _is_closed(fields) or not self._is_in_scope(fields):
             standing = "out_of_scope"
         elif any(item.own and item.filename == attachment_name(key) for item in self._attachments(fields)):
             standing = "analyzed"

@@ -13,6 +13,7 @@ class Embargoed(AgentError):
 
     def __init__(self, key: str) -> None:
         super().__init__(f"{key} is embargoed")
+        self.key = key
 
 
 class Comment(Record):
@@ -50,6 +51,8 @@ class Ticket(Record):
     labels: list[str] = []
     status: str | None = None
     closed: bool = False
+    in_scope: bool = True
+    """Whether its labels and component are those that a sweep searches for."""
     resolution: str | None = None
     resolved: Moment | None = None
     fixed_in_build: str | None = None

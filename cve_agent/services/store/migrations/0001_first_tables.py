@@ -13,7 +13,8 @@ def upgrade() -> None:
         sa.Column("tracker", sa.Text, primary_key=True),
         sa.Column("ticket", sa.Text, primary_key=True),
         sa.Column("queued", sa.Boolean, nullable=False),
-        sa.Column("document", sa.Text, nullable=False),
+        sa.Column("failure", sa.Text),
+        sa.Column("document", sa.Text),
     )
     for table, key in (("group_branches", "package"), ("submissions", "branch")):
         op.create_table(

@@ -55,6 +55,17 @@ def test_rows_come_back_whole_and_only_to_their_tracker(both_databases, open_sto
     )
 
 
+def test_a_failure_stands_until_the_next_result(both_databases, open_store):
+    store, result = open_store(), stored()
+    store.keep_result("HUM-1", result)
+    store.keep_failure("HUM-1", "passing")
+    store.keep_failure("HUM-2", "lasting")
+    assert (store.result("HUM-1"), store.result("HUM-2")) == (result, None)
+    assert (store.failures(), open_store("demo").failures()) == ({"HUM-1": "passing", "HUM-2": "lasting"}, {})
+    store.keep_result("HUM-1", result)
+    assert store.forget("HUM-2") and store.failures() == {}
+
+
 def test_first_users_at_once_lose_nothing(both_databases, open_store):
     keys = {f"HUM-{number}" for number in range(8)}
     with ThreadPoolExecutor(8) as pool:
