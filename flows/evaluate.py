@@ -33,7 +33,7 @@ from tasks.evaluation import find_fix_builds, read_changelog, show_evaluation
 from tasks.evaluation_past import Confined, History, history_of, with_keys_from_git
 from tasks.fan_out import fan_out
 from tasks.limits import ticket_slot
-from tasks.policy import step
+from tasks.policy import separate_steps, step
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -84,7 +84,7 @@ def score_ticket(key: str, history: History | None) -> Score | Exclusion:
     trial = _Trial(services, history, key)
     with log_scope(key):
         try:
-            with ticket_slot([], services.settings.limits):
+            with ticket_slot([], services.settings.limits), separate_steps():
                 return trial.run()
         except Stopped:
             raise

@@ -20,7 +20,7 @@ from cve_agent.decisions.vetting import VettedFix
 from cve_agent.services.feeds.advisory import Advisory
 from tasks.limits import model_slot
 from tasks.package import SbomRef, sbom_of, source_of
-from tasks.policy import step
+from tasks.policy import separate_steps, step
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -48,7 +48,8 @@ def investigate(
         discovery=services.discovery,
         discovery_settings=services.settings.discovery,
     )
-    return run.investigate(question, services.model, partial(_as_task, facts.ticket.key))
+    with separate_steps():
+        return run.investigate(question, services.model, partial(_as_task, facts.ticket.key))
 
 
 @task(**step("call-model"))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypedDict
 
 from prefect import Task
@@ -9,6 +10,7 @@ from prefect.cache_policies import NO_CACHE, CachePolicy
 from prefect.client.schemas.objects import State, TaskRun
 from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
+from prefect.transactions import CommitMode, transaction
 
 from blocks.services import Stopped, current_services
 from cve_agent.base.errors import CollectionError
@@ -36,6 +38,11 @@ def step(name: str, *, retried: bool = True) -> Options:
         retry_condition_fn=_is_transient,
         on_failure=[_name_the_step],
     )
+
+
+def separate_steps() -> AbstractContextManager[object]:
+    """For a task that runs tasks. Otherwise one failed attempt marks all the finished ones RolledBack."""
+    return transaction(commit_mode=CommitMode.EAGER)
 
 
 def _is_transient(_task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:

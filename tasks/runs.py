@@ -15,6 +15,7 @@ from prefect.flow_engine import run_flow
 from prefect.states import Cancelled, Crashed, Pending
 
 from blocks.services import Services, current_services
+from tasks.policy import separate_steps
 from tasks.server import keeps_history
 
 WATCHED_TAG = "cve-agent"
@@ -42,7 +43,8 @@ def run_child(
         child = client.create_flow_run_from_deployment(deployment, idempotency_key=uuid4().hex, **common)
     else:
         child = client.create_flow_run(flow, **common)
-    state = run_flow(flow, flow_run=child, return_type="state")
+    with separate_steps():
+        state = run_flow(flow, flow_run=child, return_type="state")
     assert isinstance(state, State)
     return str(child.id), state
 

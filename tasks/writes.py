@@ -91,7 +91,7 @@ def stack_backports(revision: Revision, members: Mapping[str, Loaded]) -> dict[s
     requests = [request_for(key, member.subject, member.stored.patches) for key, member in members.items()]
     try:
         with sandbox():
-            outcomes = prepare_group(source_of(revision), requests).outcomes
+            outcomes = prepare_group(source_of(revision), requests)
     except Unsupported as obstacle:
         return {key: grouping.left_out(result, str(obstacle)) for key, result in alone.items()}
     return grouping.grouped(alone, dict(zip(members, outcomes, strict=True)))

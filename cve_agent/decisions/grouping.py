@@ -58,15 +58,14 @@ def left_out(alone: InvestigationResult, reason: str) -> InvestigationResult:
 
 def _included(alone: InvestigationResult, change: Change, holder: str | None) -> InvestigationResult:
     assert alone.backport
-    own = [patch for patch in change.report.patches if patch.origin in change.report.commits]
     caveats = [caveat for caveat in alone.backport.caveats if caveat not in change.report.caveats]
     base = alone.revised(evidence=[item for item in alone.evidence if item.kind != "fix_check" or item.ref])
     result = with_outcome(base, change, caveats)
-    result = result.revised(confidence="medium" if caveats or any(p.differences for p in own) else "high")
     if alone.decided_by == "model":
         summary = f"{alone.summary} In the group: {change.summary}"
         result = result.revised(confidence=alone.confidence, summary=summary)
     if holder is None:
         return result
-    share = change.report.model_copy(update={"patches": own, "diff": None, "caveats": alone.backport.caveats})
+    assert result.backport
+    share = result.backport.model_copy(update={"diff": None})
     return result.revised(file_actions=[], commit_message=None, change_in=holder, backport=share)

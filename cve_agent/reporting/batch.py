@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from cve_agent.base.errors import CollectionError
+from cve_agent.base.identifiers import TICKET_KEY
 from cve_agent.base.schema import Record
 from cve_agent.decisions.grouping import is_misfit
 from cve_agent.reporting.sweep_report import TicketOutcome, Write
@@ -43,8 +44,9 @@ class Batch:
         return any(key in self.set_aside for key in self.stacked)
 
     def told_of(self, key: str) -> list[str]:
-        """The other tickets whose fixes this ticket's result holds."""
-        return [other for other in self.stacked if other != key and self.results[key].file_actions]
+        """The other tickets whose fixes this ticket's result tells of. It names each of them."""
+        named = set(TICKET_KEY.findall(self.results[key].model_dump_json(exclude={"file_actions"})))
+        return [other for other in self.stacked if other != key and other in named]
 
     def unstacked(self) -> Self:
         """What still stands when the change has to be made again."""

@@ -178,6 +178,7 @@ def test_a_member_beyond_the_limit_is_decided_again(distro, sweep):
     sweep("--group", "--submit-mr")
     distro.jira.comment("HUM-2", "Any news?")
     distro.backportable("HUM-1", part="kern")
+    distro.jira.issues["HUM-2"] = distro.jira.issues.pop("HUM-2")  # Last in the queue.
     sweep("--group", "--submit-mr", "--limit", "1")
     assert distro.workqueue.of("HUM-1")[0]["tickets"] == ["HUM-1", "HUM-2"]
 

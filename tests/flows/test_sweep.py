@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import partial
 from pathlib import Path
 
 import jsonschema
@@ -75,6 +76,9 @@ def test_a_mixed_queue_with_a_flaky_network(either_jira, distro, sweep, history)
     assert history.flow_run(tickets["HUM-4"]["flow_run"])["state_type"] == "FAILED"
     steps = {"read-ticket", "find-build", "read-sbom", "fetch-package", "fetch-patches", "prepare-backport"}
     eventually(lambda: steps <= {task["name"] for task in history.tasks(first["id"])})
+    eventually(lambda: {task["state_name"] for task in history.tasks(first["id"])} == {"Completed"})
+    failed = partial(history.tasks, tickets["HUM-4"]["flow_run"])
+    eventually(lambda: [t["name"] for t in failed() if t["state_name"] != "Completed"] == ["fetch-patches"])
     (page,) = history.artifacts(first["id"])
     assert "+    if (at >= size)" in page["data"] and "### Collection records" in page["data"]
     assert history.slots_in_use() == 0

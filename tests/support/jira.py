@@ -102,6 +102,7 @@ class Jira:
             "status": status,
             "security": None,
             "attachment": [],
+            "components": [{"id": "1", "name": "Security"}],
         }
         fields = base | {"description": self._body(description) if description else None} | fields
         self.issues[key] = {"fields": fields, "comments": [], "changelog": [], "uploads": []}
@@ -175,12 +176,14 @@ class Jira:
     def _search(self, request):
         query = request.json()
         listed = re.search(r"labels in \((.*?)\)", query["jql"])
+        component = re.search(r'component = "(.*?)"', query["jql"])
         hidden = "done" if "statusCategory != Done" in query["jql"] else None
         keys = [
             key
             for key, issue in self.issues.items()
             if issue["fields"]["status"]["statusCategory"]["key"] != hidden
             and (not listed or {*json.loads(f"[{listed[1]}]")} & {*issue["fields"]["labels"]})
+            and (not component or component[1] in [each["name"] for each in issue["fields"]["components"]])
         ]
         start = int(query.get("nextPageToken", "page-0")[5:]) if self.cloud else query.get("startAt", 0)
         end = start + self.page_size

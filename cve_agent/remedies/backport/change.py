@@ -27,8 +27,13 @@ class Member(NamedTuple):
     fitted: Fitted
 
 
-def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member]) -> Change:
-    """Raises Unsupported if the spec or the metadata cannot be edited safely."""
+class _Added(NamedTuple):
+    owner: Request
+    patch: PatchReport
+
+
+def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member]) -> list[Change]:
+    """The change as each member has it. Raises Unsupported if the spec or metadata cannot be edited."""
     assert point.slot
     checkout, requests = source.checkout, [member.request for member in members]
     owned = [(member.request, patch) for member in members for patch in member.fitted.patches]
@@ -46,39 +51,51 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
     ]
     if metadata := marked_modified(checkout, [_reason(request) for request in requests]):
         files.append((checkout.metadata_path, checkout.metadata, metadata))
-    caveats = [*(line for member in members for line in member.fitted.caveats), *source_caveats(source)]
+    caveats = source_caveats(source)
     if spec.content.count(b"autorelease") < source.spec.content.count(b"autorelease"):
         caveats.append("%autorelease is replaced by a number; if rpmautospec runs, use its build profile")
-    report = BackportReport(
-        commits=list(dict.fromkeys(origin for request in requests for origin in origins(request))),
-        patches=[
-            PatchReport(name=name, origin=patch.commit.origin, differences=patch.differences)
-            for name, patch in patches.items()
-        ],
-        old_release=source.spec.builds[0].release,
-        new_release=spec.builds[0].release,
-        caveats=list(dict.fromkeys(caveats)),
-        diff="".join(_diff(*file) for file in reversed(files))[:_MAX_DIFF_CHARACTERS],
-    )
+    added = [
+        _Added(request, PatchReport(name=name, origin=patch.commit.origin, differences=patch.differences))
+        for (request, _), (name, patch) in zip(owned, patches.items(), strict=True)
+    ]
     package = checkout.name if checkout.repo_path else spec.builds[0].name
-    paths = list(dict.fromkeys(path for member in members for path in member.fitted.paths))
-    proof = (
-        f"{listed(list(patches))} applied to {listed(paths)} with {program_of(point.slot)}, after the"
-        " package's own patches."
-    )
-    return Change(
-        summary=_summary(package, requests, report),
-        report=report,
-        evidence=[
-            *(item for request in requests for item in commit_evidence(request)),
-            Evidence(kind="fix_check", detail=proof),
-        ],
-        file_actions=[
-            FileAction.of("create" if old is None else "update", path, new) for path, old, new in files
-        ],
-        commit_message=_commit_message(package, requests, report),
-        paths=paths,
-    )
+    actions = [FileAction.of("create" if old is None else "update", path, new) for path, old, new in files]
+    message = _commit_message(package, requests, [each.patch for each in added])
+    diff = "".join(_diff(*file) for file in reversed(files))[:_MAX_DIFF_CHARACTERS]
+    changes = []
+    for position, (request, fitted) in enumerate(members):
+        holding = _holding(request, added, requests[:position])
+        report = BackportReport(
+            commits=origins(request),
+            patches=[each.patch for each in holding],
+            old_release=source.spec.builds[0].release,
+            new_release=spec.builds[0].release,
+            caveats=list(dict.fromkeys([*fitted.caveats, *caveats])),
+            diff=diff,
+        )
+        proof = (
+            f"{listed([patch.name for patch in report.patches])} applied to"
+            f" {listed(fitted.paths) or 'the source'} with {program_of(point.slot)}, after the"
+            " package's own patches."
+        )
+        changes.append(
+            Change(
+                summary=_summary(package, request, holding),
+                report=report,
+                evidence=[*commit_evidence(request), Evidence(kind="fix_check", detail=proof)],
+                file_actions=actions,
+                commit_message=message,
+                paths=list(dict.fromkeys(fitted.paths)),
+            )
+        )
+    return changes
+
+
+def _holding(request: Request, added: Sequence[_Added], earlier: Sequence[Request]) -> list[_Added]:
+    """The patches that hold a request's fix. With none of its commits among them, earlier ones brought it."""
+    wanted = origins(request)
+    own = [each for each in added if each.owner is request or each.patch.origin in wanted]
+    return own or [each for each in added if each.owner in earlier]
 
 
 def _cves(requests: Sequence[Request]) -> list[str]:
@@ -89,35 +106,38 @@ def _reason(request: Request) -> str:
     return (f"{request.ticket}: " if request.ticket else "") + f"Backport {', '.join(request.cves)} fix"
 
 
-def _summary(package: str, requests: Sequence[Request], report: BackportReport) -> str:
-    count = len(report.patches)
-    adapted = [patch for patch in report.patches if patch.differences]
+def _summary(package: str, request: Request, holding: Sequence[_Added]) -> str:
+    count = len(holding)
+    lines = dict.fromkeys(line for each in holding for line in each.patch.differences)
     manner = "unchanged from upstream"
-    if adapted:
-        manner = "adapted" if count == 1 else f"{len(adapted)} of them adapted"
-    if adapted and len(requests) == 1:
-        lines = dict.fromkeys(line for patch in adapted for line in patch.differences)
-        manner += f" ({listed(list(lines), '; ')})"
+    if adapted := sum(bool(each.patch.differences) for each in holding):
+        manner = (
+            "adapted" if count == 1 else f"{adapted} of them adapted"
+        ) + f" ({listed(list(lines), '; ')})"
+    # Their keys let an embargo on one of them find this text, which has the names of their patches.
+    others = dict.fromkeys(each.owner.ticket for each in holding if each.owner is not request)
+    shared = f" It shares patches with {', '.join(filter(None, others))}." if any(others) else ""
     return printable(
-        f"Prepared a backport of the fix for {listed(_cves(requests))} to {package}: {count}"
-        f" patch{'es' * (count > 1)}, {manner}."
+        f"Prepared a backport of the fix for {listed(list(request.cves))} to {package}: {count}"
+        f" patch{'es' * (count > 1)}, {manner}.{shared}"
     )
 
 
-def _commit_message(package: str, requests: Sequence[Request], report: BackportReport) -> str:
+def _commit_message(package: str, requests: Sequence[Request], patches: Sequence[PatchReport]) -> str:
     """No line may start with `Upstream:`: the packaging repository's CI would skip its checks."""
     cves = _cves(requests)
     named = ", ".join(cves) if len(cves) <= _MAX_CVES_IN_SUBJECT else f"{len(cves)} CVE"
     tickets = list(dict.fromkeys(request.ticket for request in requests if request.ticket))
+    commits = dict.fromkeys(origin for request in requests for origin in origins(request))
     paragraphs = [
         [f"Backport {named} fix{'es' * (len(cves) > 1)} to {package}"],
         *(
             [f"Differences from upstream in {patch.name}:", *(f"* {line}" for line in patch.differences)]
-            for patch in report.patches
+            for patch in patches
             if patch.differences
         ),
         [
-            *(f"Backport: {origin}" for origin in report.commits),
+            *(f"Backport: {origin}" for origin in commits),
             *(f"Ref: {ticket}" for ticket in tickets),
             f"CVE: {', '.join(cves)}",
         ],

@@ -27,7 +27,10 @@ class _Outcome:
 
 @dataclass(frozen=True, kw_only=True)
 class Change(_Outcome):
-    """What a merge request does to the package. `change.compose` makes it."""
+    """What a merge request does to the package. `change.compose` makes it.
+
+    In a group, the files, the message and the report's diff are the whole group's. The rest is one request's.
+    """
 
     file_actions: list[FileAction]
     commit_message: str
@@ -50,11 +53,3 @@ class Declined(_Outcome):
 
 
 Outcome = Change | AlreadyPresent | Declined
-
-
-@dataclass(frozen=True)
-class GroupOutcome:
-    change: Change | None
-    """The one change that holds every fix that fits."""
-    outcomes: list[Outcome]
-    """One for each request, in their order. Those in `change` carry its file actions and message."""

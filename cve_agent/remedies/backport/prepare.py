@@ -6,13 +6,11 @@ from email.utils import mktime_tz, parsedate_tz
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.source.package import PackageSource
-from cve_agent.remedies.backport.attempt import Fitted, attempt, commit_evidence, declined, origins
+from cve_agent.remedies.backport.attempt import Fitted, attempt, declined
 from cve_agent.remedies.backport.change import Member, compose
 from cve_agent.remedies.backport.outcome import (
     AlreadyPresent,
-    Change,
     Declined,
-    GroupOutcome,
     Outcome,
     Request,
 )
@@ -40,11 +38,11 @@ class _Stack:
 
 def prepare(source: PackageSource, request: Request) -> Outcome:
     """Raises only CollectionError: an archive could not be had, or is damaged."""
-    return prepare_group(source, [request]).outcomes[0]
+    return prepare_group(source, [request])[0]
 
 
-def prepare_group(source: PackageSource, requests: Sequence[Request]) -> GroupOutcome:
-    """A fix that does not fit is left out, and holds back no other. Raises only CollectionError."""
+def prepare_group(source: PackageSource, requests: Sequence[Request]) -> list[Outcome]:
+    """One outcome for each request. A fix that does not fit holds back no other. Raises as `prepare` does."""
     outcomes: dict[int, Outcome] = {}
     jobs = _jobs(source, requests, outcomes)
     # The latest point of %prep that any fix needs serves the others too.
@@ -57,12 +55,11 @@ def prepare_group(source: PackageSource, requests: Sequence[Request]) -> GroupOu
             outcomes[job.index] = found
         else:
             alone[job.index] = found
-    change = None
     if point and alone:
         stack = _best_stack(source, point, [job for job in jobs if job.index in alone], alone)
         outcomes |= stack.refusals
-        change = _finish(source, stack, outcomes)
-    return GroupOutcome(change, [outcomes[index] for index in range(len(requests))])
+        outcomes |= _finish(source, stack) if stack.members else {}
+    return [outcomes[index] for index in range(len(requests))]
 
 
 def _jobs(source: PackageSource, requests: Sequence[Request], outcomes: dict[int, Outcome]) -> list[_Job]:
@@ -141,19 +138,11 @@ def _on_top(source: PackageSource, stack: _Stack, job: _Job) -> Fitted | Decline
     return Fitted([], [], [], stack.point) if found is None or isinstance(found, AlreadyPresent) else found
 
 
-def _finish(source: PackageSource, stack: _Stack, outcomes: dict[int, Outcome]) -> Change | None:
-    if not stack.members:
-        return None
+def _finish(source: PackageSource, stack: _Stack) -> dict[int, Outcome]:
     try:
-        change = compose(source, stack.point, list(stack.members.values()))
+        return dict(
+            zip(stack.members, compose(source, stack.point, list(stack.members.values())), strict=True)
+        )
     except Unsupported as error:
         step = "Add the fix to the package by hand; it fits the source."
-        outcomes |= {
-            index: declined(member.request, str(error), step) for index, member in stack.members.items()
-        }
-        return None
-    proof = [item for item in change.evidence if item.kind == "fix_check"]
-    for index, member in stack.members.items():
-        report = change.report.model_copy(update={"commits": origins(member.request)})
-        outcomes[index] = replace(change, report=report, evidence=[*commit_evidence(member.request), *proof])
-    return change
+        return {index: declined(member.request, str(error), step) for index, member in stack.members.items()}
