@@ -12,7 +12,7 @@ from cve_agent.reporting.fences import fenced
 from tasks.runs import current_client, current_run
 from tasks.server import keeps_history
 
-_PROSE_WIDTH = 76
+_PROSE_WIDTH = 66
 
 
 def prose(lines: Iterable[str]) -> str:

@@ -1,8 +1,8 @@
 """The options that every task shares: its name in the UI, no caching, and the one retry policy."""
 
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypedDict
 
 from prefect import Task
@@ -10,7 +10,7 @@ from prefect.cache_policies import NO_CACHE, CachePolicy
 from prefect.client.schemas.objects import State, TaskRun
 from prefect.context import FlowRunContext
 from prefect.logging.handlers import APILogHandler
-from prefect.transactions import CommitMode, transaction
+from prefect.transactions import Transaction
 
 from blocks.services import Stopped, current_services
 from cve_agent.base.errors import CollectionError
@@ -40,9 +40,17 @@ def step(name: str, *, retried: bool = True) -> Options:
     )
 
 
-def separate_steps() -> AbstractContextManager[object]:
-    """For a task that runs tasks. Otherwise one failed attempt marks all the finished ones RolledBack."""
-    return transaction(commit_mode=CommitMode.EAGER)
+@contextmanager
+def separate_steps() -> Iterator[None]:
+    """For a task that runs tasks. Within its transaction, one failed attempt would mark all RolledBack.
+
+    An eager transaction would spare the finished steps, but not the task above them.
+    """
+    token = Transaction.__var__.set(None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        Transaction.__var__.reset(token)
 
 
 def _is_transient(_task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
@@ -67,6 +75,8 @@ def _send_logs_to_prefect() -> None:
     handler = APILogHandler()
     handler.addFilter(lambda _: FlowRunContext.get() is not None)
     logger.addHandler(handler)
+    # A line for each step that went well would bury them.
+    logging.getLogger("prefect.task_runs").addFilter(lambda line: line.msg != "Finished in state Completed()")
 
 
 _send_logs_to_prefect()

@@ -77,6 +77,9 @@ def test_a_mixed_queue_with_a_flaky_network(either_jira, distro, sweep, history)
     steps = {"read-ticket", "find-build", "read-sbom", "fetch-package", "fetch-patches", "prepare-backport"}
     eventually(lambda: steps <= {task["name"] for task in history.tasks(first["id"])})
     eventually(lambda: {task["state_name"] for task in history.tasks(first["id"])} == {"Completed"})
+    assert not history.all("task_runs", task_runs={"state": {"name": {"any_": ["RolledBack"]}}})
+    eventually(lambda: "needs_change, backport prepared" in history.logs(first["id"]))
+    assert history.logs(first["id"]).count("Finished in state Completed()") <= 1
     failed = partial(history.tasks, tickets["HUM-4"]["flow_run"])
     eventually(lambda: [t["name"] for t in failed() if t["state_name"] != "Completed"] == ["fetch-patches"])
     (page,) = history.artifacts(first["id"])
