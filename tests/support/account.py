@@ -22,8 +22,11 @@ class Account:
     def start(self, *arguments, code="from cli.main import main; main()", **environment):
         ambient = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
         own = {name: str(self.folder / name) for name in FOLDERS} | {"PYTHONPATH": str(ROOT)}
-        # A test run that is itself a background job would pass on that Ctrl-C is to be ignored.
-        code = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n{code}"
+        # A test run in the background or under nohup would pass on that these signals are to be ignored.
+        code = (
+            "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+            f"signal.signal(signal.SIGHUP, signal.SIG_DFL)\n{code}"
+        )
         log = self.folder / f"{len(self.started)}.log"
         with log.open("w") as stderr:
             process = subprocess.Popen(
