@@ -85,7 +85,7 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
                 evidence=[*commit_evidence(request), Evidence(kind="fix_check", detail=proof)],
                 file_actions=actions,
                 commit_message=message,
-                paths=list(dict.fromkeys(fitted.paths)),
+                paths=fitted.paths,
             )
         )
     return changes
@@ -108,12 +108,11 @@ def _reason(request: Request) -> str:
 
 def _summary(package: str, request: Request, holding: Sequence[_Added]) -> str:
     count = len(holding)
-    lines = dict.fromkeys(line for each in holding for line in each.patch.differences)
     manner = "unchanged from upstream"
     if adapted := sum(bool(each.patch.differences) for each in holding):
-        manner = (
-            "adapted" if count == 1 else f"{adapted} of them adapted"
-        ) + f" ({listed(list(lines), '; ')})"
+        lines = dict.fromkeys(line for each in holding for line in each.patch.differences)
+        manner = "adapted" if count == 1 else f"{adapted} of them adapted"
+        manner += f" ({listed(list(lines), '; ')})"
     # Their keys let an embargo on one of them find this text, which has the names of their patches.
     others = dict.fromkeys(each.owner.ticket for each in holding if each.owner is not request)
     shared = f" It shares patches with {', '.join(filter(None, others))}." if any(others) else ""
