@@ -18,9 +18,9 @@ _ENV = {
 }
 
 
-def git(repo, *arguments, **env):
+def git(repo, *arguments, stdin=None, **env):
     return subprocess.run(
-        ["git", *arguments], cwd=repo, env=_ENV | env, check=True, capture_output=True
+        ["git", *arguments], cwd=repo, input=stdin, env=_ENV | env, check=True, capture_output=True
     ).stdout
 
 

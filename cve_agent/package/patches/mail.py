@@ -1,19 +1,21 @@
-"""Splits a fix into its commits, and each commit into mail headers, message and diff."""
+"""Reads a fix's mails as commits, each with headers, message and diff, and refuses a partial copy."""
 
-import codecs
 import re
-from itertools import pairwise
+from collections import Counter
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import FileDiff
+from cve_agent.package.patches.diffstat import shortfall
+from cve_agent.package.patches.mailbox import Mail, read_mails
 from cve_agent.package.patches.parse import parse_patch
 
-_MBOX_LINE = re.compile(rb"^From ([0-9a-f]{40}|[0-9a-f]{64}) Mon Sep 17 00:00:00 2001\r?\n", re.MULTILINE)
-_HEADERS = re.compile(rb"(?:From [^\n]*\n)?(?:[A-Za-z][A-Za-z0-9-]*:[^\n]*\n(?:[ \t][^\n]*\n)*+)++")
 _DIFFSTAT = re.compile(rb"^---\n(?= [^\n|]{1,300}\| +(?:\d|Bin))", re.MULTILINE)
-_SUBJECT = re.compile(rb"^Subject: (?:\[[^]\n]{0,80}\] *)?(.*(?:\n[ \t].*)*)", re.MULTILINE)
-_CRLF_HEADER = re.compile(rb"^(?:diff --git|\+\+\+) [^\n]*\r\n", re.MULTILINE)
+_TRACE_OF_DIFF = re.compile(rb"^(?:diff -|@@ -\d| \d+ files? changed)", re.MULTILINE)
+_TAGS = re.compile(r"(?:\[[^]]{0,80}\] *)*+")
+_REPLY = re.compile(r"(?:Re|Aw|Sv):", re.IGNORECASE)
+_NUMBER = re.compile(r"(?<![\w./])(\d{1,3})/(\d{1,3}) *\]")
+_VERSION = re.compile(r"(?:\b|PATCH)v(\d{1,3})\b(?!\.)", re.IGNORECASE)
 
 
 class Commit(NamedTuple):
@@ -24,52 +26,116 @@ class Commit(NamedTuple):
     files: tuple[FileDiff, ...]
 
 
-def read_commits(data: bytes) -> list[Commit]:
-    """Raises Unsupported if any of them holds no diff."""
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise Unsupported("it is saved as UTF-16; save it as UTF-8")
-    if _CRLF_HEADER.search(data):
-        data = data.replace(b"\r\n", b"\n")
-    starts = [0, *(found.start() for found in _MBOX_LINE.finditer(data))][1:] or [0]
-    if b"\n@@ -" in data[: starts[0]]:
-        starts.insert(0, 0)
+class Number(NamedTuple):
+    """A mail's place in a series: [PATCH position/total]."""
+
+    position: int
+    total: int
+
+
+class Mailbox(NamedTuple):
+    commits: list[Commit]
+    """In apply order."""
+    numbers: set[Number]
+    lacks: set[Number]
+    """The rest of each series that it holds several mails of. A single mail is often saved on purpose."""
+
+
+class _Subject(NamedTuple):
+    tags: str
+    title: str
+    reply: bool
+    number: Number | None
+
+
+def read_mailbox(data: bytes) -> Mailbox:
+    """Without cover letters and discussion. Raises Unsupported if a commit is not whole."""
+    mails = [(mail, _subject(mail)) for mail in read_mails(data)]
+    patches = [(mail, subject) for mail, subject in mails if _is_patch(mail, subject)] or mails[:1]
+    _check_one_series([subject for _, subject in patches])
+    numbers = {subject.number for _, subject in mails if subject.number}
+    places = [subject.number for _, subject in patches if subject.number]
+    if len(set(places)) == len(patches) and len({place.total for place in places}) == 1:
+        # An archive has the mails in the order in which they arrived.
+        patches.sort(key=lambda patch: patch[1].number or ())
     commits = []
-    for number, (start, end) in enumerate(pairwise([*starts, len(data)]), 1):
+    for position, (mail, _) in enumerate(patches, 1):
         try:
-            commits.append(_commit(data[start:end]))
+            commits.append(_whole_commit(mail))
         except Unsupported as error:
-            raise Unsupported(
-                f"commit {number} of {len(starts)}: {error}" if starts[1:] else str(error)
-            ) from None
-    return commits
+            where = f"commit {position} of {len(patches)}: " if len(patches) > 1 else ""
+            raise Unsupported(f"{where}{error}") from None
+    totals = [total for total, count in Counter(number.total for number in numbers).items() if count > 1]
+    whole = {Number(position, total) for total in totals for position in range(1, total + 1)}
+    return Mailbox(commits, numbers, whole - numbers)
 
 
-def _commit(data: bytes) -> Commit:
-    headers = found[0] if (found := _HEADERS.match(data)) else b""
-    if not (re.search(rb"^From: ", headers, re.MULTILINE) and b"\nSubject: " in b"\n" + headers):
-        headers = b""
-    # A diff that the message quotes comes before the diffstat, and is no part of the commit.
-    diffstat = _DIFFSTAT.search(data) if headers else None
-    patch = parse_patch(data[diffstat.start() if diffstat else 0 :])
-    message = data[: diffstat.start()] if diffstat else patch.preamble.partition(b"\n---\n")[0]
-    if patch.hides_diff and b"@@ -" not in patch.preamble:
-        raise Unsupported("it holds a hunk that belongs to no file header")
-    sha = _MBOX_LINE.match(data)
-    return Commit(
-        sha[1].decode() if sha else None, headers, message[len(headers) :].strip(b"\n"), patch.files
-    )
+def read_commits(data: bytes) -> list[Commit]:
+    return read_mailbox(data).commits
 
 
 def message_of(data: bytes) -> str:
     """The subjects and messages of a patch's commits; empty if it is no patch."""
+    texts = []
     try:
-        commits = read_commits(data)
+        for mail in read_mails(data):
+            if _is_patch(mail, subject := _subject(mail)):
+                texts += [mail.subject.partition("]")[2].lstrip() if subject.tags else mail.subject]
+                texts += [_commit(mail)[0].message.decode(errors="replace")]
     except Unsupported:
         return ""
-    texts = []
-    for commit in commits:
-        found = _SUBJECT.search(commit.headers)
-        texts += [found[1].replace(b"\n", b"")] if found else []
-        texts.append(commit.message)
-    return b"\n\n".join(texts).decode(errors="replace")
+    return "\n\n".join(filter(None, texts))
+
+
+def _subject(mail: Mail) -> _Subject:
+    text = mail.subject
+    title = _TAGS.sub("", text, count=1)
+    tags = text[: len(text) - len(title)]
+    reply = bool(_REPLY.match(title))
+    found = None if reply else _NUMBER.search(tags)
+    number = Number(int(found[1]), int(found[2])) if found else None
+    return _Subject(tags, title, reply, number if number and number.position <= number.total else None)
+
+
+def _is_patch(mail: Mail, subject: _Subject) -> bool:
+    """Whether it holds a diff, or should."""
+    if subject.number and subject.number.position == 0:
+        return b"\n@@ -" in mail.body.partition(b"\nInterdiff")[0]
+    announced = mail.sha or subject.number or "PATCH" in subject.tags.upper() or not mail.body.strip()
+    return bool(_TRACE_OF_DIFF.search(mail.body) or not mail.headers or (announced and not subject.reply))
+
+
+def _check_one_series(subjects: list[_Subject]) -> None:
+    """A whole thread may hold diffs that were only proposed, or were replaced."""
+    reply = next((subject for subject in subjects if subject.reply), None)
+    if reply and len(subjects) > 1:
+        raise Unsupported(f"the reply {reply.title[:100]!r} holds a diff too; save only the mails of the fix")
+    versions: dict[object, str] = {}
+    for subject in subjects:
+        version = found[1] if (found := _VERSION.search(subject.tags)) else "1"
+        if any(
+            versions.setdefault(key, version) != version for key in (subject.title, subject.number) if key
+        ):
+            raise Unsupported("it holds several versions of a patch; save only the mails of the last")
+
+
+def _whole_commit(mail: Mail) -> Commit:
+    commit, preamble = _commit(mail)
+    lost = shortfall(preamble, commit.files)
+    last = mail.body.rpartition(b"\n")[2]
+    if not lost and last.startswith(b"+"):
+        lost = "it ends in an added line that has no line end"
+    if lost:
+        raise Unsupported(f"it is cut short or was edited: {lost}")
+    return commit
+
+
+def _commit(mail: Mail) -> tuple[Commit, bytes]:
+    """With the text before the diff, where the diffstat is."""
+    # A diff that the message quotes comes before the diffstat, and is no part of the commit.
+    diffstat = _DIFFSTAT.search(mail.body) if mail.headers else None
+    patch = parse_patch(mail.body[diffstat.start() if diffstat else 0 :])
+    message = mail.body[: diffstat.start()] if diffstat else (b"\n" + patch.preamble).partition(b"\n---\n")[0]
+    if patch.hides_diff and b"@@ -" not in patch.preamble:
+        raise Unsupported("it holds a hunk that belongs to no file header")
+    return Commit(mail.sha, mail.headers, message.strip(b"\n"), patch.files), patch.preamble

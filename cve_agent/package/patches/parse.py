@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import FileDiff, Hunk, Patch, split_lines
 
+BINARY = "it is a binary change"
 _HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)")
 _GIT_HEADER = re.compile(
     rb"(old mode|new mode|deleted file mode|new file mode|rename from|rename to|copy from|copy to|index"
@@ -74,7 +75,7 @@ def _read_file(lines: list[bytes], start: int) -> tuple[FileDiff, int]:
     section = _Section()
     position = _read_git_header(lines, start, section) if lines[start].startswith(b"diff ") else start
     if _has_names(lines, position) and not section.obstacle:
-        section.old, section.new = _name(lines[position][4:]), _name(lines[position + 1][4:])
+        section.old, section.new = read_name(lines[position][4:]), read_name(lines[position + 1][4:])
         position = _read_hunks(lines, position + 2, section)
     elif not section.obstacle and not section.headers.keys() - {b"index"}:
         section.obstacle = "its diff is cut short"
@@ -108,7 +109,7 @@ def _read_git_header(lines: list[bytes], start: int, section: _Section) -> int:
     moved_from = section.headers.get(b"rename from") or section.headers.get(b"copy from")
     section.old, section.new = _git_names(lines[start][len(b"diff --git ") :].rstrip(b"\r\n"), moved_from)
     if _at(lines, position).startswith((b"GIT binary patch", b"Binary files ")):
-        section.obstacle = "it is a binary change"
+        section.obstacle = BINARY
     return position
 
 
@@ -120,10 +121,10 @@ def _git_names(text: bytes, moved_from: bytes | None) -> tuple[str | None, str |
         middle = text.index(moved_from + b" ") + len(moved_from)
     else:
         middle = text.index(b" ") if text.count(b" ") == 1 else len(text) // 2
-    return _name(text[:middle]), _name(text[middle + 1 :])
+    return read_name(text[:middle]), read_name(text[middle + 1 :])
 
 
-def _name(text: bytes) -> str | None:
+def read_name(text: bytes) -> str | None:
     if _EPOCH.search(text):
         return None
     if quoted := _QUOTED.match(text):
@@ -164,16 +165,19 @@ def _read_hunk(lines: list[bytes], position: int, converted: bool) -> tuple[Hunk
         line = _at(lines, position)
         if converted and line.endswith(b"\r\n"):
             line = line[:-2] + b"\n"
-        if line.startswith((b"\n", b"\t", b"\r\n")):
+        sign = line[:1]
+        if sign not in (b" ", b"+", b"-"):
+            if not line.startswith((b"\n", b"\t", b"\r\n")):
+                return None, position
             line = b" " + line  # Mail and editors eat the space before a context line.
-        if not line.startswith((b" ", b"+", b"-")):
-            return None, position
-        old_left -= not line.startswith(b"+")
-        new_left -= not line.startswith(b"-")
+        old_left -= sign != b"+"
+        new_left -= sign != b"-"
         position += 1
-        unterminated = _at(lines, position).startswith(b"\\")
-        position += unterminated
-        body.append(line.removesuffix(b"\n") + (b"" if unterminated else b"\n"))
+        if position == len(lines):
+            line = line.removesuffix(b"\n") + b"\n"
+        elif lines[position][:1] == b"\\":
+            line, position = line.removesuffix(b"\n"), position + 1
+        body.append(line)
     if old_left or new_left:
         return None, position
     return Hunk(max(old_start, 0), max(new_start, 0), header[5].rstrip(), tuple(body)), position

@@ -47,7 +47,7 @@ def _apply_file(tree: Tree, start: Tree, step: ApplyPatch, directory: str, diff:
         return
     load = cache(lambda: _patched(step, diff, base, source, target))
     size, taint = (base.size, base.taint) if base else (len(diff.raw), None)
-    tree.put(target_path, File(size, load, taint, base, step.file))
+    tree.put(target_path, File(size, load, taint, base, step.file, diff.raw))
 
 
 def _names(tree: Tree, step: ApplyPatch, directory: str, diff: FileDiff) -> tuple[str, str]:

@@ -30,6 +30,8 @@ class File:
     """The file that this one was made from, by a patch or by an edit that tainted it."""
     patch: str | None = None
     """The downstream patch that made it."""
+    diff: bytes = b""
+    """What that patch says about this file."""
 
     def read(self) -> bytes:
         """Raises Unsupported if it is too large, or if a downstream patch does not apply to it."""
@@ -42,6 +44,13 @@ class File:
             if version.patch:
                 version.load()
         return self.load()
+
+    def may_hold(self, word: bytes) -> bool:
+        """False only if `read` would not give the word, which lies within one line. Applies no patch."""
+        *later, first = self.history()
+        if any(word in version.diff or b"\nGIT binary patch" in version.diff for version in (*later, first)):
+            return True
+        return not first.patch and (first.size > MAX_FILE_BYTES or word in first.load())
 
     def history(self) -> Iterator["File"]:
         version: File | None = self

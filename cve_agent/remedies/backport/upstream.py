@@ -8,11 +8,13 @@ from functools import cached_property
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import FileDiff, strip_path
-from cve_agent.package.patches.mail import Commit, read_commits
+from cve_agent.package.patches.mail import Commit, Mailbox, read_mailbox
 from cve_agent.package.patches.programs import is_plain_path
 from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
 
 _MAX_PATH = 1024
+# The path, whether the line is added, and its text; no text stands for the file itself.
+_ChangedLine = tuple[str | None, bool, bytes]
 
 
 @dataclass(frozen=True)
@@ -39,25 +41,78 @@ def path_of(diff: FileDiff) -> str:
 
 
 def upstream_commits(fixes: Sequence[Fix]) -> list[UpstreamCommit]:
-    """In apply order, each change once. Raises Unsupported for what is not a usable patch."""
-    commits: dict[str, UpstreamCommit] = {}
-    for fix in fixes:
-        try:
-            if len(fix.patch) > MAX_PATCH_BYTES:
-                raise Unsupported(f"it is larger than {MAX_PATCH_BYTES >> 20} MiB")
-            mails = read_commits(fix.patch)
-            for mail in mails:
-                single = len(mails) == 1
-                sha = (fix.commit if single else None) or mail.sha
-                commit = UpstreamCommit(
-                    fix.origin, sha, mail, _files(mail), fix.read_file if single else None
-                )
-                commits.setdefault(commit.identity, commit)
-        except Unsupported as error:
-            raise Unsupported(f"{fix.origin} is not a usable patch: {error}") from None
-    if not commits:
+    """In apply order, each commit once. Raises Unsupported for what is not a usable patch."""
+    if not fixes:
         raise Unsupported("no fix was given")
-    return list(commits.values())
+    read = [_read(fix) for fix in fixes]
+    given = {number for mailbox, _ in read for number in mailbox.numbers}
+    for fix, (mailbox, _) in zip(fixes, read, strict=True):
+        if lost := min(mailbox.lacks - given, default=None):
+            raise Unsupported(
+                f"{fix.origin} is not a usable patch: its series lacks mail {lost.position}/{lost.total}; "
+                "to take only some of a series, give each mail as a fix of its own"
+            )
+    return _without_repeats([commits for _, commits in read])
+
+
+def _read(fix: Fix) -> tuple[Mailbox, list[UpstreamCommit]]:
+    try:
+        if len(fix.patch) > MAX_PATCH_BYTES:
+            raise Unsupported(f"it is larger than {MAX_PATCH_BYTES >> 20} MiB")
+        mailbox = read_mailbox(fix.patch)
+        sha, read_file = (fix.commit, fix.read_file) if len(mailbox.commits) == 1 else (None, None)
+        return mailbox, [
+            UpstreamCommit(fix.origin, sha or mail.sha, mail, _files(mail), read_file)
+            for mail in mailbox.commits
+        ]
+    except Unsupported as error:
+        raise Unsupported(f"{fix.origin} is not a usable patch: {error}") from None
+
+
+def _without_repeats(fixes: list[list[UpstreamCommit]]) -> list[UpstreamCommit]:
+    """A change that comes again is a repeat, unless it was undone in between or is made at another place."""
+    kept: list[UpstreamCommit] = []
+    by_identity: dict[str, int] = {}
+    by_line: dict[_ChangedLine, int] = {}
+    # A mailbox settles the order of its commits, so naming one of them again adds nothing.
+    settled: set[tuple[str, str | bytes]] = set()
+    for commits in fixes:
+        first = len(kept)
+        keys = [(commit.identity, commit.sha or commit.mail.headers) for commit in commits]
+        for commit, key in zip(commits, keys, strict=True):
+            lines = _changed_lines(commit)
+            if (earlier := by_identity.get(commit.identity)) is not None:
+                undoing = [by_line.get((path, not added, text), -1) for path, added, text in lines]
+                undone = min(undoing, default=-1) > earlier
+                if key in settled or not (undone or _elsewhere(kept[earlier], commit, earlier >= first)):
+                    continue
+            by_identity[commit.identity] = len(kept)
+            by_line |= dict.fromkeys(lines, len(kept))
+            kept.append(commit)
+        settled.update(keys if len(commits) > 1 else ())
+    return kept
+
+
+def _changed_lines(commit: UpstreamCommit) -> list[_ChangedLine]:
+    lines: list[_ChangedLine] = []
+    for diff in commit.files:
+        if diff.old_path != diff.new_path:
+            sides = ((diff.old_path, False), (diff.new_path, True))
+            lines += [(path, added, b"") for path, added in sides if path]
+        for line in (line for hunk in diff.hunks for line in hunk.lines if not line.startswith(b" ")):
+            added = line.startswith(b"+")
+            lines.append((diff.new_path if added else diff.old_path, added, line[1:]))
+    return lines
+
+
+def _elsewhere(one: UpstreamCommit, other: UpstreamCommit, same_mailbox: bool) -> bool:
+    """Whether equal hunks mend twin code. Line numbers also differ from one branch to another."""
+    hunks = ([hunk for diff in commit.files for hunk in diff.hunks] for commit in (one, other))
+    return any(
+        (left.heading and right.heading and left.heading != right.heading)
+        or (same_mailbox and left.old_start != right.old_start)
+        for left, right in zip(*hunks, strict=True)
+    )
 
 
 def _files(mail: Commit) -> tuple[FileDiff, ...]:

@@ -168,3 +168,11 @@ def test_a_scan_says_what_it_skipped_and_where_it_stopped(tmp_path):
 
     assert small.skipped == ["a.c", "lib/z/z.c", "src/b.c", "src/c.h"] and not small.truncated
     assert [file.path for file in capped.files] == ["a.c", "doc/x.txt", "lib/.keep"] and capped.truncated
+
+
+def test_a_search_for_a_word_applies_no_patch(tmp_path):
+    misfit = changing("a.c", 5, TEXT.replace("line 4", "other"))
+    with PackageSource(make_package(tmp_path, FILES, patches={"misfit.patch": misfit})) as source:
+        file = source.tree().file("quill-1.0/a.c")
+
+        assert [file.may_hold(word) for word in (b"line 39", b"and added", b"absent")] == [True, True, False]
