@@ -11,6 +11,7 @@ from pathlib import Path
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.process import run_git, run_program
 from cve_agent.base.scratch import scratch_dir
+from cve_agent.package.patches.attributes import may_convert
 from cve_agent.package.patches.parse import parse_patch
 from cve_agent.package.spec.plan import Engine
 
@@ -46,19 +47,27 @@ def run_engine(
     strip: int | None = 1,
     fuzz: int = 0,
     reverse: bool = False,
+    attributes: Mapping[str, bytes] | None = None,
 ) -> dict[str, bytes]:
-    """The regular files that the folder holds after the patches. Raises Rejected."""
+    """The regular files that the folder holds after the patches. Raises Rejected.
+
+    `attributes` are the tree's files at `attribute_paths`. They are not returned.
+    """
+    rules = {path: data for path, data in (attributes or {}).items() if path not in files}
+    converts = engine != "patch" and may_convert(attributes or {}, [*files.values(), *patches])
     with scratch_dir() as folder:
         try:
-            _write(folder, files)
-            if engine == "git_am":
+            _write(folder, {**rules, **files})
+            if engine == "git_am" or converts:
                 _check(run_git("init", "-q", "--template=", cwd=folder))
                 _check(run_git("add", "--force", ".", cwd=folder))
                 _check(run_git("commit", "-q", "--allow-empty", "-m", "Source", cwd=folder, env=_COMMITTER))
             options = [*([] if strip is None else [f"-p{strip}"]), *(["-R"] if reverse else [])]
+            # As in rpm's macro. The index holds the converted text, which the patch must then match.
+            options += ["--index"] if converts and engine == "git_apply" else []
             for patch in patches:
                 _check(_apply(engine, folder, patch, options, fuzz))
-            return _read(folder)
+            return {path: data for path, data in _read(folder).items() if path not in rules}
         except subprocess.TimeoutExpired:
             raise Rejected("the patch program did not finish") from None
         except OSError as error:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import CVE_ID
 from cve_agent.base.logs import printable
+from cve_agent.package.patches.attributes import attribute_paths
 from cve_agent.package.patches.programs import Rejected, run_engine
 from cve_agent.package.patches.render import render_diff
 from cve_agent.package.spec.plan import Slot
@@ -64,7 +65,8 @@ def _objection(patch: bytes, fit: CommitFit, point: PatchPoint, slot: Slot) -> s
     if any(_contents(overlay, paths) != before for overlay in point.overlays):
         return "the files differ from one architecture to another"
     try:
-        after = run_engine(slot.engine, before, [patch], strip=slot.strip)
+        attributes = _contents(fit.before, attribute_paths(paths))
+        after = run_engine(slot.engine, before, [patch], strip=slot.strip, attributes=attributes)
     except Rejected as error:
         return str(error)
     return None if after == _contents(fit.after, paths) else "it changes other lines than it should"
