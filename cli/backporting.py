@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from cve_agent.decisions.vetting import Nomination, UpstreamCheck, operators
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.remedies.backport.write import prepare_and_write, warn_if_cut_short
+from cve_agent.remedies.upstream.clone import Clone
 from cve_agent.result import InvestigationResult
-from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
+from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix, GitRepository, is_url
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.local import checkout_of
 from cve_agent.settings import Settings
@@ -23,7 +25,14 @@ _log = logging.getLogger("cve_agent.backport")
 
 
 def backport_directory(
-    directory: Path, cve: str, places: Sequence[str], settings: Settings, *, summary: str, write: bool
+    directory: Path,
+    cve: str,
+    places: Sequence[str],
+    settings: Settings,
+    *,
+    upstream: str | None,
+    summary: str,
+    write: bool,
 ) -> InvestigationResult:
     """`places` are URLs or patch files, in apply order."""
     cve = cve.strip().upper()
@@ -33,9 +42,10 @@ def backport_directory(
         raise InputError(f"{directory} holds no spec file; name the package's own directory")
     read = partial(checkout_of, directory, settings.packaging)
     checkout = read()
+    repository = None if upstream is None else _repository(upstream, settings)
     request = Request(
         (cve,),
-        tuple(fix for place in places for fix in _fixes(place, settings)),
+        tuple(replace(fix, repository=repository) for place in places for fix in _fixes(place, settings)),
         title=summary,
         adapt=settings.backport.adapt,
     )
@@ -75,6 +85,20 @@ def _fixes(place: str, settings: Settings) -> list[Fix]:
             return [Fix(stream.read(MAX_PATCH_BYTES + 1), printable(Path(place).name))]
     except OSError as error:
         raise InputError(f"{place} cannot be read: {error.strerror}") from None
+
+
+def _repository(place: str, settings: Settings) -> GitRepository:
+    if not is_url(place):
+        return Clone(Path(place))
+    from cve_agent.remedies.upstream.address import checked_remote
+    from cve_agent.remedies.upstream.cache import KeptRepository
+
+    try:
+        repository = KeptRepository(partial(checked_remote, place, settings.forges), settings.discovery)
+        settings.retry.call(repository.fetch)
+    except Unsupported as error:
+        raise InputError(f"--upstream: {error}") from None
+    return repository
 
 
 def _ask_upstream(named: Nomination, cve: str, settings: Settings) -> UpstreamCheck:

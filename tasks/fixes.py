@@ -59,7 +59,8 @@ def prepare_backport(key: str, subject: Subject, revision: Revision, patches: tu
 
 def request_for(key: str, subject: Subject, patches: Sequence[PatchRef]) -> Request:
     services = current_services()
-    fixes = patch_refs.load(patches, services.workspace, services.forges)
+    loaded = patch_refs.load(patches, services.workspace, services.forges)
+    fixes = tuple(map(services.discovery.with_history, loaded))
     return Request(tuple(subject.cves), fixes, key, subject.title, services.settings.backport.adapt)
 
 

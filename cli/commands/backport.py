@@ -23,6 +23,11 @@ from cve_agent.package.spec.settings import ProfileName
     metavar="URL_OR_FILE",
     help="A commit or pull request URL, or a patch file. Repeat it, in apply order.",
 )
+@click.option(
+    "--upstream",
+    metavar="DIR_OR_URL",
+    help="A clone of the repository that the fix is from, or its URL. Its history places more fixes.",
+)
 @click.option("--summary", default="", help="A few words on the flaw, for the patch's file name.")
 @click.option("--write", is_flag=True, help="Apply the change to the package directory and its metadata.")
 @profile_option
@@ -32,6 +37,7 @@ def command(
     directory: Path,
     cve: str,
     places: tuple[str, ...],
+    upstream: str | None,
     summary: str,
     write: bool,
     profile: ProfileName | None,
@@ -44,7 +50,9 @@ def command(
         from cve_agent.settings import load_settings
 
         settings = load_settings(config).with_profile(profile)
-        result = backport_directory(directory, cve, places, settings, summary=summary, write=write)
+        result = backport_directory(
+            directory, cve, places, settings, upstream=upstream, summary=summary, write=write
+        )
         emit(result.model_dump_json(indent=2), output)
 
 

@@ -17,8 +17,8 @@ from typing import Literal
 from cve_agent.remedies.backport.carriers import carriers, has_remnants, near_duplicate
 from cve_agent.remedies.backport.fit import State
 from cve_agent.remedies.backport.layout import Layout, find_layout, needed_files
-from cve_agent.remedies.backport.locate import Method
 from cve_agent.remedies.backport.overlay import Overlay
+from cve_agent.remedies.backport.pattern import Method
 from cve_agent.remedies.backport.series import CommitFit, FileFit, fit_series, undo_series
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 

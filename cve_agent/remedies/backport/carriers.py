@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cve_agent.package.patches.diff import Edit
-from cve_agent.remedies.backport.anchor import alike, is_telling
+from cve_agent.package.syntax.scope import extent
+from cve_agent.package.syntax.text import Text, fragment
 from cve_agent.remedies.backport.fit import State
+from cve_agent.remedies.backport.likeness import alike, is_telling
 from cve_agent.remedies.backport.overlay import Overlay
-from cve_agent.remedies.backport.scope import extent
 from cve_agent.remedies.backport.series import CommitFit
-from cve_agent.remedies.backport.text import Text
 
 _MAX_COMPARED = 200
 
@@ -23,7 +23,7 @@ def _fitting(commit: CommitFit) -> Iterator[tuple[str, Text, Edit]]:
 
 def _telling(lines: Sequence[bytes], text: Text) -> list[bytes]:
     """Those of the lines that are more than a comment or a brace, without their white space."""
-    keys = Text(list(lines), text.syntax, fragment=True).keys
+    keys = fragment(list(lines), text.language).keys
     return [b"".join(line.split()) for line, key in zip(lines, keys, strict=True) if is_telling(key)]
 
 
@@ -77,7 +77,7 @@ def has_remnants(undone: Sequence[CommitFit]) -> bool:
     for _, text, edit in (found for commit in undone for found in _fitting(commit)):
         rows = extent(text, edit.start)
         remaining = text.code_between(rows.start, rows.stop)[: _MAX_COMPARED * 5]
-        removed = filter(is_telling, Text(list(edit.lines[:_MAX_COMPARED]), text.syntax, fragment=True).code)
+        removed = filter(is_telling, fragment(list(edit.lines[:_MAX_COMPARED]), text.language).code)
         if any(alike(key, line) for key in removed for line in remaining):
             return True
     return False

@@ -5,21 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from cve_agent.base.logs import printable
-from cve_agent.remedies.backport.anchor import is_telling
+from cve_agent.package.syntax.text import Text, words
 from cve_agent.remedies.backport.fit import EditFit, HunkFit, State
-from cve_agent.remedies.backport.guard.patched import words
 from cve_agent.remedies.backport.layout import Layout
-from cve_agent.remedies.backport.locate import Method
-from cve_agent.remedies.backport.scope import name_in
+from cve_agent.remedies.backport.likeness import is_telling
+from cve_agent.remedies.backport.pattern import Method
 from cve_agent.remedies.backport.series import CommitFit, FileFit
-from cve_agent.remedies.backport.text import Text
 from cve_agent.remedies.backport.upstream import path_of
 from cve_agent.result import HunkReport
 
 _METHODS = {
     Method.SPACING: "matched apart from white space and comments",
     Method.ANCHORED: "re-anchored, since the lines around it differ",
-    Method.MERGED: "placed by a three-way merge",
+    Method.MERGED: "placed by a three-way merge of its tokens",
 }
 _MAX_REPORTS = 200
 _MAX_EXCERPTS = 20
@@ -29,7 +27,7 @@ _MAX_LISTED = 8
 
 
 def differences(commit: CommitFit, layout: Layout) -> list[str]:
-    found = []
+    found = list(commit.commit.notes)
     if layout.stripped:
         found.append(f"the directory prefix {layout.stripped} is stripped from its paths")
     if layout.added:
@@ -54,7 +52,8 @@ def _how(hunk: HunkFit) -> Iterator[str]:
     if places and (method := max(place.method for place in places)) is not Method.EXACT:
         yield f"is {_METHODS[method]} (line {places[0].edit.start + 1})"
     if any(place.renamed_function for place in places):
-        name = (name_in(hunk.hunk.heading) or b"upstream's function").decode(errors="replace")
+        names = hunk.edits[0].wanted.site.names if hunk.edits[0].wanted else ()
+        name = b"::".join(names).decode(errors="replace") or "such function"
         yield f"applies at line {places[0].edit.start + 1}, in another function: this release has no {name}"
     if len(places) < len(hunk.edits):
         yield "has a change to comments or layout alone that does not fit and is left out"

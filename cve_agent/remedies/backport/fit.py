@@ -1,15 +1,15 @@
 """Judges one file's hunks in both directions: still to be made, already there, or neither."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
-from cve_agent.package.patches.diff import Edit, Hunk, apply_edits
-from cve_agent.remedies.backport.anchor import position_of
-from cve_agent.remedies.backport.locate import Method, Miss, Pattern, Place, locate
-from cve_agent.remedies.backport.merge import merged_places
-from cve_agent.remedies.backport.text import Text
+from cve_agent.package.patches.diff import Hunk, apply_edits
+from cve_agent.package.syntax.text import Text, fragment
+from cve_agent.remedies.backport.guarded import other_guarded_code
+from cve_agent.remedies.backport.locate import locate
+from cve_agent.remedies.backport.pattern import Method, Miss, Pattern, Place, Versions, Wanted
 
 
 class State(Enum):
@@ -26,6 +26,8 @@ class EditFit:
     place: Place | None = None
     """Where it goes if it fits; where it is if it is present."""
     reason: str = ""
+    wanted: Wanted | None = None
+    """None for a change to a file as a whole."""
 
 
 class HunkFit(NamedTuple):
@@ -36,41 +38,43 @@ class HunkFit(NamedTuple):
 
 
 def fit_hunks(
-    text: Text,
-    hunks: Sequence[Hunk],
-    *,
-    tolerant: bool,
-    upstream_after: Callable[[], bytes | None] | None = None,
+    text: Text, hunks: Sequence[Hunk], *, tolerant: bool, versions: Versions | None = None
 ) -> list[HunkFit]:
-    ahead = [Pattern(hunk, text.syntax) for hunk in hunks]
-    back = [Pattern(hunk.reversed(), text.syntax) for hunk in hunks]
+    """A file with no grammar is matched exactly, whatever `tolerant` says."""
+    ahead = [Pattern(hunk, text.language, versions) for hunk in hunks]
+    back = [Pattern(hunk.reversed(), text.language, versions and versions.reversed()) for hunk in hunks]
     forward, backward = (locate(text, side, tolerant=False) for side in (ahead, back))
     # An exact match in one direction outweighs any looser one in the other.
-    if tolerant and not (_is_complete(forward) or _is_complete(backward)):
+    if tolerant and text.language and not (_is_complete(forward) or _is_complete(backward)):
         forward, backward = (locate(text, side, tolerant=True) for side in (ahead, back))
-    if tolerant and upstream_after and _has_gaps(forward, backward):
-        forward = merged_places(text, hunks, upstream_after(), forward)
     fits = []
     for pattern, opposite, places, reversals in zip(ahead, back, forward, backward, strict=True):
         edits = [
-            _judge(text, place, reversal, pattern.changes_code(index))
-            for index, (place, reversal) in enumerate(zip(places, reversals, strict=True))
+            replace(_judge(text, place, reversal, wanted.changes_code), wanted=wanted)
+            for wanted, place, reversal in zip(pattern.wanted, places, reversals, strict=True)
         ]
-        both = all(side.matches(text.lines, side.hunk.old) for side in (pattern, opposite))
-        fits.append(HunkFit(pattern.hunk, edits, both))
-    return _checked(text, ahead, fits)
+        edits = [_if_guarding(text, *each) for each in zip(edits, opposite.wanted, strict=True)]
+        fits.append(
+            HunkFit(pattern.hunk, edits, all(side.exact_starts(text) for side in (pattern, opposite)))
+        )
+    return _checked(text, fits)
+
+
+def _if_guarding(text: Text, fit: EditFit, opposite: Wanted) -> EditFit:
+    """A check counts, whether it is to be added or is there, only above the code that it guards upstream."""
+    if not (fit.place and fit.wanted and text.language):
+        return fit
+    reasons = (other_guarded_code(text, fit.place, wanted) for wanted in (fit.wanted, opposite))
+    reason = next(filter(None, reasons), None)
+    return _refused(fit, reason) if reason else fit
+
+
+def _refused(fit: EditFit, reason: str) -> EditFit:
+    return replace(fit, state=State.MISFIT, place=None, reason=reason)
 
 
 def _is_complete(located: list[list[Place | Miss]]) -> bool:
     return all(isinstance(place, Place) for places in located for place in places)
-
-
-def _has_gaps(forward: list[list[Place | Miss]], backward: list[list[Place | Miss]]) -> bool:
-    return any(
-        isinstance(place, Miss) and isinstance(reversal, Miss)
-        for places, reversals in zip(forward, backward, strict=True)
-        for place, reversal in zip(places, reversals, strict=True)
-    )
 
 
 def _judge(text: Text, forward: Place | Miss, backward: Place | Miss, changes_code: bool) -> EditFit:
@@ -94,46 +98,59 @@ def _judge(text: Text, forward: Place | Miss, backward: Place | Miss, changes_co
 
 def _is_beside(text: Text, removal: Place, gap: Place) -> bool:
     """Whether the lines of `removal` stand just where a loose match would put them in again."""
-    first, last = position_of(text, removal.edit.start), position_of(text, removal.edit.end)
-    place = {position_of(text, gap.edit.start), position_of(text, gap.edit.end)}
-    return gap.method is Method.ANCHORED and removal.firm and first < last and place in ({first}, {last})
+    first, last = text.position_of(removal.edit.start), text.position_of(removal.edit.end)
+    place = {text.position_of(gap.edit.start), text.position_of(gap.edit.end)}
+    return gap.method >= Method.ANCHORED and removal.firm and first < last and place in ({first}, {last})
 
 
 def _only_adds(text: Text, reversal: Place) -> bool:
-    return not Text(list(reversal.edit.lines), text.syntax, fragment=True).code
+    return not fragment(list(reversal.edit.lines), text.language).code
 
 
-def _checked(text: Text, patterns: list[Pattern], fits: list[HunkFit]) -> list[HunkFit]:
+def _checked(text: Text, fits: list[HunkFit]) -> list[HunkFit]:
     """Refuse edits that collide, and tolerant ones that would change the code in any but upstream's way."""
-    planned = sorted(
-        (
-            (edit.place.edit.start, edit.place.edit.end, number, index, edit.place)
-            for number, fit in enumerate(fits)
-            for index, edit in enumerate(fit.edits)
-            if edit.place and edit.state is State.FITS
-        ),
-        key=lambda item: item[:4],
-    )
+    planned = [
+        (edit.place, fit.edits, index)
+        for fit in fits
+        for index, edit in enumerate(fit.edits)
+        if edit.place and edit.state is State.FITS
+    ]
     previous = None
-    for start, end, number, index, place in planned:
-        reason = None
-        if previous and (start < previous.end or (start, end) == (previous.start, previous.end)):
-            reason = "another hunk claims the same lines"
-        elif place.method is not Method.EXACT and not _is_faithful(
-            text, place.edit, patterns[number].added_code[index]
-        ):
-            reason = "the comments around it differ, so that it would start or end inside one"
-        if reason:
-            edits = fits[number].edits
-            edits[index] = replace(edits[index], state=State.MISFIT, place=None, reason=reason)
+    for place, edits, index in sorted(planned, key=lambda item: item[0].edit[:2]):
+        if previous and (place.edit.start < previous.end or place.edit[:2] == previous[:2]):
+            edits[index] = _refused(edits[index], "another hunk claims the same lines")
         else:
             previous = place.edit
+    # Edits of comments are the likely cause, and can be spared.
+    for essential in (False, True):
+        if _is_faithful(text, [edits[index] for _, edits, index in planned]):
+            break
+        for place, edits, index in planned:
+            if place.method is not Method.EXACT and edits[index].changes_code is essential:
+                reason = "the comments around it differ, so that it would start or end inside one"
+                edits[index] = _refused(edits[index], reason)
     return fits
 
 
-def _is_faithful(text: Text, edit: Edit, added_code: list[bytes]) -> bool:
-    first, last = position_of(text, edit.start), position_of(text, edit.end)
-    if edit.start and not text.lines[edit.start - 1].endswith(b"\n"):
-        return False
-    result = Text(apply_edits(text.lines, [edit]), text.syntax)
-    return result.code == [*text.code[:first], *added_code, *text.code[last:]]
+def _is_faithful(text: Text, fits: list[EditFit]) -> bool:
+    placed = sorted(((fit.place, fit.wanted) for fit in fits if fit.place), key=lambda each: each[0].edit[:2])
+    if all(place.method is Method.EXACT for place, _ in placed):
+        return True
+    expected: list[bytes] = []
+    end = 0
+    for place, wanted in placed:
+        if place.edit.start and not text.lines[place.edit.start - 1].endswith(b"\n"):
+            return False
+        is_upstreams = wanted and [line.rstrip() for line in place.edit.lines] == [
+            line.rstrip() for line in wanted.edit.lines
+        ]
+        added = wanted.added if wanted and is_upstreams else fragment(list(place.edit.lines), text.language)
+        expected += [*text.code_between(end, place.edit.start), *added.code]
+        end = place.edit.end
+    result = Text(apply_edits(text.lines, [place.edit for place, _ in placed]), text.language)
+    return _flat(result.code) == _flat([*expected, *text.code_between(end, len(text.lines))])
+
+
+def _flat(code: list[bytes]) -> bytes:
+    """A hunk that starts inside a string cannot show which white space is the string's."""
+    return b"\n".join(code).translate(None, b" \t\1\2").replace(b"\3", b"/")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import FileDiff
 from cve_agent.package.roles import role_of
-from cve_agent.remedies.backport.anchor import is_telling
+from cve_agent.package.syntax.languages import suffix_of
 from cve_agent.remedies.backport.fit import State, fit_hunks
+from cve_agent.remedies.backport.likeness import is_telling
 from cve_agent.remedies.backport.overlay import Overlay
-from cve_agent.remedies.backport.text import suffix_of
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 
 _MAX_SEARCHED_BYTES = 1 << 20

@@ -4,9 +4,8 @@ import posixpath
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from cve_agent.package.patches.diff import split_lines
 from cve_agent.package.source.tree import Directory, File, Tree
-from cve_agent.remedies.backport.text import Text, syntax_of
+from cve_agent.package.syntax.text import Text
 
 
 class Base:
@@ -53,7 +52,7 @@ class Overlay:
     def text(self, path: str) -> Text:
         key = (path, self.read(path) or b"")
         if key not in self.base.texts:
-            self.base.texts[key] = Text(split_lines(key[1]), syntax_of(path))
+            self.base.texts[key] = Text.of(*key)
         return self.base.texts[key]
 
     def paths(self) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
@@ -11,8 +10,8 @@ from cve_agent.package.patches.render import FileChange
 from cve_agent.package.roles import Role, role_of
 from cve_agent.remedies.backport.fit import EditFit, HunkFit, State, fit_hunks
 from cve_agent.remedies.backport.layout import Layout
-from cve_agent.remedies.backport.locate import Method, Place
 from cve_agent.remedies.backport.overlay import Overlay
+from cve_agent.remedies.backport.pattern import Method, Place
 from cve_agent.remedies.backport.upstream import UpstreamCommit, path_of
 
 _PLAIN_MODES = (None, "100644", "100755")
@@ -94,10 +93,7 @@ def undo_series(
     undone = []
     for commit in reversed(commits):
         diffs = (diff.reversed() for diff in commit.files if role_of(path_of(diff)) == "source")
-        files = [
-            _fit_file(overlay, replace(commit, read_file=None), _uncopied(diff), layout, tolerant)
-            for diff in diffs
-        ]
+        files = [_fit_file(overlay, commit, _uncopied(diff), layout, tolerant) for diff in diffs]
         undone.append(CommitFit(commit, overlay, files))
         overlay = undone[-1].after
         if not all(file.fits for file in files):
@@ -145,7 +141,7 @@ def _as_whole(fit: FileFit, state: State, reason: str = "", change: FileChange |
 
 def _same_content(overlay: Overlay, path: str, lines: list[bytes]) -> bool:
     text = overlay.text(path)
-    return text.code == type(text)(lines, text.syntax).code
+    return text.code == type(text)(lines, text.language).code
 
 
 def _creation(overlay: Overlay, fit: FileFit) -> FileFit:
@@ -179,10 +175,8 @@ def _modification(
     diff = fit.diff
     if not overlay.exists(fit.path):
         raise Unsupported("the file is not in the packaged source")
-    read = (
-        partial(commit.read_file, diff.new_path or "") if commit.read_file and fit.role == "source" else None
-    )
-    hunks = fit_hunks(overlay.text(fit.path), diff.hunks, tolerant=tolerant, upstream_after=read)
+    versions = commit.versions(diff) if fit.role == "source" else None
+    hunks = fit_hunks(overlay.text(fit.path), diff.hunks, tolerant=tolerant, versions=versions)
     places: list[Place] = [
         edit.place for hunk in hunks for edit in hunk.edits if edit.place and edit.state is State.FITS
     ]

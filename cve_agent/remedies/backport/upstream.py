@@ -2,17 +2,23 @@
 
 import hashlib
 import posixpath
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.package.patches.diff import FileDiff, strip_path
+from cve_agent.package.patches.diff import Edit, FileDiff, apply_edits, strip_path
 from cve_agent.package.patches.mail import Commit, Mailbox, read_mailbox
 from cve_agent.package.patches.programs import is_plain_path
+from cve_agent.package.syntax.languages import language_of
+from cve_agent.package.syntax.text import Text
+from cve_agent.remedies.backport.history import History
+from cve_agent.remedies.backport.pattern import Versions
 from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
 
 _MAX_PATH = 1024
+_NEW_BLOB = re.compile(rb"\nindex \w+\.\.([0-9a-f]{7,64})")
 # The path, whether the line is added, and its text; no text stands for the file itself.
 _ChangedLine = tuple[str | None, bool, bytes]
 
@@ -25,6 +31,34 @@ class UpstreamCommit:
     files: tuple[FileDiff, ...]
     """Without the `a/` and `b/` of their paths."""
     read_file: Callable[[str], bytes | None] | None
+    """Reads an upstream file as this commit left it."""
+    history: History | None = None
+    notes: tuple[str, ...] = ()
+    """How `files` differ from upstream's, or why the commit is taken."""
+
+    @cached_property
+    def _versions(self) -> dict[bytes, Versions | None]:
+        return {}
+
+    def versions(self, diff: FileDiff) -> Versions | None:
+        """Upstream's whole file around one of its diffs, or around the reverse of one."""
+        own = next((each for each in self.files if each.raw is diff.raw), None)
+        if not (own and own.old_path and own.new_path and own.hunks and language_of(own.new_path)):
+            return None
+        if own.raw not in self._versions:
+            self._versions[own.raw] = _versions(own, self.file_after(own))
+        found = self._versions[own.raw]
+        return found if not found or own.hunks == diff.hunks else found.reversed()
+
+    def file_after(self, diff: FileDiff) -> bytes | None:
+        if self.read_file and (data := self.read_file(diff.new_path or "")) is not None:
+            return data
+        if not self.history:
+            return None
+        # A rebased or mailed commit has another id, but its diff names the blob that it leaves.
+        names = [f"{self.sha}:{diff.new_path}"] if self.sha else []
+        names += [blob.decode() for blob in _NEW_BLOB.findall(diff.raw.partition(b"\n@@")[0])]
+        return next(filter(None, self.history.read(names)), None)
 
     @cached_property
     def identity(self) -> str:
@@ -34,6 +68,23 @@ class UpstreamCommit:
             for diff in self.files
         ]
         return hashlib.sha256(repr(changes).encode()).hexdigest()
+
+
+def _versions(diff: FileDiff, data: bytes | None) -> Versions | None:
+    """None unless the file is the one that the diff was made from."""
+    after = Text.of(diff.new_path or "", data or b"")
+    edits, shift, end = [], 0, 0
+    for hunk in diff.hunks:
+        start = hunk.new_start
+        if (
+            start < end
+            or hunk.old_start != start + shift
+            or after.lines[start : start + len(hunk.new)] != hunk.new
+        ):
+            return None
+        end, shift = start + len(hunk.new), shift + len(hunk.old) - len(hunk.new)
+        edits.append(Edit(start, end, tuple(hunk.old)))
+    return Versions(Text(apply_edits(after.lines, edits), after.language), after) if data else None
 
 
 def path_of(diff: FileDiff) -> str:
@@ -61,8 +112,9 @@ def _read(fix: Fix) -> tuple[Mailbox, list[UpstreamCommit]]:
             raise Unsupported(f"it is larger than {MAX_PATCH_BYTES >> 20} MiB")
         mailbox = read_mailbox(fix.patch)
         sha, read_file = (fix.commit, fix.read_file) if len(mailbox.commits) == 1 else (None, None)
+        history = History(fix.repository) if fix.repository else None
         return mailbox, [
-            UpstreamCommit(fix.origin, sha or mail.sha, mail, _files(mail), read_file)
+            UpstreamCommit(fix.origin, sha or mail.sha, mail, _files(mail), read_file, history)
             for mail in mailbox.commits
         ]
     except Unsupported as error:

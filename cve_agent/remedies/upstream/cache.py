@@ -1,15 +1,17 @@
 """Keeps fetched histories, so that a package's many tickets cost one fetch."""
 
 import hashlib
+import logging
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from cve_agent.base.errors import storing
+from cve_agent.base.errors import CollectionError, Unsupported, storing
 from cve_agent.base.files import digest_of, write_whole
 from cve_agent.base.http import MIB
 from cve_agent.base.scratch import cache_dir
@@ -17,6 +19,7 @@ from cve_agent.remedies.upstream.address import Remote
 from cve_agent.remedies.upstream.history import History, LimitReached, size_of
 from cve_agent.remedies.upstream.settings import DiscoverySettings
 
+_log = logging.getLogger(__name__)
 _SEAL = "intact.digest"
 
 
@@ -31,6 +34,49 @@ def kept_history(remote: Remote, settings: DiscoverySettings) -> Iterator[Histor
             _refresh(history, folder, settings)
             folder.touch()
             yield history
+
+
+class KeptRepository:
+    """The kept history, as the backport engine reads it. It is fetched when first asked, and never held.
+
+    A history that cannot be had answers nothing, so the fix is fitted as it would be without one.
+    """
+
+    def __init__(self, remote: Callable[[], Remote], settings: DiscoverySettings) -> None:
+        self._remote = cache(remote)
+        self._settings = settings
+        self._failed = False
+
+    def fetch(self) -> None:
+        """Raises what the other methods only log."""
+        with kept_history(self._remote(), self._settings):
+            pass
+
+    def query(self, *arguments: str, stdin: bytes = b"") -> bytes | None:
+        return self._ask(lambda history: history.query(*arguments, stdin=stdin))
+
+    def fetch_blobs(self, blobs: Collection[str]) -> None:
+        self._ask(
+            lambda history: history.fetch_blobs(filter(None, (_id_of(history, name) for name in blobs)))
+        )
+
+    def _ask(self, question: Callable[[History], bytes | None]) -> bytes | None:
+        if self._failed:
+            return None
+        try:
+            with kept_history(self._remote(), self._settings) as history:
+                return question(history)
+        except (CollectionError, Unsupported) as error:
+            self._failed = True
+            _log.warning("upstream's history is not used for the backport: %s", error)
+            return None
+
+
+def _id_of(history: History, name: str) -> str | None:
+    """A server hands out a blob only by its full id."""
+    if ":" in name:
+        name = (history.query("rev-parse", "--verify", "--quiet", name) or b"").decode().strip()
+    return name if len(name) >= 40 else None
 
 
 @contextmanager

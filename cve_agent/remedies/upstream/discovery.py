@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from cve_agent.base.http import Http
 from cve_agent.base.retry import RetrySettings
 from cve_agent.remedies.upstream import fedora
 from cve_agent.remedies.upstream.address import checked_remote
-from cve_agent.remedies.upstream.cache import kept_history
+from cve_agent.remedies.upstream.cache import KeptRepository, kept_history
 from cve_agent.remedies.upstream.candidates import Candidates, mailed_commit
 from cve_agent.remedies.upstream.commit import Commit
 from cve_agent.remedies.upstream.follow_ups import FollowUps, follow_ups_of
@@ -27,8 +28,9 @@ from cve_agent.services.feeds.nvd import Nvd
 from cve_agent.services.feeds.osv import Osv
 from cve_agent.services.feeds.settings import FeedSettings
 from cve_agent.services.forges.client import Forges
+from cve_agent.services.forges.fix import Fix, is_url
 from cve_agent.services.forges.interface import Taken
-from cve_agent.services.forges.links import Link
+from cve_agent.services.forges.links import Link, parse_link
 from cve_agent.services.forges.repository import Repository
 from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.forges.transport import Transport
@@ -115,6 +117,14 @@ class Discovery:
                 except (CollectionError, Unsupported) as error:
                     records.append(failure("follow_ups", error))
         return found.model_copy(update={"records": records})
+
+    def with_history(self, fix: Fix) -> Fix:
+        """The fix, with the history of its repository if that source is switched on."""
+        if "history" not in self._settings.sources or not is_url(fix.origin):
+            return fix
+        link = parse_link(fix.origin, self._forges.settings)
+        remote = partial(checked_remote, link.repository, self._forges.settings)
+        return replace(fix, repository=KeptRepository(remote, self._settings))
 
     def taken(self, link: Link) -> Taken:
         """The forge's answer, or where it has none, that of the repository's branches."""

@@ -137,15 +137,21 @@ class History:
         """Those of the files that exist and are within the size, fetched in one request."""
         listing = self._text("ls-tree", "-z", revision, "--", *paths) if paths else ""
         blobs = {path: blob for blob, path in re.findall(r"\d+ blob (\w+)\t([^\0]+)\0", listing)}
-        if blobs:
-            wanted = "\n".join(blobs.values()).encode()
-            arguments = ("fetch", "--quiet", "--no-tags", "--filter=blob:none", "--stdin", "origin")
-            self._git("-c", "fetch.negotiationAlgorithm=noop", *arguments, stdin=wanted, online=True)
+        self.fetch_blobs(blobs.values())
         return {
             path: self._git("cat-file", "blob", blob)
             for path, blob in blobs.items()
             if int(self._git("cat-file", "-s", blob)) <= max_bytes
         }
+
+    def fetch_blobs(self, blobs: Iterable[str]) -> None:
+        if wanted := "\n".join(blobs).encode():
+            arguments = ("fetch", "--quiet", "--no-tags", "--filter=blob:none", "--stdin", "origin")
+            self._git("-c", "fetch.negotiationAlgorithm=noop", *arguments, stdin=wanted, online=True)
+
+    def query(self, *arguments: str, stdin: bytes = b"") -> bytes | None:
+        done = self._run(*arguments, stdin=stdin)
+        return None if done.returncode else done.stdout
 
     def _fetch(self, *arguments: str) -> None:
         depth = f"--depth={self._settings.history_depth}"

@@ -1,9 +1,20 @@
 """An upstream fix, ready to be fitted to a package."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Protocol
 
 MAX_PATCH_BYTES = 2 << 20
+
+
+class GitRepository(Protocol):
+    """The repository that a fix is from."""
+
+    def query(self, *arguments: str, stdin: bytes = b"") -> bytes | None:
+        """What a git command that only reads prints; None if it fails."""
+
+    def fetch_blobs(self, blobs: Collection[str]) -> None:
+        """Bring in those that a partial copy lacks. Each is named by its id or as `COMMIT:PATH`."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +27,7 @@ class Fix:
     commit: str | None = None
     read_file: Callable[[str], bytes | None] | None = field(default=None, compare=False, repr=False)
     """Reads an upstream file as this commit left it; None where the forge cannot deliver it."""
+    repository: GitRepository | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from cve_agent.package.syntax.grammar import ancestors, field_of
 from cve_agent.remedies.backport.guard.c_chunks import Unit, declares, is_c, reach
 from cve_agent.remedies.backport.guard.c_project import Project
 from cve_agent.remedies.backport.guard.c_standard import is_standard
-from cve_agent.remedies.backport.guard.grammar import ancestors, field_of
 from cve_agent.remedies.backport.guard.patched import Findings
 
 _TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|[(){},#]""")

@@ -1,21 +1,19 @@
 """C and C++ definitions, parsed one at a time: what they declare and what they use."""
 
-import re
-from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from tree_sitter import Node
 
-from cve_agent.remedies.backport.guard.grammar import (
+from cve_agent.package.syntax.grammar import (
     ancestors,
     contains,
     descendants,
     field_of,
-    parse,
     text_of,
 )
-from cve_agent.remedies.backport.text import Text, suffix_of
+from cve_agent.package.syntax.languages import suffix_of
+from cve_agent.package.syntax.text import Text
 
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".tcc", ".def")
 SUFFIXES = (".c", ".cc", ".cpp", ".cxx", *HEADERS)
@@ -37,9 +35,6 @@ _BLOCKS = (
     "catch_clause",
 )
 _OWNERS = ("function_definition", "lambda_expression", "declaration", "field_declaration", "type_definition")
-# The grammar takes `class LIB_API Page {` for a function, and its members for local variables.
-_EXPORT_MACRO = re.compile(rb"(class|struct) +[A-Z][A-Z0-9_]++(?= +(?!final\b)\w++\s*+[{:])")
-_CPP_HEADER = re.compile(rb"^\s*(class \w+|namespace \w|template ?<)", re.MULTILINE)
 
 
 def is_c(path: str) -> bool:
@@ -130,33 +125,18 @@ class Unit:
 
     def __init__(self, path: str, text: Text) -> None:
         self.text = text
-        self.code = b"\n".join(text.bare)
-        plain = suffix_of(path) == ".c" or (suffix_of(path) == ".h" and not _CPP_HEADER.search(self.code))
-        self.language = "c" if plain else "cpp"
+        self.language = text.language.grammar if text.language else ""
         self._chunks: dict[int, Chunk] = {}
 
     @cached_property
-    def _starts(self) -> list[int]:
-        lines = self.text.bare
-        ends = (
-            row + 1
-            for row, line in enumerate(lines)
-            if line.startswith(b"}") and not re.search(rb"[{\\]|else", line)
-        )
-        # A `}` that indented code follows is a slip of layout, not the end of a definition.
-        return [
-            0,
-            *(row for row in ends if not next(filter(bytes.strip, lines[row : row + 5]), b"")[:1].isspace()),
-        ]
+    def code(self) -> bytes:
+        return b"\n".join(self.text.bare)
 
     def chunk_at(self, row: int) -> Chunk:
-        index = bisect_right(self._starts, row) - 1
-        if index not in self._chunks:
-            start, end = [*self._starts[index : index + 2], len(self.text.bare)][:2]
-            code = b"\n".join(self.text.bare[start:end]) + b"\n"
-            code = _EXPORT_MACRO.sub(lambda found: found[1].ljust(len(found[0])), code)
-            self._chunks[index] = Chunk(start, parse(self.language, code))
-        return self._chunks[index]
+        section, rows = self.text.section_at(row)
+        if rows.start not in self._chunks:
+            self._chunks[rows.start] = Chunk(rows.start, section.root)
+        return self._chunks[rows.start]
 
     def chunks_at(self, rows: list[int] | set[int]) -> list[Chunk]:
         return list({chunk.first_row: chunk for chunk in map(self.chunk_at, sorted(rows))}.values())

@@ -4,10 +4,10 @@ import re
 
 from tree_sitter import Node
 
+from cve_agent.package.syntax.grammar import ancestors, descendants, text_of
+from cve_agent.package.syntax.text import has_word
 from cve_agent.remedies.backport.guard.c_chunks import Chunk, declares
 from cve_agent.remedies.backport.guard.c_project import Project
-from cve_agent.remedies.backport.guard.grammar import ancestors, descendants, text_of
-from cve_agent.remedies.backport.guard.patched import has_word
 
 _MAX_ALIASES = 5
 _RECORDS = ("struct_specifier", "union_specifier")

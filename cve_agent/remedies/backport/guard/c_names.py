@@ -4,13 +4,14 @@ import re
 
 from tree_sitter import Node
 
+from cve_agent.package.syntax.grammar import ancestors, descendants, field_of, text_of
+from cve_agent.package.syntax.text import words
 from cve_agent.remedies.backport.guard.c_chunks import Chunk, declares, is_c, is_header, reach
 from cve_agent.remedies.backport.guard.c_fields import lacking_struct
 from cve_agent.remedies.backport.guard.c_platform import is_build_file, is_for_other_system, is_probed
 from cve_agent.remedies.backport.guard.c_project import Project
 from cve_agent.remedies.backport.guard.c_standard import is_standard, is_standard_member
-from cve_agent.remedies.backport.guard.grammar import ancestors, descendants, field_of, text_of
-from cve_agent.remedies.backport.guard.patched import Findings, words
+from cve_agent.remedies.backport.guard.patched import Findings
 
 _CONDITIONS = ("preproc_ifdef", "preproc_elifdef", "preproc_defined")
 _LITERAL = re.compile(rb"""("(\\.|[^"\\])*+"|'(\\.|[^'\\])*+'|\w*+\s*+##\s*+\w*)""", re.DOTALL)

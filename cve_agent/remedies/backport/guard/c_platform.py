@@ -2,9 +2,10 @@
 
 import re
 
+from cve_agent.package.syntax.text import words
 from cve_agent.remedies.backport.guard.c_chunks import is_c
 from cve_agent.remedies.backport.guard.c_project import Project
-from cve_agent.remedies.backport.guard.patched import Findings, words
+from cve_agent.remedies.backport.guard.patched import Findings
 
 _BUILD_FILE = re.compile(
     r"(^|/)(configure|CMakeLists\.txt|meson\.build|(GNUm|M)akefile[^/]*)$|\.(ac|m4|cmake|mk|in|y|l)$"

@@ -3,8 +3,9 @@
 import posixpath
 import re
 
+from cve_agent.package.syntax.text import has_word
 from cve_agent.remedies.backport.guard.c_chunks import Unit
-from cve_agent.remedies.backport.guard.patched import Patched, has_word
+from cve_agent.remedies.backport.guard.patched import Patched
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n]{1,300})[">]')
 _TEMPLATES = ("", ".in", ".cmake", ".cmake.in", ".cmakein")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from cve_agent.package.roles import Role, role_of
+from cve_agent.package.syntax.languages import suffix_of
 from cve_agent.remedies.backport.guard.c_callers import check_callers
 from cve_agent.remedies.backport.guard.c_chunks import is_c
 from cve_agent.remedies.backport.guard.c_names import check_names
@@ -12,7 +13,6 @@ from cve_agent.remedies.backport.guard.languages import BY_SUFFIX
 from cve_agent.remedies.backport.guard.patched import Findings, Patched
 from cve_agent.remedies.backport.guard.scoped_names import check_scoped_names
 from cve_agent.remedies.backport.series import CommitFit
-from cve_agent.remedies.backport.text import suffix_of
 
 _SCRIPTS = (".sh", ".bash", ".pl", ".pm", ".rb", ".php", ".lua", ".ts", ".tcl")
 _VARIABLE = rb"\$[{(]?([A-Za-z_]\w+)"

@@ -1,13 +1,12 @@
 """The source with a fix applied, knowing which lines the fix added."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cve_agent.package.patches.diff import split_lines
+from cve_agent.package.syntax.text import Text, has_word
 from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.series import CommitFit
-from cve_agent.remedies.backport.text import syntax_of, without_comments
 
 _MAX_SEARCHED_BYTES = 16 << 20
 
@@ -37,10 +36,8 @@ class Patched:
     def rows(self, path: str, name: bytes) -> list[int]:
         """The lines on which the word stands outside comments."""
         if (path, name) not in self._rows:
-            lines = self.overlay.text(path).bare if has_word(self.overlay.read(path) or b"", name) else []
-            self._rows[path, name] = [
-                row for row, line in enumerate(lines) if name in line and has_word(line, name)
-            ]
+            found = has_word(self.overlay.read(path) or b"", name)
+            self._rows[path, name] = self.overlay.text(path).rows_with(name) if found else []
         return self._rows[path, name]
 
     def old_rows(self, path: str, name: bytes) -> list[int]:
@@ -54,20 +51,11 @@ class Patched:
                     yield path
             elif (file := self.overlay.base.files.get(path)) is None or file.size <= _MAX_SEARCHED_BYTES:
                 data = self.overlay.read(path) or b""
-                if has_word(data, name) and has_word(without_comments(data, syntax_of(path)), name):
+                if has_word(data, name) and Text.of(path, data).rows_with(name):
                     yield path
 
     def anywhere(self, name: bytes, select: Callable[[str], object]) -> bool:
         return next(self.files_with(name, select), None) is not None
-
-
-def has_word(data: bytes, word: bytes) -> bool:
-    # The word comes first in the pattern, so that the search can skip ahead to it.
-    return word in data and bool(re.search(rb"%s(?!\w)(?<!\w.{%d})" % (re.escape(word), len(word)), data))
-
-
-def words(data: bytes) -> list[bytes]:
-    return re.findall(rb"(?<!\w)[A-Za-z_]\w*", data)
 
 
 def _origins(commits: Sequence[CommitFit]) -> dict[str, list[int | None]]:

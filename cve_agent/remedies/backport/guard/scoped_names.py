@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from cve_agent.remedies.backport.guard.grammar import (
+from cve_agent.package.syntax.grammar import (
     ancestors,
     contains,
     descendants,
     field_of,
-    parse,
     text_of,
 )
+from cve_agent.package.syntax.text import has_word, words
 from cve_agent.remedies.backport.guard.languages import Language
-from cve_agent.remedies.backport.guard.patched import Findings, Patched, has_word, words
+from cve_agent.remedies.backport.guard.patched import Findings, Patched
 
 _IMPORTS = (
     "import_statement",
@@ -103,7 +103,7 @@ def _load(patched: Patched, path: str, language: Language) -> _File:
     code = patched.overlay.read(path) or b""
     names: dict[bytes, list[Node]] = {}
     imports = []
-    for node in descendants(parse(language.grammar, code)):
+    for node in descendants(patched.overlay.text(path).section_at(0)[0].root):
         if node.type.endswith(("identifier", "identifier_pattern")) and not node.named_child_count:
             names.setdefault(text_of(node), []).append(node)
         elif node.type in _IMPORTS and not (language.grammar == "go" and node.type == "import_declaration"):

@@ -126,7 +126,9 @@ def test_white_space_in_a_string_is_code(refusal):
     spaced = edited(READER, '"name"', '"a name"')
     fix = make_fix(with_reader(spaced), with_reader(edited(spaced, '(q, "a name"', '(0, "a name"')))
 
-    assert "read differently" in refusal(with_reader(edited(spaced, "a name", "a  name")), fix)
+    assert "read differently" in refusal(
+        with_reader(edited(spaced, "a name", "a  name")), replace(fix, read_file=None)
+    )
 
 
 def test_python_indentation_is_code(refusal):
@@ -247,7 +249,9 @@ def test_a_declined_fix_comes_with_a_head_start(package):
     reader = edited(READER, COPY, "    memmove(q->name, data + 3, length);\n")
     fix = make_fix(SOURCE | {"NEWS": "a\n"}, {"src/reader.c": reader, "src/quill.h": header, "NEWS": "b\n"})
 
-    outcome = outcome_of(package(with_reader(edited(READER, "data + 3", "data + 4"))), fix)
+    outcome = outcome_of(
+        package(with_reader(edited(READER, "data + 3", "data + 4"))), replace(fix, read_file=None)
+    )
 
     assert isinstance(outcome, Declined)
     news, fitting, failing = outcome.report.head_start

@@ -4,21 +4,53 @@ import importlib
 from collections.abc import Iterator
 from functools import cache
 
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 from cve_agent.base.errors import Unsupported
 
 # tree-sitter finds each parent by descending from the root, so a climb costs the square of the depth.
 _MAX_DEPTH = 500
+# A tree takes some thirty times the memory of its text.
+_MAX_PARSED_BYTES = 4 << 20
+_LOADERS = {"typescript": ("typescript", "language_typescript"), "tsx": ("typescript", "language_tsx")}
 
 
 @cache
 def _language(name: str) -> Language:
-    return Language(importlib.import_module(f"tree_sitter_{name}").language())
+    package, function = _LOADERS.get(name, (name, "language"))
+    return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), function)())
 
 
 def parse(language: str, code: bytes) -> Node:
+    if len(code) > _MAX_PARSED_BYTES:
+        raise Unsupported(f"more than {_MAX_PARSED_BYTES >> 20} MiB of code would have to be parsed at once")
     return Parser(_language(language)).parse(code).root_node
+
+
+@cache
+def _query(language: str, kinds: tuple[str, ...]) -> Query:
+    return Query(_language(language), f"[{' '.join(f'({kind})' for kind in kinds)}] @found")
+
+
+def nodes_of(language: str, root: Node, kinds: tuple[str, ...]) -> list[Node]:
+    """The nodes of those types at or below the root, in source order."""
+    found = QueryCursor(_query(language, kinds)).captures(root).get("found", [])
+    return sorted(found, key=lambda node: (node.start_byte, -node.end_byte))
+
+
+def path_to(root: Node, row: int, column: int) -> list[Node]:
+    """From the root down to the token at that point."""
+    token = root.descendant_for_point_range((row, column), (row, column + 1)) or root
+    path = [root]
+    while path[-1] != token and (child := path[-1].child_with_descendant(token)):
+        path.append(child)
+        _check_depth(len(path))
+    return path
+
+
+def _check_depth(depth: int) -> None:
+    if depth > _MAX_DEPTH:
+        raise Unsupported("the code is nested too deeply to be checked")
 
 
 def descendants(node: Node) -> Iterator[Node]:
@@ -33,8 +65,7 @@ def descendants(node: Node) -> Iterator[Node]:
         yield child
         if child.named_child_count:
             levels.append(iter(child.named_children))
-            if len(levels) > _MAX_DEPTH:
-                raise Unsupported("the code is nested too deeply for the fix's names to be checked")
+            _check_depth(len(levels))
 
 
 def ancestors(node: Node) -> Iterator[Node]:

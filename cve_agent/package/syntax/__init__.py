@@ -1,0 +1,1 @@
+"""A source file as its syntax tree shows it: code, comments, definitions and conditions."""

@@ -1,0 +1,39 @@
+"""How much a line of code says, and how alike two are."""
+
+import re
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+from cve_agent.package.syntax.text import words
+
+TOKEN = re.compile(
+    rb""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.){0,200}+'|[\w$]+|->|::|&&|\|\||\+\+|--|[-+*/%&|^<>=!:]+=|<<|>>|\S"""
+)
+_FILLER = re.compile(
+    rb"(?:[\W\d]|else|break|continue|return|endif|default|NULL|nil|None|true|false|TRUE|FALSE|pass|fi|done|end|do|try)*+"
+)
+_ALIKE = 0.6
+
+
+def common_length(left: list[bytes], right: list[bytes]) -> int:
+    pairs = zip(left, right, strict=False)
+    return next((count for count, (a, b) in enumerate(pairs) if a != b), min(len(left), len(right)))
+
+
+@lru_cache(maxsize=4096)
+def is_telling(key: bytes) -> bool:
+    """Whether a line says more than `}` or `return 0;` do."""
+    return not _FILLER.fullmatch(key)
+
+
+@lru_cache(maxsize=4096)
+def alike(left: bytes, right: bytes) -> bool:
+    """Whether two lines of code are the same or one is an edit of the other."""
+    if left == right:
+        return True
+    if not (is_telling(left) and is_telling(right)) or not any(
+        map(is_telling, set(words(left)) & set(words(right)))
+    ):
+        return False
+    ours, theirs = (re.findall(rb"\w+|[^\w\s]", line[:400]) for line in (left, right))
+    return SequenceMatcher(None, ours, theirs, autojunk=False).ratio() >= _ALIKE
