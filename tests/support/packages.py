@@ -123,6 +123,15 @@ def tarball(files, top="quill-1.0", compression="gz"):
     return _COMPRESSORS[compression](buffer.getvalue())
 
 
+def gem(files):
+    description = (
+        b"--- !ruby/object:Gem::Specification\nname: quill\nsummary: An invented gem\n"
+        b"version: !ruby/object:Gem::Version\n  version: '1.0'\n"
+    )
+    parts = {"metadata.gz": _COMPRESSORS["gz"](description), "data.tar.gz": tarball(files, top="")}
+    return tarball(parts, top="", compression="")
+
+
 def add_source(directory, filename, data):
     """Put an archive in the package directory and pin it."""
     (directory / filename).write_bytes(data)
@@ -145,8 +154,11 @@ def make_package(
 ):
     """Write a spec, its patches (numbered from 1), `sources` and the archive. `metadata` is a dict."""
     directory.mkdir(parents=True, exist_ok=True)
-    archive = f"{name}-{version}." + ("zip" if compression == "zip" else f"tar.{compression}".rstrip("."))
-    add_source(directory, archive, tarball(files, f"{name}-{version}", compression))
+    top = f"{name}-{version}"
+    archive = (
+        f"{top}.{compression}" if compression in ("zip", "gem") else f"{top}.tar.{compression}".rstrip(".")
+    )
+    add_source(directory, archive, gem(files) if compression == "gem" else tarball(files, top, compression))
     tags = f"{preamble}\n" if preamble else ""
     for number, (filename, content) in enumerate((patches or {}).items(), 1):
         (directory / filename).write_bytes(as_bytes(content))

@@ -34,7 +34,16 @@ def apply_unambiguous(data: bytes, hunks: Sequence[Hunk]) -> bytes | None:
             if len(places) != 1:
                 return None
             start, shifted = places[0], True
-        if edits and start < edits[-1].end:
+        if (edits and start < edits[-1].end) or not _keeps_to_the_ends(hunk, start, len(lines)):
             return None
         edits += [Edit(start + edit.start, start + edit.end, edit.lines) for edit in hunk.edits]
     return b"".join(apply_edits(lines, edits))
+
+
+def _keeps_to_the_ends(hunk: Hunk, start: int, length: int) -> bool:
+    """A program may tie a hunk at line 1 to the start, and one with less context after it to the end."""
+    if not hunk.edits:
+        return False
+    before, after = hunk.edits[0].start, len(hunk.old) - hunk.edits[-1].end
+    ends_file = start + len(hunk.old) == length
+    return (hunk.old_start > 0 or start == 0) and (ends_file or after >= max(before, 1))

@@ -4,12 +4,15 @@ A tar is decompressed into one nameless temporary file. Its headers are read her
 takes longer to list a source archive than rpmbuild takes to unpack it.
 """
 
+import io
 import os
 import stat
+import struct
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 from zlib import adler32
 from zlib import error as ZlibError
@@ -24,6 +27,11 @@ if TYPE_CHECKING:
 _BLOCK = 512
 _MAX_HEADER_BYTES = 1 << 20
 _MAX_NAME_BYTES = 4096
+_MAX_GEM_BYTES = 128 << 20
+_MAX_GEM_PARTS = 100
+# Of an entry in a zip's directory: the lengths of the name, the extra field and the comment that follow it.
+_ZIP_ENTRY = struct.Struct("<28x3H12x")
+_ZIP_ENTRY_BYTES = 300
 _Kind = Literal["file", "directory", "symlink", "hardlink"]
 _KINDS: dict[bytes, _Kind] = {
     b"0": "file",
@@ -48,14 +56,19 @@ def list_members(name: str, stream: BinaryIO, settings: SourceSettings, resource
     """The members can be read until `resources` closes. Raises CollectionError for damage or a bomb."""
     head = stream.read(4)
     stream.seek(0)
-    if head.startswith(_OTHER_FORMATS) or name.endswith(".gem"):
+    if head.startswith(_OTHER_FORMATS):
         raise Unsupported(f"{name} is neither a zip nor a tar compressed with gzip, bzip2, xz or zstd")
     limit = settings.max_unpacked_mib << 20
     members: list[Member] = []
     name_bytes = 0
     try:
-        is_zip = head in (b"PK\3\4", b"PK\5\6")
-        for member in _zip_members(name, stream, limit) if is_zip else _tar_members(stream, limit, resources):
+        if head in (b"PK\3\4", b"PK\5\6"):
+            listing = _zip_members(name, stream, limit, settings.max_members)
+        elif name.endswith(".gem"):
+            listing = _gem_members(name, stream, limit, resources)
+        else:
+            listing = _tar_members(stream, limit, resources)
+        for member in listing:
             members.append(member)
             name_bytes += len(member.path) + len(member.target)
             if len(members) > settings.max_members:
@@ -151,13 +164,66 @@ def _extension(flag: bytes, size: int, read: Callable[[], bytes]) -> dict[bytes,
     return records
 
 
-def _zip_members(name: str, stream: BinaryIO, limit: int) -> Iterator[Member]:
+def _gem_members(name: str, stream: BinaryIO, limit: int, resources: ExitStack) -> Iterator[Member]:
+    """As `gem unpack` leaves them: the inner tar's, in a directory named after the file."""
+    with ExitStack() as outer:
+        parts = islice(_tar_members(stream, limit, outer), _MAX_GEM_PARTS)
+        inner = next((part for part in parts if part.path == "data.tar.gz"), None)
+        if inner is None:
+            raise Damaged("is a gem without a data.tar.gz")
+        if inner.size > _MAX_GEM_BYTES:
+            raise Damaged(f"is a gem of more than {_MAX_GEM_BYTES >> 20} MiB")
+        data = io.BytesIO(inner.read())
+    top = name.removesuffix(".gem")
+    yield Member(top, "directory", 0, bytes)
+    for member in _tar_members(data, limit, resources):
+        if member.kind != "hardlink":  # RubyGems passes over them.
+            yield member._replace(path=f"{top}/{member.path}")
+
+
+class _CheckedZip(io.RawIOBase):
+    """zipfile reads a directory in one piece and then loads all of it, whatever count the zip declares."""
+
+    def __init__(self, stream: BinaryIO, max_members: int) -> None:
+        self._stream = stream
+        self.max_members: int | None = max_members
+        """None once the directory is loaded."""
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        if self.max_members is not None and size > 0:
+            self._check(size, self.max_members)
+        return self._stream.read(size)
+
+    def _check(self, size: int, limit: int) -> None:
+        start, count = self._stream.tell(), 0
+        position = start
+        while position < start + size:
+            entry = self._stream.read(_ZIP_ENTRY.size)
+            if len(entry) < _ZIP_ENTRY.size or not entry.startswith(b"PK\1\2"):
+                break
+            position = self._stream.seek(sum(_ZIP_ENTRY.unpack(entry)), os.SEEK_CUR)
+            if (count := count + 1) > limit:
+                raise Damaged(f"has more than {limit} members")
+        if size > _MAX_HEADER_BYTES + limit * _ZIP_ENTRY_BYTES:
+            raise Damaged("has an overlong directory")
+        self._stream.seek(start)
+
+
+def _zip_members(name: str, stream: BinaryIO, limit: int, max_members: int) -> Iterator[Member]:
     import zipfile
 
+    checked = _CheckedZip(stream, max_members)
     try:
-        archive = zipfile.ZipFile(stream)
+        archive = zipfile.ZipFile(checked)
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise Damaged(f"is damaged ({error})") from None
+    checked.max_members = None
     entries = archive.infolist()
     check_expansion(stream.seek(0, os.SEEK_END), sum(entry.file_size for entry in entries), limit)
     for entry in entries:

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.package.patches.diff import Patch
+from cve_agent.package.patches.mailbox import read_mails
 from cve_agent.package.patches.parse import parse_patch
 from cve_agent.package.pins import Pin, package_file, read_pins
 from cve_agent.package.source.archive import Member, list_members
@@ -21,10 +22,12 @@ from cve_agent.services.packaging.checkout import PackageCheckout
 class PackageFiles:
     def __init__(self, checkout: PackageCheckout, settings: SourceSettings, resources: ExitStack) -> None:
         self.settings = settings
+        self.failed_patches: set[str] = set()
+        """Each downstream patch that did not apply to a file that was read, in words. %prep would fail."""
         self._checkout = checkout
         self._resources = resources
         self._members: dict[str, list[Member]] = {}
-        self._patches: dict[str, Patch] = {}
+        self._patches: dict[tuple[str, bool], Patch] = {}
 
     @cached_property
     def pins(self) -> dict[str, Pin]:
@@ -61,15 +64,18 @@ class PackageFiles:
         except Damaged as error:
             raise CollectionError(f"the patch {name} {error}") from None
 
-    def patch(self, name: str) -> Patch:
-        """One that holds no unified diff has no files."""
-        if name not in self._patches:
+    def patch(self, name: str, *, as_mail: bool = False) -> Patch:
+        """One that holds no unified diff has no files. `as_mail` reads it as `git am` does."""
+        if (name, as_mail) not in self._patches:
             data = self.patch_text(name)
             try:
-                self._patches[name] = parse_patch(data)
+                if as_mail:
+                    data = b"".join(mail.body for mail in read_mails(data.replace(b"\r\n", b"\n")))
+                patch = parse_patch(data)
             except Unsupported:
-                self._patches[name] = Patch(data, (), hides_diff=bool(data.strip()))
-        return self._patches[name]
+                patch = Patch(data, (), hides_diff=bool(data.strip()))
+            self._patches[name, as_mail] = patch
+        return self._patches[name, as_mail]
 
     def _open(self, name: str) -> BinaryIO:
         pin = self.pins.get(name)

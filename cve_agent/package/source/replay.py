@@ -58,7 +58,7 @@ def _run(tree: Tree, step: plan.Step, files: PackageFiles) -> None:
         case plan.Enter():
             one_directory(tree, step.directory)
         case plan.ApplyPatch():
-            apply_patch(tree, step, one_directory(tree, step.directory), files.patch(step.file))
+            apply_patch(tree, step, one_directory(tree, step.directory), files)
         case plan.Remove():
             _remove(tree, step)
         case plan.RemoveFound():

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.spec.builtin import DIRECTIVE
+from cve_agent.package.spec.files import as_rpm_unpacks
 from cve_agent.package.spec.macros import Macros
 from cve_agent.package.spec.options import Options, number, parse_options
 from cve_agent.package.spec.plan import ApplyPatch, Engine, Enter, MakeDirectory, Remove, Step, Unpack
@@ -92,14 +93,22 @@ class _Compiler:
         self.macros.define("buildsubdir", name)
         target, at = glob.escape(normal), (self.line, self.text)
         steps: list[Step] = [] if options.has("D") else [Remove(*at, (target,))]
-        steps += [Unpack(*at, self._file("source", digits), ".") for digits in options.all("b")]
+        steps += [step for digits in options.all("b") for step in self._unpack(digits, ".")]
         if options.has("cC"):
             steps.append(MakeDirectory(*at, target))
         if not options.has("T"):
             into = target if options.has("cC") else "."
-            steps.append(Unpack(*at, self._file("source", "0"), into, strip_single_top=options.has("C")))
+            steps += self._unpack("0", into, strip_single_top=options.has("C"))
         steps.append(Enter(*at, target))
-        return steps + [Unpack(*at, self._file("source", digits), target) for digits in options.all("a")]
+        return steps + [step for digits in options.all("a") for step in self._unpack(digits, target)]
+
+    def _unpack(self, digits: str, directory: str, *, strip_single_top: bool = False) -> list[Step]:
+        file = self._file("source", digits)
+        if strip_single_top and file.endswith(".gem"):
+            raise Unsupported("%setup -C of a gem is not modelled")
+        return as_rpm_unpacks(
+            Unpack(self.line, self.text, file, directory, strip_single_top=strip_single_top)
+        )
 
     def _fuzz(self, options: Options) -> int:
         if not set(self.macros.value("_default_patch_flags").split()) <= _USUAL_FLAGS:

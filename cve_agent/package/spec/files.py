@@ -1,12 +1,13 @@
 """The shell commands that copy, move, link, remove and unpack."""
 
+import glob
 import posixpath
 import re
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.spec.options import Options, number, parse_options
 from cve_agent.package.spec.place import Place
-from cve_agent.package.spec.plan import Copy, CopyIn, Link, MakeDirectory, Move, Remove, Step, Unpack
+from cve_agent.package.spec.plan import Copy, CopyIn, Link, MakeDirectory, Move, Remove, Step, Taint, Unpack
 from cve_agent.package.spec.unknown import is_known
 from cve_agent.package.spec.words import UNSET, has_wildcard, literal
 
@@ -132,19 +133,31 @@ def _aliased(place: Place, options: Options) -> list[Step]:
     return place.taint(targets) + _written(place, sources, destination)
 
 
-def _unpack(place: Place, archive: str | None, directory: str, strip: int = 0) -> list[Step]:
+def as_rpm_unpacks(step: Unpack) -> list[Step]:
+    """Beside a gem's directory rpm writes a gemspec, which only Ruby can make."""
+    if not step.file.endswith(".gem"):
+        return [step]
+    gemspec = posixpath.normpath(posixpath.join(step.directory, glob.escape(f"{step.file}spec")))
+    return [step, Taint(step.line, step.text, (gemspec,))]
+
+
+def _unpack(
+    place: Place, archive: str | None, directory: str, strip: int = 0, *, by_rpm: bool = False
+) -> list[Step]:
     if not archive:
         raise Unsupported("the archive that it unpacks is not known")
     file = place.source_file(place.known(archive))
-    # An archive from inside the tree is not opened.
-    return [Unpack(*place.at, file, place.path(directory), strip)] if file else place.taint([directory])
+    # An archive from inside the tree is not opened, nor is the outer tar of a gem.
+    if not file or (file.endswith(".gem") and not by_rpm):
+        return place.taint([directory])
+    return as_rpm_unpacks(Unpack(*place.at, file, place.path(directory), strip))
 
 
 def uncompress(place: Place, words: list[str]) -> list[Step]:
     options = parse_options(words, "xv")
     if not options.has("x") or len(options.operands) != 1:
         raise Unsupported("it does more than extract an archive")
-    return _unpack(place, options.operands[0], ".")
+    return _unpack(place, options.operands[0], ".", by_rpm=True)
 
 
 def tar(place: Place, words: list[str], piped: str | None = None) -> list[Step]:

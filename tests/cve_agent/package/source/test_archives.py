@@ -5,9 +5,12 @@ import gzip
 import hashlib
 import io
 import os
+import shutil
+import struct
 import subprocess
 import sys
 import tarfile
+import tracemalloc
 import zipfile
 from dataclasses import replace
 
@@ -16,9 +19,10 @@ import zstandard
 
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.scratch import cache_dir
+from cve_agent.package.source.package import PackageSource
 from cve_agent.services.packaging.lookaside import Lookasides
 from cve_agent.services.packaging.settings import PackagingSettings
-from tests.support.packages import add_source, link, make_package, tarball, tree_of
+from tests.support.packages import add_source, files_below, link, make_package, tarball, tree_of
 from tests.support.server import Reply
 
 FILES = {"a.c": b"caf\xe9\r\n", f"{'d' * 90}/{'ü' * 90}.c": b"long\n", "empty": b""}
@@ -33,7 +37,7 @@ def with_archive(directory, data):
     return checkout
 
 
-@pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz", "zst", "zip"])
+@pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz", "zst", "zip", "gem"])
 def test_every_format_gives_the_same_bytes(tmp_path, compression):
     assert tree_of(make_package(tmp_path, FILES, compression=compression)) == FILES
 
@@ -228,3 +232,58 @@ def test_a_bomb_is_refused_within_a_gigabyte(tmp_path, bomb, cause):
     done = subprocess.run([sys.executable, "-c", capped, *arguments], capture_output=True, text=True)
 
     assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("gem"), reason="RubyGems is not installed")
+def test_a_gem_gives_what_rubygems_unpacks(tmp_path):
+    files = {"lib/a.rb": "1\n", "./b.rb": "2\n", "hard.rb": link("lib/a.rb", tarfile.LNKTYPE)}
+    checkout = make_package(tmp_path / "package", files, compression="gem")
+    subprocess.run(["gem", "unpack", checkout.directory / "quill-1.0.gem"], cwd=tmp_path, check=True)
+
+    assert tree_of(checkout) == files_below(tmp_path / "quill-1.0")
+
+
+@pytest.mark.parametrize(
+    ("prep", "path", "gemspec"),
+    [("%setup", "a.c", "../quill-1.0.gemspec"), ("%setup -c", "quill-1.0/a.c", "quill-1.0.gemspec")],
+)
+def test_the_gemspec_that_rpm_writes_beside_a_gem_is_unknown(tmp_path, prep, path, gemspec):
+    with PackageSource(make_package(tmp_path, FILES, compression="gem", prep=prep)) as source:
+        assert (source.read(path).data, source.taint(path)) == (FILES["a.c"], None)
+        assert "may change it" in source.taint(gemspec)
+
+
+def test_tar_does_not_reach_the_files_of_a_gem(tmp_path):
+    checkout = make_package(
+        tmp_path, FILES, compression="gem", prep="%setup\nmkdir raw\ntar xf %{SOURCE0} -C raw"
+    )
+
+    with PackageSource(checkout) as source:
+        assert source.paths() == sorted(FILES) and source.taint("raw/data.tar.gz")
+
+
+def test_a_gem_without_its_inner_archive_is_named(tmp_path):
+    checkout = make_package(tmp_path, FILES, compression="gem")
+    (tmp_path / "sources").unlink()
+    add_source(tmp_path, "quill-1.0.gem", tarball(FILES, compression=""))
+
+    with pytest.raises(CollectionError, match=r"quill-1\.0\.gem is a gem without a data\.tar\.gz"):
+        tree_of(checkout)
+
+
+def test_a_zip_that_understates_its_members_is_refused_before_they_are_loaded(tmp_path):
+    data = tarball({"a": ""}, compression="zip")
+    start, end = data.index(b"PK\1\2"), data.index(b"PK\5\6")
+    directory = data[start:end] * 50_000
+    record = struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 1, 1, len(directory), start, 0)
+    checkout = with_archive(tmp_path, data[:start] + directory + record)
+
+    tracemalloc.start()
+    try:
+        with pytest.raises(CollectionError, match="more than 10000 members"):
+            tree_of(checkout, source={"max_members": 10_000})
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+    assert peak < 8 * MIB

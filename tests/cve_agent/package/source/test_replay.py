@@ -13,7 +13,20 @@ from hypothesis import strategies as st
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.source.tree import File
-from tests.support.packages import add_source, link, make_package, rpmbuild_tree, tarball, tree_of
+from cve_agent.remedies.backport.outcome import Declined
+from tests.support import mail
+from tests.support.packages import (
+    add_source,
+    link,
+    make_fix,
+    make_package,
+    make_patch,
+    outcome_of,
+    rpmbuild_tree,
+    tarball,
+    tree_of,
+    write_change,
+)
 
 TEXT = "".join(f"line {number}\n" for number in range(40))
 FILES = {
@@ -176,3 +189,77 @@ def test_a_search_for_a_word_applies_no_patch(tmp_path):
         file = source.tree().file("quill-1.0/a.c")
 
         assert [file.may_hold(word) for word in (b"line 39", b"and added", b"absent")] == [True, True, False]
+
+
+@pytest.mark.parametrize("backend", ["patch", "git"])
+@pytest.mark.parametrize(
+    "patch",
+    [
+        changing("a.c", 5, TEXT.replace("line 4", "other")),
+        diff("a.c", TEXT[: TEXT.index("line 9")], TEXT[: TEXT.index("line 9")] + "at the end\n"),
+        diff("a.c", TEXT[TEXT.index("line 9") :], "at the start\n" + TEXT[TEXT.index("line 9") :]),
+        "--- /dev/null\n+++ b/a.c\n@@ -0,0 +1 @@\n+made\n",
+    ],
+    ids=["context", "end", "start", "exists"],
+)
+def test_a_patch_that_would_fail_the_build_is_named_and_remembered(tmp_path, backend, patch):
+    checkout = make_package(
+        tmp_path, FILES, patches={"old.patch": patch}, prep=f"%autosetup -p1 -S {backend}"
+    )
+
+    with PackageSource(checkout) as source:
+        assert not source.files.failed_patches
+        source.scan(max_bytes=10_000, max_members=100, max_file_bytes=10_000)
+        (failure,) = source.files.failed_patches
+
+    assert "old.patch does not apply to a.c" in failure
+    assert not shutil.which("rpmbuild") or rpmbuild_tree(tmp_path) is None
+
+
+def test_a_patch_to_a_missing_file_is_named(tmp_path):
+    with PackageSource(make_package(tmp_path, FILES, patches={"old.patch": changing("z.c", 5)})) as source:
+        assert "old.patch does not apply to z.c: it is missing" in source.taint("z.c")
+
+
+def test_git_am_decodes_a_downstream_patch(tmp_path):
+    after = TEXT.replace("line 5\n", "a = b\n")
+    patches = {"mail.patch": mail.encoded(make_patch({"a.c": TEXT}, {"a.c": after}))}
+    checkout = make_package(tmp_path, FILES, patches=patches, prep="%autosetup -S git_am")
+
+    assert tree_of(checkout)["a.c"].decode() == after
+
+
+@pytest.mark.skipif(not shutil.which("rpmbuild"), reason="rpm is not installed")
+@pytest.mark.parametrize("backend", ["git", "git_am"])
+@pytest.mark.parametrize(
+    ("place", "rule", "ending"),
+    [
+        ("", "* text=auto", "\n"),
+        ("", "* text=auto", "\r\n"),
+        ("", "*.c text eol=crlf", "\n"),
+        ("src/", "*.c eol=crlf", "\r\n"),
+        ("src/", "b.c ident", "\n"),
+        ("", "*.c filter=other\n*.bat eol=crlf", "\n"),
+    ],
+)
+def test_gitattributes_act_as_in_the_build(tmp_path, backend, place, rule, ending):
+    old, new = {"src/b.c": TEXT + "$Id$\n"}, {"src/b.c": TEXT.replace("line 5\n", "five\n") + "$Id$\n"}
+    files = {"src/b.c": old["src/b.c"].replace("\n", ending), f"{place}.gitattributes": f"{rule}\n"}
+    prep = f"%autosetup -p1 -S {backend}"
+    carrying = make_package(
+        tmp_path / "carrying", files, patches={"p.patch": make_patch(old, new)}, prep=prep
+    )
+    lacking = make_package(tmp_path / "lacking", files, prep=prep)
+
+    assert tree_of(carrying)["src/b.c"] == rpmbuild_tree(carrying.directory)["quill-1.0/src/b.c"]
+    outcome = outcome_of(lacking, make_fix(old, new))
+    if not isinstance(outcome, Declined):
+        write_change(lacking, outcome)
+        assert rpmbuild_tree(lacking.directory) == rpmbuild_tree(carrying.directory)
+
+
+def test_a_specs_own_git_apply_under_converting_attributes_is_not_guessed(tmp_path):
+    files, patches = FILES | {".gitattributes": "* eol=crlf\n"}, {"p.patch": changing("a.c", 5)}
+
+    with pytest.raises(Unsupported, match=r"depends on \.gitattributes"):
+        tree_of(make_package(tmp_path, files, patches=patches, prep="%setup\ngit apply %{PATCH1}"))
