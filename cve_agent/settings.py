@@ -30,21 +30,22 @@ class LimitSettings(Section):
 
 
 class Settings(Section):
-    jira: JiraSettings = Field(default_factory=JiraSettings)
-    pulp: PulpSettings = Field(default_factory=PulpSettings)
-    packaging: PackagingSettings = Field(default_factory=PackagingSettings)
-    forges: ForgeSettings = Field(default_factory=ForgeSettings)
-    discovery: DiscoverySettings = Field(default_factory=DiscoverySettings)
-    build: BuildSettings = Field(default_factory=BuildSettings)
-    source: SourceSettings = Field(default_factory=SourceSettings)
-    backport: BackportSettings = Field(default_factory=BackportSettings)
+    # Defaults need no validation, and building a validator for each section is a tenth of a short command.
+    jira: JiraSettings = Field(default_factory=JiraSettings.model_construct)
+    pulp: PulpSettings = Field(default_factory=PulpSettings.model_construct)
+    packaging: PackagingSettings = Field(default_factory=PackagingSettings.model_construct)
+    forges: ForgeSettings = Field(default_factory=ForgeSettings.model_construct)
+    discovery: DiscoverySettings = Field(default_factory=DiscoverySettings.model_construct)
+    build: BuildSettings = Field(default_factory=BuildSettings.model_construct)
+    source: SourceSettings = Field(default_factory=SourceSettings.model_construct)
+    backport: BackportSettings = Field(default_factory=BackportSettings.model_construct)
     model: ModelSettings | None = None
-    investigation: InvestigationSettings = Field(default_factory=InvestigationSettings)
-    workqueue: WorkqueueSettings = Field(default_factory=WorkqueueSettings)
-    feeds: FeedSettings = Field(default_factory=FeedSettings)
-    triage: TriageSettings = Field(default_factory=TriageSettings)
-    retry: RetrySettings = Field(default_factory=RetrySettings)
-    limits: LimitSettings = Field(default_factory=LimitSettings)
+    investigation: InvestigationSettings = Field(default_factory=InvestigationSettings.model_construct)
+    workqueue: WorkqueueSettings = Field(default_factory=WorkqueueSettings.model_construct)
+    feeds: FeedSettings = Field(default_factory=FeedSettings.model_construct)
+    triage: TriageSettings = Field(default_factory=TriageSettings.model_construct)
+    retry: RetrySettings = Field(default_factory=RetrySettings.model_construct)
+    limits: LimitSettings = Field(default_factory=LimitSettings.model_construct)
 
     def deciding(self) -> dict[str, object]:
         """The sections that can change an answer. The rest say how a run works, or where its writes go."""

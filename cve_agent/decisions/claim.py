@@ -1,15 +1,25 @@
 """What the trusted parts of a ticket claim: that the package is affected, and which commits fix it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from __future__ import annotations
 
-from cve_agent.base.nvr import Nvr
-from cve_agent.decisions.link_roles import LinkRoles, link_roles
-from cve_agent.services.forges.settings import ForgeSettings
-from cve_agent.services.tickets.analysis import Analysis
-from cve_agent.services.tickets.settings import JiraSettings
-from cve_agent.services.tickets.subject import Subject
-from cve_agent.services.tickets.ticket import Ticket
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cve_agent.services.forges.links import Link
+    from cve_agent.services.tickets.analysis import Analysis
+
+
+@dataclass(frozen=True)
+class LinkRoles:
+    fixes: tuple[Link, ...] = ()
+    """Everything under a fix label. One with a `refusal` refuses the whole fix."""
+    others: tuple[Link, ...] = ()
+    """Links to changes whose role is not stated exactly. The fix may or may not need them."""
+    gap: str | None = None
+    """Why finding `fixes` present would not prove the whole fix of this CVE."""
+    reservations: tuple[str, ...] = ()
+    """What the analysis says around `fixes` that a reviewer must weigh."""
 
 
 @dataclass(frozen=True)
@@ -41,66 +51,3 @@ class Claim:
     @property
     def fixed_in(self) -> list[str]:
         return self.trusted.fixed_in if self.trusted else []
-
-
-def claim_of(
-    ticket: Ticket,
-    subject: Subject,
-    analysis: Analysis | None,
-    built: Nvr | None,
-    streams: Sequence[str],
-    jira: JiraSettings,
-    forges: ForgeSettings,
-) -> Claim:
-    """`streams` are the release streams that the inspected tree serves."""
-    cves = tuple(subject.cves)
-    # `fedora-all` stands for every maintained release, of which the tree is one.
-    is_wider = subject.stream in {f"{stream.rpartition('-')[0]}-all" for stream in streams} - set(streams)
-    wrong = _wrong_subject(subject, [*streams, subject.stream] if is_wider else streams)
-    if len(cves) != 1:
-        return Claim(cves, f"the ticket covers {len(cves)} CVEs, and one fix may not settle them all", wrong)
-    doubt = _distrust(analysis, cves[0], jira)
-    trusted = None if doubt else analysis
-    says_affected = trusted is not None and trusted.asserts_affected(jira.affected_pattern)
-    if trusted and not says_affected:
-        doubt = "the analysis does not say that the package is affected"
-    elif trusted:
-        doubt = trusted.staleness(built) if built else "no published build confirms the analysis"
-    return Claim(
-        cves,
-        doubt=None if ticket.affected else doubt,
-        wrong_subject=wrong,
-        wider_subject=f"the ticket is for {subject.stream}, not {streams[0]} alone" if is_wider else None,
-        listed=tuple(ticket.fixes),
-        roles=link_roles(trusted.block, cves[0], jira.fix_labels, forges)
-        if trusted and not ticket.fixes
-        else LinkRoles(),
-        components=tuple(ticket.affected_components),
-        trusted=trusted,
-        says_affected=says_affected or bool(trusted and trusted.leans_affected),
-    )
-
-
-def _wrong_subject(subject: Subject, streams: Sequence[str | None]) -> str | None:
-    if not subject.package or not subject.cves:
-        missing = "CVE" if subject.package else "package"
-        return f"the ticket names no {missing}; word its summary as `CVE-ID package: flaw`"
-    if subject.module:
-        return f"the ticket is for the module stream {subject.module}, and this tree is not modular"
-    if subject.stream and subject.stream not in streams:
-        return (
-            f"the ticket is for the release stream {subject.stream}, and this tree is {streams[0]};"
-            " if it serves that stream too, add it to build.streams"
-        )
-    return subject.doubt
-
-
-def _distrust(analysis: Analysis | None, cve: str, jira: JiraSettings) -> str | None:
-    if analysis is None:
-        return "nothing on the ticket says that the package is affected"
-    if not analysis.comment.trusted:
-        unset = "" if jira.analysis_authors else ", which is not set"
-        return f"the analysis block was not written by one of jira.analysis_authors{unset}"
-    if not analysis.covers(cve):
-        return f"the analysis block is not about {cve}"
-    return None

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from cve_agent.base.files import digest_of
-from cve_agent.decisions.claim import Claim, claim_of
+from cve_agent.decisions.claim import Claim
+from cve_agent.decisions.ticket_claim import claim_of
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.spec.profiles import streams_of
 from cve_agent.package.spec.settings import BuildSettings

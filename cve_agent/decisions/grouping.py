@@ -4,15 +4,11 @@ from collections.abc import Mapping
 
 from cve_agent.decisions.claim import Claim
 from cve_agent.decisions.facts import subject_in
+from cve_agent.decisions.options import joins_group
 from cve_agent.decisions.verdicts import sentence, with_outcome
 from cve_agent.remedies.backport.outcome import Change, Outcome
 from cve_agent.result import BackportReport, InvestigationResult, Verdict
 from cve_agent.services.tickets.ticket import Ticket
-
-
-def joins_group(result: InvestigationResult) -> bool:
-    """A fix that does not fit alone may fit on top of another, so its writes wait for the group too."""
-    return bool(result.backport and (result.file_actions or result.backport.head_start))
 
 
 def is_stacked(result: InvestigationResult, claim: Claim) -> bool:

@@ -11,6 +11,7 @@ from itertools import takewhile
 from typing import Literal
 
 from cve_agent.base.identifiers import CVE_ID, cve_ids
+from cve_agent.decisions.claim import LinkRoles
 from cve_agent.services.forges.links import Link, branch_tag, distinct, without_branch_tags
 from cve_agent.services.forges.mentions import MASK, Mention, masked_mentions
 from cve_agent.services.forges.settings import ForgeSettings
@@ -26,18 +27,6 @@ _PART = re.compile(r"(?:part\s*([0-9]{1,3})|([0-9]{1,3})(?=\s*(?:of|/)))(?:\s*(?
 _FILLER = re.compile(r"[0-9]+|[\s,#*_()\[\]]|(?<=[\w\s])-(?=[\w\s])")
 # What may stand between links without saying anything.
 _SEPARATORS = re.compile(r"(?:[\s,;:.&+|<>()\[\]`\"']|\band\b)*")
-
-
-@dataclass(frozen=True)
-class LinkRoles:
-    fixes: tuple[Link, ...] = ()
-    """Everything under a fix label. One with a `refusal` refuses the whole fix."""
-    others: tuple[Link, ...] = ()
-    """Links to changes whose role is not stated exactly. The fix may or may not need them."""
-    gap: str | None = None
-    """Why finding `fixes` present would not prove the whole fix of this CVE."""
-    reservations: tuple[str, ...] = ()
-    """What the analysis says around `fixes` that a reviewer must weigh."""
 
 
 @dataclass(frozen=True)

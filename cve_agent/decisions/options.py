@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from cve_agent.decisions.grouping import joins_group
 from cve_agent.result import InvestigationResult
 
 DEFAULT_WORKERS = 4
 MAX_WORKERS = 64
+
+
+def joins_group(result: InvestigationResult) -> bool:
+    """A fix that does not fit alone may fit on top of another, so its writes wait for the group too."""
+    return bool(result.backport and (result.file_actions or result.backport.head_start))
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,6 @@ from cve_agent.base.identifiers import cve_ids
 from cve_agent.remedies.upstream.commit import Commit
 from cve_agent.result import CollectionRecord, Evidence, record
 from cve_agent.services.forges.fix import PatchRef, is_url
-from cve_agent.services.forges.links import Link, parse_link
-from cve_agent.services.forges.release_line import for_version
 
 if TYPE_CHECKING:
     from cve_agent.decisions.claim import Claim
@@ -24,6 +22,7 @@ if TYPE_CHECKING:
     from cve_agent.remedies.upstream.outcome import Discovered
     from cve_agent.remedies.upstream.settings import DiscoverySettings
     from cve_agent.services.forges.interface import Taken
+    from cve_agent.services.forges.links import Link
     from cve_agent.services.forges.settings import ForgeSettings
 
 Voucher = Literal["operator", "analysis", "discovery", "model"]
@@ -100,6 +99,8 @@ def nominate(
         if claim.listed:
             return operators(claim.listed, forges)
         if claim.roles.fixes:
+            from cve_agent.services.forges.release_line import for_version
+
             links = for_version(claim.roles.fixes, origin.version) if origin.version else claim.roles.fixes
             caveats = [f"Not included: the analysis also links {i.url}" for i in claim.roles.others]
             caveats += [f"Check the fix: {doubt}." for doubt in claim.roles.reservations]
@@ -124,7 +125,7 @@ def unsearched(origin: Origin, search: Discovered | None) -> str | None:
 
 
 def operators(places: Sequence[str], forges: ForgeSettings) -> Nomination:
-    links = tuple(parse_link(place, forges) for place in places if is_url(place))
+    links = tuple(_link(place, forges) for place in places if is_url(place))
     return Nomination("operator", tuple(places), links)
 
 
@@ -159,7 +160,7 @@ def cited(links: Sequence[Link]) -> Nomination:
 
 def cited_at(urls: Sequence[str], forges: ForgeSettings) -> Nomination | NoFix:
     try:
-        return cited([parse_link(url, forges) for url in urls])
+        return cited([_link(url, forges) for url in urls])
     except Unsupported as refusal:
         return NoFix(str(refusal))
 
@@ -258,6 +259,13 @@ def _vouched(nomination: Nomination) -> tuple[Evidence, ...]:
 
 def _not_included(follow_ups: Sequence[Evidence]) -> tuple[str, ...]:
     return tuple(f"Not included: {item.detail} {item.url or ''}".strip() for item in follow_ups)
+
+
+def _link(url: str, forges: ForgeSettings) -> Link:
+    # Imported here, because a backport of local files would spend a tenth of its time on loading the forges.
+    from cve_agent.services.forges.links import parse_link
+
+    return parse_link(url, forges)
 
 
 def _urls(links: Sequence[Link]) -> tuple[str, ...]:

@@ -45,7 +45,7 @@ class EmbeddingSettings(Section):
 class TriageSettings(Section):
     data_dir: Path | None = None
     """The folder of the knowledge base. Default: the user's data folder. `--data-dir` overrides it."""
-    embedding: EmbeddingSettings = Field(default_factory=EmbeddingSettings)
+    embedding: EmbeddingSettings = Field(default_factory=EmbeddingSettings.model_construct)
     """The model behind semantic search. Changing it re-embeds at the next `ingest` or `sync`."""
     embargoed: list[_CveId] = []
     """CVE ids that stay on this machine. A ticket that names one is embargoed."""

@@ -40,7 +40,7 @@ class JiraSettings(Section):
     """The labels under which an analysis block gives the fix. No other wording makes a link the fix."""
     embargo_levels: list[str] = ["Embargoed Security Issue"]
     """Security levels that mark an embargo, besides any whose name starts with "Embargo"."""
-    fields: JiraFields = Field(default_factory=JiraFields)
+    fields: JiraFields = Field(default_factory=JiraFields.model_construct)
     timeout: float = Field(default=30, gt=0)
     """Seconds to wait for an answer."""
 

@@ -1,7 +1,7 @@
 import pytest
 
 from cve_agent.base.nvr import Nvr
-from cve_agent.decisions.claim import claim_of
+from cve_agent.decisions.ticket_claim import claim_of
 from cve_agent.package.spec.profiles import streams_of
 from cve_agent.services.tickets.analysis import find_analysis
 from cve_agent.services.tickets.subject import Subject

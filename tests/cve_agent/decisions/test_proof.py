@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 from cve_agent.decisions.build_match import NO_BUILDS, BuildMatch
-from cve_agent.decisions.claim import Claim
+from cve_agent.decisions.claim import Claim, LinkRoles
 from cve_agent.decisions.fitting import fit_fix
-from cve_agent.decisions.link_roles import LinkRoles
 from cve_agent.decisions.patch_refs import ref_of
 from cve_agent.decisions.proof import Inspection, Proof, prove
 from cve_agent.decisions.verdicts import by_proof, embargoed
