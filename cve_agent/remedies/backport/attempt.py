@@ -19,6 +19,7 @@ from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment
 from cve_agent.remedies.backport.check import assess_on, doubt_about
 from cve_agent.remedies.backport.explain import head_start, listed
+from cve_agent.remedies.backport.includes import with_includes
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Request
 from cve_agent.remedies.backport.patch_file import PatchFile, proven_patch
 from cve_agent.remedies.backport.patch_point import PatchPoint, later_steps, taint_of, with_changes
@@ -167,11 +168,17 @@ def _guarded(
     findings = check_fix_names(fits, "source")
     if findings.problems:
         raise Unsupported(f"the fix applies, but {listed(findings.problems, '; ')}")
-    if request.adapt and (lacking := check_fix_names(fits, "test").problems):
-        reason = f"the fix's tests need what this release lacks ({lacking[0]})"
+    includes = findings.includes
+    if request.adapt and (tests := check_fix_names(fits, "test")).problems:
+        reason = f"the fix's tests need what this release lacks ({tests.problems[0]})"
         fits = fit_series(point.overlays[0], commits, found.layout, tolerant=True, without_tests=reason)
+    elif request.adapt:
+        includes |= tests.includes
+    elif includes:
+        lacking = [f"{path} needs {b', '.join(headers).decode()}" for path, headers in includes.items()]
+        raise Unsupported(f"the fix applies, but {listed(lacking, '; ')}, which it does not include")
     _check_left_out_files(fits)
-    return fits, findings.caveats
+    return with_includes(fits, includes), findings.caveats
 
 
 def _check_left_out_files(fits: list[CommitFit]) -> None:

@@ -26,7 +26,7 @@ def check_names(project: Project, path: str, findings: Findings) -> None:
             uses = [node for node in nodes if chunk.row(node) in added and not declares(node)]
             problems = (_unexcused(project, path, chunk, use, findings) for use in uses[:20])
             if name and (problem := next(filter(None, problems), None)):
-                findings.problems.append(f"{path} would use `{name.decode(errors='replace')}`, {problem}")
+                findings.lacks(path, name, problem)
         for node in descendants(chunk.root):
             if node.type == "preproc_include" and chunk.row(node) in added:
                 _check_include(project, path, text_of(node.child_by_field_name("path")), findings)
@@ -240,4 +240,4 @@ def _check_macro_body(project: Project, path: str, chunk: Chunk, body: Node, fin
             if name not in parameters and (
                 problem := _global_problem(project, path, name, None, False, findings)
             ):
-                findings.problems.append(f"{path} would use `{name.decode()}`, {problem}")
+                findings.lacks(path, name, problem)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from cve_agent.package.roles import Role, role_of
+from cve_agent.package.roles import Role
 from cve_agent.package.syntax.languages import suffix_of
 from cve_agent.remedies.backport.guard.c_callers import check_callers
 from cve_agent.remedies.backport.guard.c_chunks import is_c
@@ -27,9 +27,8 @@ def check_fix_names(commits: Sequence[CommitFit], role: Role) -> Findings:
     patched = Patched(commits)
     project = Project(patched)
     findings = Findings()
-    for path in patched.added:
-        if role_of(path) != role:
-            continue
+    files = (file for commit in commits for file in commit.files if file.role == role and not file.left_out)
+    for path in dict.fromkeys(change.path for file in files for change in file.changes):
         if is_c(path):
             check_names(project, path, findings)
             check_callers(project, path, findings)
@@ -37,7 +36,9 @@ def check_fix_names(commits: Sequence[CommitFit], role: Role) -> Findings:
             check_scoped_names(patched, path, language, findings)
         elif patched.added[path]:
             _check_without_grammar(patched, path, findings)
-    return Findings(list(dict.fromkeys(findings.problems)), list(dict.fromkeys(findings.caveats)))
+    findings.problems = list(dict.fromkeys(findings.problems))
+    findings.caveats = list(dict.fromkeys(findings.caveats))
+    return findings
 
 
 def _check_without_grammar(patched: Patched, path: str, findings: Findings) -> None:
@@ -61,5 +62,5 @@ def _check_without_grammar(patched: Patched, path: str, findings: Findings) -> N
             or any(re.search(defining, line) for line in fix_lines)
             or patched.anywhere(name, bool)
         ):
-            findings.problems.append(f"{path} would use `{name.decode()}`, which this release lacks")
+            findings.lacks(path, name, "which this release lacks")
     findings.caveats.append(f"there is no grammar for {path}, so its names were checked only as words")

@@ -15,6 +15,14 @@ _MAX_SEARCHED_BYTES = 16 << 20
 class Findings:
     problems: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+    missing: dict[bytes, str] = field(default_factory=dict)
+    """Each name that the release lacks, with the path that would use it."""
+    includes: dict[str, list[bytes]] = field(default_factory=dict)
+    """By path, the standard headers to add, such as `<stdint.h>`. These are no problems."""
+
+    def lacks(self, path: str, name: bytes, why: str) -> None:
+        self.problems.append(f"{path} would use `{name.decode(errors='replace')}`, {why}")
+        self.missing.setdefault(name, path)
 
 
 class Patched:

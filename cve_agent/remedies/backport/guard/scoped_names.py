@@ -93,10 +93,7 @@ def check_scoped_names(patched: Patched, path: str, language: Language, findings
     file = _load(patched, path, language)
     for name, nodes in file.names.items():
         if not all(_is_provided(file, node) for node in nodes if file.is_added(node)):
-            findings.problems.append(
-                f"{path} would use `{name.decode(errors='replace')}`, which this release does not"
-                " provide there"
-            )
+            findings.lacks(path, name, "which this release does not provide there")
 
 
 def _load(patched: Patched, path: str, language: Language) -> _File:
