@@ -21,18 +21,19 @@ def shortfall(preamble: bytes, files: Sequence[FileDiff]) -> str | None:
         return None
     # Backwards, so that the paths that end alike sort together.
     ends = sorted((f"/{diff.new_path or diff.old_path}"[::-1], index) for index, diff in enumerate(files))
+    changed = [_changed(diff) for diff in files]
     absent = []
     for name, count in entries:
         end = _ending(name)[::-1]
         first = bisect_left(ends, (end, 0))
-        matches = [files[index] for path, index in ends[first : first + 2] if path.startswith(end)]
+        matches = [index for path, index in ends[first : first + 2] if path.startswith(end)]
         absent += [] if matches else [name]
-        if len(matches) == 1 and not matches[0].obstacle and (held := _changed(matches[0])) < count:
+        if len(matches) == 1 and not files[matches[0]].obstacle and (held := changed[matches[0]]) < count:
             return f"its diffstat counts {count} changed lines in {name[:200]!r}, but its diff has {held}"
     if len(files) < len(entries):
         which = f"; {absent[0][:200]!r} is missing" if absent else ""
         return f"its diffstat lists {len(entries)} files, but its diff has {len(files)}{which}"
-    listed, held = sum(count for _, count in entries), sum(map(_changed, files))
+    listed, held = sum(count for _, count in entries), sum(changed)
     if held < listed and all(diff.obstacle in (None, BINARY) for diff in files):
         return f"its diffstat counts {listed} changed lines, but its diff has {held}"
     return None

@@ -29,6 +29,7 @@ _DIFF = re.compile(rb"^(?:diff -|@@ -\d)", re.MULTILINE)
 _MAX_DEPTH = 4
 # The library takes time in proportion to the lines times the depth of the parts.
 _MAX_MULTIPARTS = 20
+_MAX_PARTS = 1000
 _MAX_MIME_HEADER = 2000
 
 
@@ -133,7 +134,9 @@ def _decoded(headers: bytes, body: bytes) -> tuple[bytes, list[bytes]]:
     if nested > _MAX_MULTIPARTS or any(len(value) > _MAX_MIME_HEADER for value in types):
         raise Unsupported("a mail's MIME structure is too large")
     parts, charset = [], None
-    for part in message_from_bytes(text).walk():
+    for count, part in enumerate(message_from_bytes(text).walk()):
+        if count > _MAX_PARTS:
+            raise Unsupported(f"a mail has more than {_MAX_PARTS} parts")
         data = part.get_payload(decode=True)
         if any(isinstance(defect, damage) for defect in part.defects):
             raise Unsupported("a mail is cut short, or its MIME encoding is damaged")
