@@ -1,9 +1,10 @@
-"""Tells source from what may be left out of a fix. In doubt a file is source."""
+"""A role by path alone, for callers that do not ask `shipping.roles.Roles` yet."""
 
 import re
-from typing import Literal
 
-Role = Literal["source", "test", "documentation"]
+from cve_agent.package.shipping.names import Role
+
+__all__ = ["Role", "role_of"]
 
 _TEST = re.compile(
     r"(^|/)(tests?|testsuites?|regress|regression|unittests?|testdata|test-data|testcases|__tests__"

@@ -1,5 +1,6 @@
 """What a package's spec, manifests and SBOM say of it as a whole, read once for all the names of a ticket."""
 
+import posixpath
 import re
 from dataclasses import replace
 from functools import cached_property
@@ -7,11 +8,14 @@ from functools import cached_property
 from cve_agent.base.component import Component
 from cve_agent.package.components import manifests
 from cve_agent.package.components.manifests import Declared
-from cve_agent.package.roles import role_of
+from cve_agent.package.patches.diff import strip_path
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.sbom.spdx import Entry
+from cve_agent.package.shipping.files import PreparedFiles
+from cve_agent.package.shipping.roles import Role, Roles
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.plan import ApplyPatch
+from cve_agent.package.spec.scripts import scripts_of
 
 _MODULE = re.compile(rb'(?m)^module\s+"?([^\s"]+)')
 _BUILD_FILE = re.compile(
@@ -31,6 +35,15 @@ class Contents:
         self.source = source
         self.sbom = sbom
         self.built_nvr = built_nvr
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(PreparedFiles(self.source), scripts_of(self.source.spec))
+
+    def role_in_build_directory(self, path: str) -> Role:
+        """For a path from the build directory, as those of steps and trees are."""
+        inner = posixpath.relpath(f"/{path}", f"/{self.source.spec.builds[0].source_directory}")
+        return self.roles.of(inner + "/" * path.endswith("/"))
 
     @cached_property
     def listed(self) -> list[tuple[Component, Entry]]:
@@ -96,8 +109,13 @@ class Contents:
         """A downstream patch that changes code in a directory of this name, or anywhere for ""."""
         for step in self.patches:
             patch = self.source.files.patch(step.file)
-            paths = [f"{step.directory}/{file.new_path or file.old_path}" for file in patch.files]
-            code = (path for path in paths if role_of(path) == "source" and not _BUILD_FILE.search(path))
+            names = (file.new_path or file.old_path or "" for file in patch.files)
+            paths = [f"{step.directory}/{strip_path(name, step.strip) or name}" for name in names]
+            code = (
+                path
+                for path in paths
+                if not _BUILD_FILE.search(path) and self.role_in_build_directory(path) == "source"
+            )
             if patch.hides_diff or any(directory in path for path in code):
                 return step.file
         return None

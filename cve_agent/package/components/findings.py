@@ -12,8 +12,8 @@ from cve_agent.package.components.copies import Copy
 from cve_agent.package.components.manifests import Declared
 from cve_agent.package.components.names import GO_STANDARD_LIBRARY, Names
 from cve_agent.package.components.search import Mentions
-from cve_agent.package.roles import role_of
 from cve_agent.package.sbom.spdx import Entry
+from cve_agent.package.shipping.roles import Role
 
 _SNAPSHOT_RELEASE = re.compile(
     r"git|svn|hg|cvs|bzr|snap|alpha|beta|pre|dev|rc|[0-9]{8}|\.[ab][0-9]", re.IGNORECASE
@@ -242,7 +242,7 @@ class Findings:
         """The folders and files that bear its name, and that no manifest gives a version for."""
         places: dict[str, str] = {}
         for path in self.contents.source.paths() if not self._is_go_itself else ():
-            if not self.names.in_text(path) or not _may_ship(path):
+            if not self.names.in_text(path) or not _may_ship(path, self.contents.roles.of(path)):
                 continue
             if self.is_package and not _THIRD_PARTY.search(path):
                 continue
@@ -269,9 +269,8 @@ class Findings:
         return None
 
 
-def _may_ship(path: str) -> bool:
+def _may_ship(path: str, role: Role) -> bool:
     """A manual's scripts are installed with it. Type declarations hold no code."""
-    role = role_of(path)
     return (role == "source" and "/@types/" not in path) or (role == "documentation" and path.endswith(".js"))
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.http import MIB
+from cve_agent.package.components.contents import Contents
 from cve_agent.package.components.names import Names
-from cve_agent.package.roles import role_of
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.source.tree import Directory
 from cve_agent.package.spec.plan import Unpack
@@ -41,30 +41,31 @@ class Search:
     blind_spots: list[str] = field(default_factory=list)
 
 
-def search(source: PackageSource, wanted: Sequence[Names]) -> Search:
-    found = Search({names: Mentions() for names in wanted}, list(_unknown_steps(source)))
+def search(contents: Contents, wanted: Sequence[Names]) -> Search:
+    found = Search({names: Mentions() for names in wanted}, list(_unknown_steps(contents)))
     budget = MAX_BYTES
-    for path, data in _files(source, found.blind_spots):
+    for path, data in _files(contents, found.blind_spots):
         if (budget := budget - len(data)) < 0:
             found.blind_spots.append("the source is larger than a search covers")
             break
-        if (_PACKED_NAME.search(path) or _PACKED_START.match(data)) and role_of(path) == "source":
+        if (_PACKED_NAME.search(path) or _PACKED_START.match(data)) and contents.roles.of(path) == "source":
             found.blind_spots.append(f"{path} is packed or compiled, and %prep does not unpack it")
         lowered = data.lower()
         for names, mentions in found.mentions.items():
             if names.in_text(path) or names.in_data(lowered):
                 mentions.files.append(path)
-                if _is_generated(path, data):
+                if _is_generated(path, data) and contents.roles.of(path) == "source":
                     mentions.generated.append(path)
     return found
 
 
 def _is_generated(path: str, data: bytes) -> bool:
     is_minified = path.endswith("js") and _LONG_LINE.search(data) is not None
-    return role_of(path) == "source" and (is_minified or posixpath.basename(path) in _UNPARSED_LOCK_FILES)
+    return is_minified or posixpath.basename(path) in _UNPARSED_LOCK_FILES
 
 
-def _files(source: PackageSource, blind_spots: list[str]) -> Iterator[tuple[str, bytes]]:
+def _files(contents: Contents, blind_spots: list[str]) -> Iterator[tuple[str, bytes]]:
+    source = contents.source
     for name in _packaging(source):
         try:
             # An archive is a blind spot by its name, so it need not be downloaded.
@@ -78,7 +79,7 @@ def _files(source: PackageSource, blind_spots: list[str]) -> Iterator[tuple[str,
             file = source.read(path, MAX_FILE_BYTES)
         except Unsupported as error:
             file = None
-            if role_of(path) == "source":
+            if contents.roles.of(path) == "source":
                 blind_spots.append(str(error))
         yield path, file.data if file else b""
 
@@ -93,14 +94,18 @@ def _packaging(source: PackageSource) -> list[str]:
     return sorted(name for name in names if Path(name).suffix not in (".asc", ".sig"))
 
 
-def _unknown_steps(source: PackageSource) -> Iterator[str]:
+def _unknown_steps(contents: Contents) -> Iterator[str]:
     """An edit to a file is no blind spot, as the command is in the spec, which is searched too."""
+    source = contents.source
     trees = [source.tree(index) for index in range(len(source.spec.builds))]
     yield from (tree.opaque for tree in trees if tree.opaque)
     for tree in trees:
         for path, node in [("", tree.root), *tree.root.walk()]:
-            if isinstance(node, Directory) and role_of(f"{path}/") == "source":
-                yield from (f"{why} ({path or '.'}/)" for pattern, why in node.doubts if pattern == "*")
+            doubts = (
+                [why for pattern, why in node.doubts if pattern == "*"] if isinstance(node, Directory) else []
+            )
+            if doubts and contents.role_in_build_directory(f"{path}/") == "source":
+                yield from (f"{why} ({path or '.'}/)" for why in doubts)
     searched = {path for path, _ in trees[0].root.walk()} if trees[1:] else set()
     archives = {
         tuple(each.file for each in build.steps if isinstance(each, Unpack)) for build in source.spec.builds

@@ -87,7 +87,7 @@ def surveys(
     found = [Findings(Names(name), contents) for name in names]
     try:
         foreign = [each.names for each in found if not each.is_package]
-        searched = search(source, foreign) if foreign else None
+        searched = search(contents, foreign) if foreign else None
         return [_survey(name, each, searched) for name, each in zip(names, found, strict=True)]
     except Unsupported as error:
         reason = f"the source cannot be prepared: {error}"

@@ -1,7 +1,9 @@
 """Evaluates a spec for each architecture of the build profile, or refuses with the offending line."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.spec import profiles, syntax
@@ -13,6 +15,7 @@ from cve_agent.package.spec.settings import BuildSettings
 from cve_agent.package.spec.unknown import is_known, refusal, shown
 
 _PATCH_SUFFIXES = (".patch", ".diff")
+_Reader = TypeVar("_Reader", bound=Reader)
 
 
 def evaluate(content: bytes, directory: Path | None, settings: BuildSettings) -> Spec:
@@ -26,7 +29,7 @@ def evaluate_with_readers(
     text = syntax.decode(within_limit(content, "the spec"))
     readers: dict[str, Reader] = {}
     for architecture in profiles.architectures(settings):
-        readers[architecture] = _same_reading(readers, architecture) or Reader(
+        readers[architecture] = same_reading(readers, architecture) or Reader(
             text, directory, settings, architecture
         )
     built = {name: reader for name, reader in readers.items() if _is_built(reader, name)} or readers
@@ -39,7 +42,7 @@ def evaluate_with_readers(
     return Spec(content, directory, settings, tuple(builds.values())), distinct
 
 
-def _same_reading(readers: dict[str, Reader], architecture: str) -> Reader | None:
+def same_reading(readers: Mapping[str, _Reader], architecture: str) -> _Reader | None:
     """An earlier reading that looked at nothing in which this architecture differs."""
     ours = profiles.architecture_macros(architecture)
     for other, reader in readers.items():

@@ -16,7 +16,7 @@ from cve_agent.package.spec.settings import BuildSettings
 from cve_agent.package.spec.tags import TAG, Tags, plain_name
 from cve_agent.package.spec.unknown import PLACEHOLDER, is_known, refusal, shown
 
-_SECTION = re.compile(
+SECTION = re.compile(
     r"%(package|description|prep|generate_buildrequires|conf|build|install|check|clean|files|changelog|end"
     r"|(?:pre|post)(?:un)?(?:trans)?|(?:trans)?(?:file)?trigger(?:pre|post)?(?:in|un)?|verifyscript|sepolicy"
     r"|patchlist|sourcelist)(?=\s|$)",
@@ -137,7 +137,7 @@ class Reader:
             return
         elif include := _INCLUDE.match(line):
             self._include(include[1].strip())
-        elif section := _SECTION.match(line.lstrip() if self._section in _DECLARING[:2] else line):
+        elif section := SECTION.match(line.lstrip() if self._section in _DECLARING[:2] else line):
             self._start_section(section[1].lower(), section.string[section.end() :].strip())
         elif self._section == "prep":
             self._prep_part.append(directives.prep_line(line, self._written, self.macros, self.tags))

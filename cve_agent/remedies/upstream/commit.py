@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cve_agent.base.identifiers import CVE_ID, cve_ids
-from cve_agent.package.roles import role_of
+from cve_agent.package.shipping.names import suggested_role
 
 Mention = Literal["claim", "remark"]
 
@@ -107,8 +107,8 @@ class Commit:
 
 
 def is_source(path: str) -> bool:
-    """False for tests, documentation, news, and build and lock files."""
-    return role_of(path) == "source" and not _ANCILLARY.search(path)
+    """False for tests, documentation, news, and build and lock files. With no tree at hand, it is a guess."""
+    return suggested_role(path) == "source" and not _ANCILLARY.search(path)
 
 
 def _claims(lines: list[str], index: int, match: re.Match[str]) -> bool:

@@ -1,0 +1,1 @@
+"""What the build does with each file, read from build files and the spec. Nothing is run."""
