@@ -62,7 +62,12 @@ PIECES = [
     *(b"new file mode 120000\n", b"deleted file mode 1\n", b"From: ", b"Subject: ", b"Date: ", b"\n---\n"),
     *(mail.SEPARATOR, b">From ", b"=", b"=\n", b"=?utf-8?b?", b"?=", b"--cut\n", b"--cut--\n", b";", b"*0*="),
     *(b"Content-Type: message/rfc822\n\n", b"Content-Type: multipart/mixed; boundary=cut\n\n--cut\n"),
-    *(b"Content-Transfer-Encoding: base64\n", b"Content-Transfer-Encoding: x-uuencode\n", b"; charset*=x''y"),
+    *(
+        b"Content-Transfer-Encoding: base64\n",
+        b"Content-Transfer-Encoding: x-uuencode\n",
+        b"; charset*=idna''y",
+        b"; x*=a; x*0=b",
+    ),
     *(b"[PATCH 1/999]", b"Re: ", b"[", b" | ", b" => ", b"...", b" 1 file changed\n", b" x | 1 +\n"),
 ]
 

@@ -22,6 +22,7 @@ _ENCODED = re.compile(
     rb"|Type:\s*+(?:multipart/|message/|(?:[^\n]|\n[ \t]){0,300}flowed))",
     re.MULTILINE | re.IGNORECASE,
 )
+_STRAY_ENCODING = re.compile(rb"\nContent-Transfer-Encoding:\W*+(?:base64|quoted)", re.IGNORECASE)
 _QUOTED_FROM = re.compile(rb"^>(?=>*+From )", re.MULTILINE)
 _CRLF_HEADER = re.compile(rb"^(?:diff --git|\+\+\+) [^\n]*\r\n", re.MULTILINE)
 _DIFF = re.compile(rb"^(?:diff -|@@ -\d)", re.MULTILINE)
@@ -57,6 +58,8 @@ def read_mails(data: bytes, depth: int = 0) -> Iterator[Mail]:
     data = data.removeprefix(codecs.BOM_UTF8)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise Unsupported("it is saved as UTF-16; save it as UTF-8")
+    if b"\r" in data and b"\n" not in data:
+        raise Unsupported("its lines end in CR alone; save it with LF or CRLF")
     if depth > _MAX_DEPTH:
         raise Unsupported("its mails are nested too deeply")
     if b"\r\n" in data and (_CRLF_HEADER.search(data) or data.count(b"\n") == data.count(b"\r\n")):
@@ -70,7 +73,7 @@ def _split(data: bytes) -> list[bytes]:
     if headers and not data.startswith(b"From ") and _ENCODED.search(headers[1]):
         return [data]  # One saved mail: a separator in it belongs to an attachment.
     starts = [found.start() for found in _SEPARATOR.finditer(data)]
-    if not starts or _DIFF.search(data, 0, starts[0]):
+    if not starts or _DIFF.search(data, 0, starts[0]) or _ENCODED.search(data, 0, starts[0]):
         starts.insert(0, 0)
     return [data[start:end] for start, end in pairwise([*starts, len(data)])]
 
@@ -84,10 +87,14 @@ def _opened(text: bytes, depth: int) -> Iterator[Mail]:
     body = _QUOTED_FROM.sub(b"", body) if archived else body
     encoded = _ENCODED.search(headers)
     if encoded:
-        headers, parts = _decoded(headers, body)
+        try:
+            headers, parts = _decoded(headers, body)
+        except (ValueError, TypeError):  # The library's answer to an odd charset or parameter.
+            raise Unsupported("a mail's Content-Type is damaged") from None
     elif _field(headers, b"From") and _field(headers, b"Subject"):
         parts = [body]
     else:
+        _check_no_encoded_mail(text)
         yield Mail(sha, b"", text)
         return
     own, enclosed = [], []
@@ -97,11 +104,19 @@ def _opened(text: bytes, depth: int) -> Iterator[Mail]:
         own.append(part[:start])
         enclosed += [part[start:]] if part[start:] else []
     body = b"".join(own)
-    if not enclosed or _DIFF.search(body):
+    if diff := _DIFF.search(body):
+        _check_no_encoded_mail(body[diff.start() :])
+    if diff or not enclosed:
         headers, body = _with_in_body_headers(headers, body)
         yield Mail(sha, (commit[0] if commit else b"") + headers, body)
     for part in enclosed:
         yield from read_mails(part, depth + 1)
+
+
+def _check_no_encoded_mail(text: bytes) -> None:
+    """Its diff would be passed over, or read as it stands."""
+    if _STRAY_ENCODING.search(text):
+        raise Unsupported("it holds an encoded mail whose headers or `From ` line are damaged")
 
 
 def _field(headers: bytes, name: bytes) -> bytes:
@@ -137,8 +152,14 @@ def _decoded(headers: bytes, body: bytes) -> tuple[bytes, list[bytes]]:
     for count, part in enumerate(message_from_bytes(text).walk()):
         if count > _MAX_PARTS:
             raise Unsupported(f"a mail has more than {_MAX_PARTS} parts")
+        # The library leaves the body as it is if anything follows the encoding's name.
+        encoding = re.split(r"[^\w-]", str(part.get("Content-Transfer-Encoding", "")).strip().lower())[0]
+        del part["Content-Transfer-Encoding"]
+        part["Content-Transfer-Encoding"] = encoding
         data = part.get_payload(decode=True)
-        if any(isinstance(defect, damage) for defect in part.defects):
+        # A colon is no base64: the next mail has run into this one.
+        overrun = encoding == "base64" and data is not None and ":" in part.get_payload()
+        if overrun or any(isinstance(defect, damage) for defect in part.defects):
             raise Unsupported("a mail is cut short, or its MIME encoding is damaged")
         kind = part.get_content_type()
         if not isinstance(data, bytes) or kind == "text/html":

@@ -210,3 +210,28 @@ def test_the_same_change_to_twin_code_is_two_commits(tmp_path):
     patches = series(tmp_path, {"a.c": TEXT * 2}, {"a.c": changed(11) + TEXT}, {"a.c": changed(11) * 2})
 
     assert titles(b"".join(patches)) == [1, 2]
+
+
+@pytest.mark.parametrize("suffix", [b" ", b" (by the list)"])
+def test_an_encoding_is_known_by_its_first_word(patch, suffix):
+    data = mail.encoded(patch).replace(b"quoted-printable", b"Quoted-Printable" + suffix)
+
+    assert read_commits(data)[0].files == read_commits(patch)[0].files
+
+
+@pytest.mark.parametrize("plain_first", [False, True])
+@pytest.mark.parametrize("damaged", [0, 1])
+def test_a_damaged_separator_does_not_lose_an_encoded_mail(patch, plain_first, damaged):
+    encoded = mail.encoded(patch, b"base64")
+    mails = [mail.plain(patch) if plain_first and damaged else encoded, encoded]
+    separators = [mail.SEPARATOR, mail.SEPARATOR]
+    separators[damaged] = mail.SEPARATOR.replace(b" ", "\N{NO-BREAK SPACE}".encode())
+
+    with pytest.raises(Unsupported, match="damaged"):
+        read_commits(b"".join(line + text for line, text in zip(separators, mails, strict=True)))
+
+
+@pytest.mark.parametrize("parameter", [b"boundary*=idna''%ff", b"x*=a; x*0=b"])
+def test_a_content_type_that_the_library_cannot_read_is_refused(patch, parameter):
+    with pytest.raises(Unsupported, match="Content-Type is damaged"):
+        read_commits(mail.diff_attached(patch).replace(b'boundary="cut"', parameter))
