@@ -28,6 +28,25 @@ KINDS: dict[str, Kind] = {
 _FRAGMENTS: dict[str, Kind] = {".am": "automake", ".mk": "make", ".mak": "make", ".cmake": "cmake"}
 _COMPILED = re.compile(r".+\.(?:l?o|obj|c|cc|cpp|cxx)")
 _INPUT = re.compile(r"\.(?:c|cc|cpp|cxx|m|s|S|asm|yy?|ll?|rl|vala|pyx|f|f90)$")
+# Each begins with a literal, which makes the search fast.
+_SEARCHES = (
+    r"\*/[\w*]",
+    r"find +[$.\w/]",
+    "GLOB",
+    "wildcard",
+    r"install_subdir",
+    r"DIRECTORY\s",
+    r"cp +-\w*[rRa]",
+)
+_COPIES = (
+    r"cp\b.*",
+    r"rsync .*",
+    r"tar .*",
+    r"VPATH.*",
+    r"vpath .*",
+    r"aux_source_directory.*",
+    r"_DATA\b.*",
+)
 _MAX_FRAGMENTS = 200
 
 
@@ -63,6 +82,16 @@ class BuildFile:
                     included = re.sub("%(?:reldir|D)%", lambda _, to=relative: to, text_of(self.files, path))  # type: ignore[misc]
                     texts.append(re.sub("%(?:canon_reldir|C)%", make.variable_of(relative), included))
         return "\n".join(texts)
+
+    @cached_property
+    def searches(self) -> bool:
+        """Whether it may name files in directories that it does not spell out."""
+        return any(re.search(form, self.text) for form in _SEARCHES)
+
+    @cached_property
+    def copying_lines(self) -> list[str]:
+        """Those that may take a whole directory."""
+        return [line for form in _COPIES for line in re.findall(form, self.text)]
 
     def _fragment(self, word: str) -> str | None:
         tail = re.sub(r"^(?:\$[({]\w+[)}]|@\w+@)/", "", word)

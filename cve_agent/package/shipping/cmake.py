@@ -23,6 +23,7 @@ _ARGUMENTS = rf'(?:[^()"#]++|{_STRING}|#[^\n]*+|\((?:[^()"]++|{_STRING}|\([^()]*
 _COMMAND = re.compile(rf"#[^\n]*+|(\w++)(?:[ \t]*+\(({_ARGUMENTS})\)?)?", re.DOTALL)
 _COMMENT = re.compile(rf"({_STRING})|#[^\n]*", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{([\w.+-]+)\}")
+_SOURCE_OF = re.compile(r"\$(?<=\s\$)\{(\w+)\}\.c\w*")
 _WORD = re.compile(r'[^\s";()<>:$]+')
 _IDLE = re.compile(
     r"(?:else)?if|else|end\w+|while|message|option|project|include|find_\w+|check_\w+|cmake_\w+|try_\w+|unset"
@@ -61,6 +62,7 @@ class _Lists:
         self._among_tests = among_tests
         self._values: dict[str, str] = dict(_PLACES)
         self._function: str | None = None
+        self._loops: set[str] = set()
         self.targets: set[str] = set()
         self.variables: set[str] = set()
 
@@ -76,7 +78,9 @@ class _Lists:
         if '"' in text and "\n" in text:
             # A string of several lines is a message, or a program that probes the compiler.
             text = re.sub(_STRING, lambda found: "" if "\n" in found[0] else found[0], text, flags=re.DOTALL)
-        words = _WORD.findall(_VARIABLE.sub(self._value, text))
+        # `${name}.c` in a loop adds nothing: the loop's words lead to their sources by themselves.
+        plain = _SOURCE_OF.sub(lambda found: "" if found[1] in self._loops else found[0], text)
+        words = _WORD.findall(_VARIABLE.sub(self._value, plain))
         if not words:
             return
         if name in ("function", "macro"):
@@ -90,12 +94,13 @@ class _Lists:
         yield Statement(
             command.start(), command.end(), as_needs(products), variables + as_needs(needs), is_private
         )
-        if self._function and (name == "install" or name not in ("set", "list", "foreach", "file")):
-            # What a function is given ships if the function installs, or calls one that does.
-            yield Statement(0, 0, products if name == "install" else [f"{name}()"], [f"{self._function}()"])
+        if self._function:
+            # What a function is given goes into the targets that it fills, and the functions that it calls.
+            fills = name in ("install", "add_library", "add_executable", "target_sources")
+            yield Statement(0, 0, as_needs(products) if fills else [f"{name}()"], [f"{self._function}()"])
         if name in ("add_library", "add_executable"):
             self.targets.update(products)
-            is_named_test = suggests_tests(text if UNKNOWN in words[0] else words[0])
+            is_named_test = suggests_tests(f"{self._function} {text}" if UNKNOWN in words[0] else words[0])
             if not (self._among_tests or is_named_test):
                 yield Statement(0, 0, [BUILT], products)
 
@@ -136,6 +141,7 @@ class _Lists:
 
     def _variable(self, name: str, words: list[str]) -> tuple[list[str], list[str]]:
         if name == "foreach":
+            self._loops.add(words[0])
             variable, needs = words[0], [*words[1:], *(f"${each}" for each in words if "LISTS" in words)]
         elif name == "aux_source_directory":
             variable, needs = words[-1], [f"{words[0]}/*"]

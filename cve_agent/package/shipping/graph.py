@@ -21,7 +21,6 @@ from cve_agent.package.shipping.statement import BUILT, INSTALLED, INSTALLED_TES
 
 _LINKED = re.compile(r"\.(?:l?a|l?o|so|h|c)$")
 _MANUAL = re.compile(r"\.(?:[1-9]|man|mdoc)(?:\.in)?$")
-_SEARCHES = re.compile(r"\*|find |aux_source_directory|install_subdir|DIRECTORY|cp -|%")
 
 
 class Graph:
@@ -82,21 +81,21 @@ class Graph:
         return any(is_program(need) and name_of(need) not in KINDS for need in installed)
 
     def ships(self, path: str) -> bool:
-        return any(self.reaches_package(file, file.needing(path)) for file in self._near(path))
+        return any(self.reaches_package(file, file.needing(path)) for file in self._near(path, stem_of(path)))
 
     def ships_from(self, directory: str) -> bool:
         """Whether any file directly in that directory ships."""
-        near = self._near(f"{directory}/", stem=False)
+        near = self._near(f"{directory}/", f"{name_of(directory)}/")
         return any(self.reaches_package(file, file.needing_from(directory)) for file in near)
 
     def lists(self, path: str) -> bool:
-        return any(any(file.needing(path)) for file in self._near(path))
+        return any(any(file.needing(path)) for file in self._near(path, stem_of(path)))
 
     def embeds(self, path: str) -> bool:
         """Whether it is installed as data, or code that ships is generated from it."""
         name = name_of(path)
-        for file in self._near(path):
-            for statement in file.needing(path) if name in file.text or "*" in file.text else ():
+        for file in self._near(path, name.removesuffix(".in")):
+            for statement in file.needing(path):
                 for product in self.fates(file, statement, through="$"):
                     is_code = is_program(product) or product.endswith(".o")
                     if (product == INSTALLED and not _MANUAL.search(name)) or (
@@ -116,13 +115,21 @@ class Graph:
             products += fresh
         return products
 
-    def _near(self, path: str, *, stem: bool = True) -> Iterator[BuildFile]:
-        directory = suggestive_directory(path)
-        words = [stem_of(path)] * stem + ([f"{name_of(directory)}"] if directory else [])
+    def _near(self, path: str, word: str) -> Iterator[BuildFile]:
+        """The files that hold the word, or that may reach the path by a pattern or through its directory."""
+        outermost = suggestive_directory(path) or path
+        names = "|".join(re.escape(name_of(each)) for each in ancestors(path) if len(each) >= len(outermost))
+        into = re.compile(rf"(?:{names})/[\w./-]{{0,99}}+[*%$@,'\"]")
+        whole = re.compile(rf"(?<![\w.-])(?:{names})/?(?![\w./-])")
         for file in self._all:
-            is_around = is_below(path, file.directory)
-            may_search = is_around and (is_below(file.path, directory or path) or _SEARCHES.search(file.text))
-            if may_search or any(word in file.text for word in words):
+            if is_below(path, file.directory):
+                is_inside = file.directory == directory_of(path) or is_below(file.path, outermost)
+                may_reach = (
+                    is_inside or file.searches or (names and any(map(whole.search, file.copying_lines)))
+                )
+            else:
+                may_reach = False
+            if may_reach or word in file.text or (names and into.search(file.text)):
                 yield file
 
     def reaches_package(self, file: BuildFile, statements: Iterable[Statement]) -> bool:

@@ -173,7 +173,7 @@ class _Makefile:
 
     def _installation(self, line: re.Match[str], prerequisites: list[str]) -> Statement:
         needs = self._commands(line[0])
-        needs += prerequisites if needs and re.search(r"\$[<^?]", line[0]) else []
+        needs += prerequisites if needs and re.search(r"(?<!\$)\$[<^?]", line[0]) else []
         places = " ".join(self._places.get(name, name) for name in _REFERENCE.findall(line[0]))
         fate = INSTALLED_TEST if INSTALLED_TESTS.search(f"{line[0]} {places}") else INSTALLED
         return Statement(line.start(), line.end(), [fate], needs)

@@ -47,7 +47,7 @@ def statements(text: str, *, among_tests: bool) -> Iterator[Statement]:
             needs += [f"{each}/**" for each in strings[:1]]
         if call == "subdir":
             needs = []
-        if _TARGET.search(written) and strings:
+        if _TARGET.search(written) and strings and not _SUFFIX.fullmatch(strings[0]):
             products.append(strings[0])
         yield Statement(
             start, end, products + _fate(written, call, products, among_tests), needs, not head[2]

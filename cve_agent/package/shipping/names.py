@@ -29,6 +29,7 @@ _NOTES = re.compile(
     r"|known_bugs)([-_.][\w.-]*)?",
     re.IGNORECASE,
 )
+_GUIDES = re.compile(r"(BUGS|CONTRIBUTING|FAQ|HACKING|INSTALL|PROTOCOL|SECURITY|UPGRADING)(\.\w+)?")
 _MARKUP = re.compile(r"\.(md|rst|adoc|rdoc|texi|texinfo|pod|man|mdoc|dox|[1-9])(\.in)?$", re.IGNORECASE)
 _PROGRAM = re.compile(
     r"\.(c|h|cc|cpp|cxx|hh|hpp|inc|py|pyx|go|rs|java|kt|[cm]?[jt]sx?|rb|pl|pm|php|sh|lua|tcl|el|vim|y|l|cs|s|S)"
@@ -67,10 +68,7 @@ def is_prose(path: str) -> bool:
         return False
     # Below the top, a lower-case `history.html` or `news` is as likely a template or a script.
     is_note = _NOTES.fullmatch(name) and (name == path or not name.islower())
-    is_plain = re.fullmatch(r"[A-Z][A-Z_-]+(\.txt)?", path) and not path.startswith(
-        ("VERSION", "MANIFEST", "BUILD")
-    )
-    return bool(is_note or is_plain or _MARKUP.search(name))
+    return bool(is_note or _GUIDES.fullmatch(path) or _MARKUP.search(name))
 
 
 def is_program(path: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cve_agent.package.shipping.files import Files, ancestors, as_text, directory_of, joined, name_of, stem_of
-from cve_agent.package.shipping.names import is_program, suggested_role
+from cve_agent.package.shipping.names import is_program, is_prose, suggested_role
 from cve_agent.package.shipping.patterns import covers
 
 
@@ -46,6 +46,10 @@ _LANGUAGES = (
 )
 
 
+# Prose is not C, so only #embed and .incbin can take it in. That is too rare to read a large tree for NEWS.
+_MAX_SEARCHED_FOR_PROSE = 200
+
+
 class References:
     def __init__(self, files: Files) -> None:
         self._files = files
@@ -56,6 +60,8 @@ class References:
         for language in _LANGUAGES:
             is_own = path.endswith(language.suffixes)
             if not is_own and not (language.embeds and (language is not _C or not is_program(path))):
+                continue
+            if language is _C and is_prose(path) and len(self._sources(_C)) > _MAX_SEARCHED_FOR_PROSE:
                 continue
             # A package or an embedded tree is named by its directory.
             names = [stem_of(path), *(("*", *map(stem_of, ancestors(path))) if language is not _C else ())]
@@ -74,12 +80,14 @@ class References:
     def _paths(self) -> list[str]:
         return self._files.paths()
 
+    def _sources(self, language: _Language) -> list[str]:
+        return [path for path in self._paths if path.endswith(language.suffixes)]
+
     def _index(self, language: _Language) -> dict[str, bytes]:
         """What each file refers to, one a line."""
         if language not in self._indexes:
             forms = [re.compile(form) for form in language.forms]
-            paths = [path for path in self._paths if path.endswith(language.suffixes)]
-            contents = ((path, self._files.read(path) or b"") for path in paths)
+            contents = ((path, self._files.read(path) or b"") for path in self._sources(language))
             self._indexes[language] = {
                 path: b"\n".join([each for form in forms for each in form.findall(data)])
                 for path, data in contents

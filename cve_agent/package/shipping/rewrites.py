@@ -10,7 +10,7 @@ from cve_agent.package.shipping.patterns import covers, is_pattern, matches
 from cve_agent.package.shipping.shell import Invocation, invocations, is_installed, source_named
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec import syntax
-from cve_agent.package.spec.scripts import scripts_of
+from cve_agent.package.spec.scripts import Scripts, scripts_of
 from cve_agent.package.spec.unknown import shown
 from cve_agent.package.spec.words import UNSET
 
@@ -43,15 +43,16 @@ _EDITORS = (
     "replace",
 )
 _INTERPRETERS = re.compile(r"(?:ba|da|z)?sh|\.|source|%?python[\d.]*|perl|ruby|node|lua|make|%make_build")
-_SHEBANG = re.compile(r"1\s*[s{di]|[^\n;]{0,12}#\s?\\?!|s.\^?/usr/bin/(?:env|python|perl)")
+_SHEBANG = re.compile(r"[\s{}]*$|\s*1(?![\d,~])|.{0,12}#\s?\\?!|s.\^?/usr/bin/(?:env|python|perl)")
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".rs", ".go", ".java")
 
 
 def rewritten_in_build(source: PackageSource, paths: Collection[str]) -> str | None:
     """Why %conf, %build or %install may undo, edit, replace or delete one of these files."""
-    calls = invocations(scripts_of(source.spec))
+    scripts = scripts_of(source.spec)
+    calls = invocations(scripts)
     for path in paths:
-        target = _Target(source, path)
+        target = _Target(source, scripts, path)
         for call in calls:
             if verb := target.fate(call):
                 text = syntax.decode(source.spec.content).split("\n")[call.line - 1]
@@ -60,7 +61,8 @@ def rewritten_in_build(source: PackageSource, paths: Collection[str]) -> str | N
 
 
 class _Target:
-    def __init__(self, source: PackageSource, path: str) -> None:
+    def __init__(self, source: PackageSource, scripts: Scripts, path: str) -> None:
+        self._scripts = scripts
         self._source = source
         self._path = path
         self._name = name_of(path)
@@ -192,6 +194,8 @@ class _Target:
         ]
         declared = {each.file for build in self._source.spec.builds for each in build.sources}
         scripts = [name_of(word) for word in words if name_of(word) in declared]
+        if _INTERPRETERS.fullmatch(call.program) and call.has_document:
+            return self._name in self._scripts.text(call.section)
         if _INTERPRETERS.fullmatch(call.program) and {"-c", "-e"} & set(call.arguments):
             return any(self._name in each for each in call.arguments)
         return bool(scripts) and (
@@ -242,5 +246,5 @@ def _edited(call: Invocation) -> Iterator[str]:
             elif not word.startswith("-"):
                 files.append(word)
         scripts, files = (scripts, files) if scripts else (files[:1], files[1:])
-        if not all(map(_SHEBANG.match, scripts)):
+        if not all(map(_SHEBANG.match, re.split(r"[;\n]", "\n".join(scripts)))):
             yield from files

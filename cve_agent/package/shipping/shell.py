@@ -21,7 +21,10 @@ _VARIABLES = {
 }
 _HERE = "/builddir/here"
 """Stands for the directory where the script starts."""
-_OUT_OF_TREE = re.compile(r"%\{?(?:_vpath_builddir|__cmake_builddir|_target_platform|_host|_build)\b\}?")
+# These name something that the build makes.
+_OUT_OF_TREE = re.compile(
+    r"%\{?(?:_vpath_builddir|__cmake_builddir|_target_platform|_host|_build|pyproject_files)\b\}?"
+)
 _MACRO = re.compile(r"%\{[^{}\s]*\}|%[A-Za-z_]\w{2,}")
 _WRAPPERS = ("env", "command", "exec", "sudo", "nice", "eval", "export", "local")
 _MAX_DEPTH = 4
@@ -41,6 +44,8 @@ class Invocation:
     outputs: tuple[str, ...] = ()
     command: str = ""
     """The program as it is written."""
+    has_document: bool = False
+    """It reads a here-document."""
 
     @property
     def operands(self) -> list[str]:
@@ -111,7 +116,10 @@ class _Shell:
         inputs = (*piped, *(word for sign, word in redirects if sign == "<"))
         outputs = tuple(word for sign, word in redirects if ">" in sign and not sign.endswith("&"))
         self._piped = [UNSET]
+        count = len(self._found)
         self._call(expanded or [":"], inputs, outputs, depth)
+        if any("<<" in sign for sign, _ in command.redirects):
+            self._found[count:] = [replace(call, has_document=True) for call in self._found[count:]]
 
     def _call(self, words: list[str], inputs: tuple[str, ...], outputs: tuple[str, ...], depth: int) -> None:
         program = re.sub(r"^%\{?__(\w+)\}?$", r"\1", name_of(words[0])).replace("{", "").replace("}", "")

@@ -59,7 +59,10 @@ def scripts_of(spec: Spec) -> Scripts:
 
 def mentions(scripts: Scripts, word: str) -> bool:
     """Whether a script before %check holds the word, outside comment lines."""
-    return re.search(rf"(?<!\w){re.escape(word)}(?!\w)", scripts.text("prep", *BUILDING)) is not None
+    return (
+        re.search(rf"(?:(?<!\w)|(?<=-[DU])){re.escape(word)}(?!\w)", scripts.text("prep", *BUILDING))
+        is not None
+    )
 
 
 def build_defines(scripts: Scripts) -> set[bytes]:
