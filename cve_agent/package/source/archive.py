@@ -5,13 +5,11 @@ takes longer to list a source archive than rpmbuild takes to unpack it.
 """
 
 import io
-import math
 import os
 import stat
 import struct
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
     from zipfile import ZipFile, ZipInfo
 
 _BLOCK = 512
-_BATCH_BYTES = 2 << 20
 _MAX_HEADER_BYTES = 1 << 20
 _MAX_NAME_BYTES = 4096
 _MAX_GEM_BYTES = 128 << 20
@@ -85,59 +82,23 @@ def list_members(name: str, stream: BinaryIO, settings: SourceSettings, resource
     return members
 
 
-class _Spool:
-    """A nameless file that a thread fills with the expanded archive, one batch ahead of its reader."""
-
-    def __init__(self, chunks: Iterator[bytes], file: BinaryIO, worker: Executor) -> None:
-        self.size = 0
-        """Of what can be read so far."""
-        self._next = partial(worker.submit, self._write_batch, chunks, file)
-        self._batch = self._next()
-
-    def reach(self, position: float) -> bool:
-        """Waits for that many bytes. False if the archive has fewer."""
-        while self.size < position and (size := self._batch.result()) > self.size:
-            self.size, self._batch = size, self._next()
-        return self.size >= position
-
-    @staticmethod
-    def _write_batch(chunks: Iterator[bytes], file: BinaryIO) -> int:
-        goal = file.tell() + _BATCH_BYTES
-        while file.tell() < goal and (chunk := next(chunks, None)) is not None:
-            file.write(chunk)
-        file.flush()
-        return file.tell()
-
-
 def _tar_members(stream: BinaryIO, limit: int, resources: ExitStack) -> Iterator[Member]:
-    file = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    # Entered after the file, so that the thread is done with it before it closes.
-    worker = resources.enter_context(ThreadPoolExecutor(1, "unpack"))
-    spool = _Spool(decompressed(stream, limit), file, worker)
-    yield from _spooled_members(spool, file.fileno())
-    spool.reach(math.inf)  # The compressor's own checksum comes last.
-    worker.shutdown()
-
-
-def _spooled_members(spool: _Spool, descriptor: int) -> Iterator[Member]:
+    spool = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    spool.writelines(decompressed(stream, limit))
+    spool.flush()
+    descriptor, end = spool.fileno(), spool.tell()
     position = 0
     extended: dict[bytes, bytes] = {}
-    spool.reach(_BLOCK)
     while (header := os.pread(descriptor, _BLOCK, position)).strip(b"\0"):
         _check_header(header)
         flag = header[156:157]
         kind = _KINDS.get(flag)
         size = _number(extended[b"size"], 10) if kind and b"size" in extended else _number(header[124:136])
         size = size if kind in ("file", None) else 0
-        start = position + _BLOCK
-        position = start + -(-size // _BLOCK) * _BLOCK
-        if (
-            position + _BLOCK > spool.size
-            and not spool.reach(position + _BLOCK)
-            and start + size > spool.size
-        ):
+        read = partial(os.pread, descriptor, size, position + _BLOCK)
+        if position + _BLOCK + size > end:
             raise Damaged("is cut short")
-        read = partial(os.pread, descriptor, size, start)
+        position += _BLOCK + -(-size // _BLOCK) * _BLOCK
         if flag in b"LKxS":
             extended |= _extension(flag, size, read)
             continue

@@ -287,12 +287,3 @@ def test_a_zip_that_understates_its_members_is_refused_before_they_are_loaded(tm
         tracemalloc.stop()
 
     assert peak < 8 * MIB
-
-
-def test_members_are_listed_across_batches_and_the_last_checksum_is_read(tmp_path):
-    files = {f"{number}.bin": bytes([number]) * (MIB // 3 + number) for number in range(20)}
-    data = gzip.compress(tarball(files, compression="") + bytes(5 * MIB))
-
-    assert tree_of(with_archive(tmp_path / "sound", data)) == files
-    with pytest.raises(CollectionError, match="is damaged"):
-        tree_of(with_archive(tmp_path / "damaged", data[:-8] + bytes(8)))
