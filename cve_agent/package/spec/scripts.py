@@ -17,6 +17,7 @@ from cve_agent.package.spec.reader import SECTION, Reader
 
 BUILDING = ("conf", "build", "install")
 _KEPT = ("prep", *BUILDING, "check", "files")
+_LATER_SECTION = re.compile(rf"\n%(?:{'|'.join(_KEPT)}|include)\b", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -79,6 +80,9 @@ class _ScriptReader(Reader):
         self._is_lost = False
         self._reached = 0
         text = syntax.decode(spec.content)
+        # A changelog is most of a spec, and nearly always its end.
+        before, _, after = text.partition("\n%changelog")
+        text = text if _LATER_SECTION.search(after) else before
         with suppress(Unsupported):
             super().__init__(text, spec.directory, spec.settings, architecture)
         # A bracket that is never closed ends the reading early.
@@ -140,6 +144,9 @@ class _ScriptReader(Reader):
 
     def _open(self, name: str) -> None:
         self._section = name
+        if name == "files":
+            # Here it marks a file, and is not the tag's value.
+            self.macros.define("license", "%%license")
         if name in _KEPT:
             self._kept.append((name, []))
 

@@ -34,3 +34,11 @@ def test_defines_and_words_are_found_before_check_only():
     found = scripts("%build\nmake CFLAGS='-DNO_LIMIT -D WIDE=1' --with-Dbus\n%check\nmake -DSLOW")
     assert build_defines(found) == {b"NO_LIMIT", b"WIDE"}
     assert [mentions(found, word) for word in ("NO_LIMIT", "LIMIT", "SLOW")] == [True, False, False]
+
+
+def test_license_marks_a_file():
+    assert scripts("%files\n%license COPYING").text("files").strip() == "%license COPYING"
+
+
+def test_a_script_after_the_changelog_is_read():
+    assert "make" in scripts("%changelog\n%build\nmake").text("build")
