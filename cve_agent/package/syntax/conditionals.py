@@ -127,6 +127,10 @@ class Conditionals:
         return {name: self._macros[name] for name in re.findall(rb"\w+", test) if name in self._macros}
 
 
+def is_system_macro(name: bytes) -> bool:
+    return name in _PLATFORM
+
+
 def conditionals_of(text: Text) -> Conditionals:
     return text.remember("conditionals", lambda: Conditionals(text))
 

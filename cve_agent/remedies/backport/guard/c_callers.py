@@ -5,18 +5,19 @@ An older release often has a function with fewer parameters, or callers that ups
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from tree_sitter import Node
 
-from cve_agent.package.syntax.grammar import ancestors, field_of
-from cve_agent.remedies.backport.guard.c_chunks import Unit, declares, is_c, reach
+from cve_agent.package.syntax.conditionals import conditionals_of
+from cve_agent.package.syntax.grammar import field_of, text_of
+from cve_agent.remedies.backport.guard.c_chunks import Chunk, Unit, declares, is_c, is_header, reach
 from cve_agent.remedies.backport.guard.c_project import Project
-from cve_agent.remedies.backport.guard.c_standard import is_standard
+from cve_agent.remedies.backport.guard.c_standard import is_standard, is_standard_member
 from cve_agent.remedies.backport.guard.patched import Findings
 
 _TOKEN = re.compile(rb""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|[(){},#]""")
 _DECLARING = re.compile(rb"#\s*define\s+|(?:[A-Za-z_][\w \t*]*[ \t*])?")
-_BRANCH = re.compile(rb"\s*#\s*el(se|if)")
 _MAX_ARGUMENT_BYTES = 4000
 _MAX_USERS = 200
 
@@ -24,13 +25,14 @@ _MAX_USERS = 200
 def check_callers(project: Project, path: str, findings: Findings) -> None:
     if project.unit(path).language == "c":
         _check_calls(project, path, findings)
-        _check_redefinitions(project, path, findings)
+    else:
+        _check_cpp_calls(project, path, findings)
     _check_removals(project, path, findings)
 
 
 def _check_calls(project: Project, path: str, findings: Findings) -> None:
     unit, added = project.unit(path), project.patched.added[path]
-    old = Unit(path, project.patched.before.text(path))
+    old = project.unit(path, old=True)
     for chunk in unit.chunks_at(added):
         for name, nodes in chunk.names.items():
             touched = [
@@ -38,55 +40,107 @@ def _check_calls(project: Project, path: str, findings: Findings) -> None:
                 for node in nodes
                 if node.type == "identifier"
                 and node.parent
-                and node.parent.type in ("call_expression", "function_declarator")
+                and node.parent.type in ("call_expression", "function_declarator", "preproc_function_def")
                 and added.intersection(range(chunk.row(node), chunk.first_row + node.parent.end_point[0] + 1))
             ]
             if not touched or is_standard(name):
                 continue
-            redeclared = any(field_of(node) == "declarator" for node in touched) and _declared(
-                old, name
-            ) - _declared(unit, name)
-            users = list(project.patched.files_with(name, is_c))[:_MAX_USERS] if redeclared else []
+            redeclared = any(map(declares, touched)) and _declared(old, name) - _declared(unit, name)
+            users = list(islice(project.patched.files_with(name, is_c), _MAX_USERS if redeclared else 0))
             for user in dict.fromkeys([path, *users]):
                 rows = None if redeclared else {chunk.row(node) for node in touched if not chunk.local(node)}
                 findings.problems += _miscounted(project, user, name, rows)
 
 
-def _check_redefinitions(project: Project, path: str, findings: Findings) -> None:
-    """A downstream patch may have added the fix's new function already, in another form."""
-    unit, added = project.unit(path), project.patched.added[path]
-    if any(_BRANCH.match(unit.text.bare[row]) for row in added):
-        return
-    old = Unit(path, project.patched.before.text(path))
-    for chunk in unit.chunks_at(added):
+def _check_cpp_calls(project: Project, path: str, findings: Findings) -> None:
+    """Overloads are not told apart: any declaration of the name that takes so many arguments will do."""
+    added = project.patched.added[path]
+    for chunk in project.unit(path).chunks_at(added):
         for name, nodes in chunk.names.items():
-            if any(chunk.row(node) in added and _opens_function(node) for node in nodes):
-                before = _definitions(old, name)
-                if before and _definitions(unit, name) > before:
-                    findings.problems.append(f"{path} would define `{name.decode()}` a second time")
+            calls = [node for node in nodes if chunk.row(node) in added and not chunk.local(node)]
+            counts = {_arguments(node) for node in calls} - {None}
+            if not counts or is_standard(name) or is_standard_member(name):
+                continue
+            for other in project.view(path).with_word(name):
+                counts = _unaccepted(project, other, name, counts)
+                if not counts:
+                    break
+            if counts and any(project.defines(other, name) for other in project.view(path).with_word(name)):
+                findings.problems.append(
+                    f"{path} would call `{name.decode()}` with {counts.pop()} arguments, which no"
+                    " declaration of it takes"
+                )
 
 
-def _opens_function(name: Node) -> bool:
-    owners = (parent.type for parent in ancestors(name) if not parent.type.endswith("_declarator"))
-    return field_of(name) == "declarator" and next(owners, None) == "function_definition"
+def _arguments(name: Node) -> int | None:
+    """How many a call of the name has; None if it is not called here."""
+    callee = name
+    while (
+        callee.parent
+        and field_of(callee) in ("field", "name")
+        and not text_of(callee.parent).startswith(b"std::")
+    ):
+        callee = callee.parent
+    call = callee.parent
+    if not call or call.type != "call_expression" or field_of(callee) != "function" or call.has_error:
+        return None
+    arguments = call.child_by_field_name("arguments")
+    return arguments.named_child_count if arguments and b"..." not in text_of(arguments) else None
 
 
-def _definitions(unit: Unit, name: bytes) -> int:
-    rows = [row for row, line in enumerate(unit.text.bare) if name in line]
-    return sum(_opens_function(node) for chunk in unit.chunks_at(rows) for node in chunk.names.get(name, ()))
+def _unaccepted(project: Project, path: str, name: bytes, counts: set[int | None]) -> set[int | None]:
+    added = project.patched.added.get(path, ())
+    for chunk in project.unit(path).chunks_with(name):
+        for node in chunk.named(name):
+            if not declares(node):
+                counts = counts if chunk.row(node) in added else counts - {_arguments(node)}
+                if node.parent and node.parent.has_error:
+                    return set()
+            elif not reach(node):
+                accepted = _parameters(node)
+                counts = {count for count in counts if accepted and count not in accepted}
+        if not counts:
+            break
+    return counts
+
+
+def _parameters(name: Node) -> range | None:
+    """How many arguments a declaration takes; None if that is open."""
+    owner = name.parent
+    while owner and owner.type == "qualified_identifier":
+        owner = owner.parent
+    parameters = owner.child_by_field_name("parameters") if owner else None
+    if parameters is None or parameters.has_error or b"..." in text_of(parameters):
+        return None
+    kinds = [each.type for each in parameters.named_children if text_of(each) != b"void"]
+    return range(len(kinds) - kinds.count("optional_parameter_declaration"), len(kinds) + 1)
 
 
 def _miscounted(project: Project, path: str, name: bytes, rows: set[int] | None) -> list[str]:
-    accepted = {
-        count for other in project.visible_with(path, name) for count in _declared(project.unit(other), name)
+    unit = project.unit(path)
+    lists = list(_argument_lists(unit, name))
+    compiled = conditionals_of(unit.text)
+    calls = {
+        count
+        for row, declaring, count in lists
+        if not declaring
+        and count is not None
+        and (rows is None or row in rows)
+        and not compiled.excluding(row)
     }
-    if not accepted or None in accepted:
-        return []
+    # A call that was there before shows what the function takes, unless the fix declares it anew.
+    if rows is not None:
+        added = project.patched.added[path]
+        calls -= {count for row, _, count in lists if row not in rows and row not in added}
+    accepted: set[int | None] = set()
+    for other in project.view(path).with_word(name) if calls else ():
+        accepted |= _declared(project.unit(other), name)
+        if None in accepted or calls <= accepted:
+            return []
     takes = min(filter(None, accepted), default=0)
     return [
         f"{path} would call `{name.decode()}` with {count} arguments, but it takes {takes}"
-        for row, declaring, count in _argument_lists(project.unit(path), name)
-        if not declaring and count is not None and count not in accepted and (rows is None or row in rows)
+        for count in (calls - accepted if accepted else ())
     ][:1]
 
 
@@ -96,8 +150,12 @@ def _declared(unit: Unit, name: bytes) -> set[int | None]:
 
 def _argument_lists(unit: Unit, name: bytes) -> Iterator[tuple[int, bool, int | None]]:
     """(line, whether it is a declaration, number of arguments or None if that is open) for each `name(`."""
-    code = unit.code
-    row = counted = 0
+    for chunk in unit.chunks_with(name):
+        yield from _lists_in(chunk, name)
+
+
+def _lists_in(chunk: Chunk, name: bytes) -> Iterator[tuple[int, bool, int | None]]:
+    code, row, counted = chunk.section.bare, chunk.first_row, 0
     for found in re.finditer(re.escape(name) + rb"\s*\(", code):
         lead = code[code.rfind(b"\n", 0, found.start()) + 1 : found.start()]
         if re.search(rb"[\w.>]\Z", lead[-1:]) or lead.count(b'"') % 2:
@@ -128,18 +186,13 @@ def _count(rest: bytes, declaring: bool) -> int | None:
 
 def _check_removals(project: Project, path: str, findings: Findings) -> None:
     removed = project.patched.removed[path]
-    for chunk in Unit(path, project.patched.before.text(path)).chunks_at(removed):
+    for chunk in project.unit(path, old=True).chunks_at(removed):
         for name, nodes in chunk.names.items():
             gone = [node for node in nodes if chunk.row(node) in removed and declares(node)]
-            if not gone or is_standard(name):
+            if not gone or (is_standard(name) and not reach(gone[0])):
                 continue
             if reach(gone[0]):
-                user = (
-                    path
-                    if _orphans(project, path, name)
-                    > _orphans_in(Unit(path, project.patched.before.text(path)), name)
-                    else None
-                )
+                user = path if _is_orphaned(project, path, name) else None
             else:
                 user = _last_user(project, path, name)
             if user:
@@ -149,39 +202,55 @@ def _check_removals(project: Project, path: str, findings: Findings) -> None:
                 )
 
 
-def _orphans(project: Project, path: str, name: bytes) -> int:
-    return _orphans_in(project.unit(path), name)
+def _is_orphaned(project: Project, path: str, name: bytes) -> bool:
+    units = project.unit(path), project.unit(path, old=True)
+    new, old = ({chunk.section.data: chunk for chunk in unit.chunks_with(name)} for unit in units)
+    now, before = (
+        _orphans([chunk for data, chunk in one.items() if data not in other], name, changed[path])
+        for one, other, changed in ((new, old, project.patched.added), (old, new, project.patched.removed))
+    )
+    return now > before and not any(
+        _is_new(project, other, name) for other in filter(is_c, project.patched.added)
+    )
 
 
-def _orphans_in(unit: Unit, name: bytes) -> int:
-    """How many uses of the name no local declaration covers."""
-    word = re.compile(rb"\b%s\b" % re.escape(name))
-    rows = [row for row, line in enumerate(unit.text.bare) if name in line and word.search(line)]
-    uses = ((chunk, node) for chunk in unit.chunks_at(rows) for node in chunk.names.get(name, ()))
+def _is_new(project: Project, path: str, name: bytes) -> bool:
+    """Whether the fix declares it at file scope, as when a local becomes a member."""
+    added = project.patched.added[path]
+    return any(
+        chunk.row(node) in added and (node.type != "field_identifier" or project.unit(path).language == "cpp")
+        for chunk, node in project.unit(path).declarations(name)
+    )
+
+
+def _orphans(chunks: list[Chunk], name: bytes, changed: set[int]) -> int:
+    """How many uses of the name, on lines that the fix keeps, no local declaration covers."""
+    uses = ((chunk, node) for chunk in chunks for node in chunk.named(name))
     return sum(
         not chunk.declarations(name) if node.type == "statement_identifier" else not chunk.local(node)
         for chunk, node in uses
-        if node.type in ("identifier", "statement_identifier") and not declares(node)
+        if node.type in ("identifier", "statement_identifier")
+        and chunk.row(node) not in changed
+        and not declares(node)
     )
 
 
 def _last_user(project: Project, path: str, name: bytes) -> str | None:
     """A file that uses the name, if none declares it any longer."""
     patched = project.patched
-    if _declares(project, path, name):
+    if any(project.defines(other, name) for other in project.view(path).with_word(name)):
         return None
-    files = list(dict.fromkeys([*filter(is_c, patched.added), *patched.files_with(name, is_c)]))[:_MAX_USERS]
-    if any(_declares(project, other, name) for other in files):
+    found = islice(patched.files_with(name, is_c), _MAX_USERS)
+    files = list(dict.fromkeys([*filter(is_c, patched.added), *found]))
+    if any(project.defines(other, name) for other in files):
         return None
-    users = (other for other in files if path in project.visible(other) or not path.endswith(".h"))
-    return next((other for other in users if _uses(project, other, name)), None)
+    users = (other for other in files if not is_header(path) or path in dict(project.view(other).files()))
+    return next((other for other in users if _uses(project.unit(other), name)), None)
 
 
-def _declares(project: Project, path: str, name: bytes) -> bool:
-    chunks = project.unit(path).chunks_at(project.patched.rows(path, name))
-    return any(not reach(node) for chunk in chunks for node in chunk.declarations(name))
-
-
-def _uses(project: Project, path: str, name: bytes) -> bool:
-    chunks = project.unit(path).chunks_at(project.patched.rows(path, name))
-    return any(not chunk.local(node) for chunk in chunks for node in chunk.names.get(name, ()))
+def _uses(unit: Unit, name: bytes) -> bool:
+    return any(
+        not chunk.local(node) and not conditionals_of(unit.text).excluding(chunk.row(node))
+        for chunk in unit.chunks_with(name)
+        for node in chunk.named(name)
+    )

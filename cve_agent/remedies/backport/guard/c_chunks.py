@@ -1,5 +1,7 @@
 """C and C++ definitions, parsed one at a time: what they declare and what they use."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,16 +10,17 @@ from tree_sitter import Node
 from cve_agent.package.syntax.grammar import (
     ancestors,
     contains,
-    descendants,
     field_of,
+    nodes_of,
     text_of,
 )
-from cve_agent.package.syntax.languages import suffix_of
-from cve_agent.package.syntax.text import Text
+from cve_agent.package.syntax.languages import language_of, suffix_of
+from cve_agent.package.syntax.sections import Section, tree_of
+from cve_agent.package.syntax.text import Text, word_pattern
 
-HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".tcc", ".def")
-SUFFIXES = (".c", ".cc", ".cpp", ".cxx", *HEADERS)
-_NAMES = ("identifier", "field_identifier", "type_identifier", "statement_identifier", "namespace_identifier")
+MAX_CHUNKS = 40
+_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:\\\r?\n|[^\n])*+", re.MULTILINE)
+_NAMES = ("identifier", "field_identifier", "type_identifier", "statement_identifier")
 _WRAPPERS = (
     "parenthesized_declarator",
     "reference_declarator",
@@ -38,17 +41,38 @@ _OWNERS = ("function_definition", "lambda_expression", "declaration", "field_dec
 
 
 def is_c(path: str) -> bool:
-    return suffix_of(path) in SUFFIXES
+    return bool((language := language_of(path)) and language.is_c)
 
 
 def is_header(path: str) -> bool:
-    return suffix_of(path) in HEADERS
+    return is_c(path) and not suffix_of(path).lower().startswith(".c")
+
+
+def _is_macro_head(declarator: Node | None) -> bool:
+    """Whether it is like `START_TEST(name)` above a body: a macro that writes a function's header."""
+    return bool(
+        declarator
+        and declarator.type == "function_declarator"
+        and declarator.parent
+        and declarator.parent.type == "function_definition"
+        and re.fullmatch(
+            rb"[A-Z][A-Z0-9_]++\s*+\((?!void\))\s*+\w++(\s*+,\s*+\w++)*+\s*+\)", text_of(declarator)
+        )
+    )
+
+
+def _is_macro_argument(node: Node) -> bool:
+    parent = node.parent
+    parameters = parent.parent if parent and parent.type == "parameter_declaration" else parent
+    return bool(parameters and parameters.type == "parameter_list" and _is_macro_head(parameters.parent))
 
 
 def declares(node: Node) -> bool:
     parent, role = node.parent, field_of(node)
-    if parent is None:
+    if parent is None or _is_macro_head(parent):
         return False
+    if _is_macro_argument(node):
+        return True
     if role == "name" and parent.type in _TAGGED:
         return parent.child_by_field_name("body") is not None or bool(
             parent.parent and parent.parent.parent is None
@@ -69,7 +93,7 @@ def declares(node: Node) -> bool:
 def reach(declaration: Node) -> Node | None:
     """The block or function to which a declaration is local; None if it has file scope."""
     parameter = False
-    for parent in ancestors(declaration):
+    for parent in () if _is_macro_argument(declaration) else ancestors(declaration):
         if parent.type in ("preproc_def", "enumerator") or (
             parent.type == "preproc_function_def" and not parameter
         ):
@@ -87,23 +111,50 @@ class Chunk:
     """The lines from the end of one top-level definition to the end of the next."""
 
     first_row: int
-    root: Node
+    section: Section
     _declarations: dict[bytes, list[Node]] = field(default_factory=dict)
+
+    @cached_property
+    def root(self) -> Node:
+        """A directive in a statement, or one whose group is cut off, misleads the grammar."""
+        root, code = self.section.root, self.section.bare
+        if not root.has_error and b"endif" not in code:
+            return root
+        keywords = _CONDITIONAL.findall(code)
+        is_cut = keywords[:1] not in ([], [b"if"]) or keywords.count(b"if") != keywords.count(b"endif")
+        if not (keywords and (is_cut or root.has_error)):
+            return root
+        plain = _CONDITIONAL.sub(lambda found: re.sub(rb"[^\n]", b" ", found[0]), code)
+        other = tree_of(self.section.language, plain)
+        return other if is_cut or not other.has_error else root
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return self.section.bare.split(b"\n")
 
     @cached_property
     def names(self) -> dict[bytes, list[Node]]:
         found: dict[bytes, list[Node]] = {}
-        for node in descendants(self.root):
-            if node.type in _NAMES:
-                found.setdefault(text_of(node), []).append(node)
+        for node in nodes_of(self.section.language.grammar, self.root, self._kinds):
+            found.setdefault(text_of(node), []).append(node)
         return found
+
+    @property
+    def _kinds(self) -> tuple[str, ...]:
+        return (*_NAMES, "namespace_identifier") if self.section.language.grammar == "cpp" else _NAMES
+
+    def named(self, name: bytes) -> list[Node]:
+        """As `names` has them, without a walk of the whole tree."""
+        spans = (found.span() for found in word_pattern(name).finditer(self.section.bare))
+        nodes = ((self.root.descendant_for_byte_range(*span), span) for span in spans)
+        return [node for node, span in nodes if node and node.type in self._kinds and node.byte_range == span]
 
     def row(self, node: Node) -> int:
         return self.first_row + node.start_point[0]
 
     def declarations(self, name: bytes) -> list[Node]:
         if name not in self._declarations:
-            self._declarations[name] = [node for node in self.names.get(name, ()) if declares(node)]
+            self._declarations[name] = [node for node in self.named(name) if declares(node)]
         return self._declarations[name]
 
     def local(self, use: Node) -> Node | None:
@@ -123,20 +174,35 @@ class Chunk:
 class Unit:
     """One file, without its comments."""
 
-    def __init__(self, path: str, text: Text) -> None:
+    def __init__(self, text: Text) -> None:
         self.text = text
         self.language = text.language.grammar if text.language else ""
         self._chunks: dict[int, Chunk] = {}
 
-    @cached_property
-    def code(self) -> bytes:
-        return b"\n".join(self.text.bare)
+    def rows(self, name: bytes) -> list[int]:
+        return self.text.remember(("rows", name), lambda: self.text.rows_with(name) if self.language else [])
+
+    def line(self, row: int) -> bytes:
+        chunk = self.chunk_at(row)
+        return chunk.lines[row - chunk.first_row]
 
     def chunk_at(self, row: int) -> Chunk:
         section, rows = self.text.section_at(row)
         if rows.start not in self._chunks:
-            self._chunks[rows.start] = Chunk(rows.start, section.root)
+            self._chunks[rows.start] = Chunk(rows.start, section)
         return self._chunks[rows.start]
 
-    def chunks_at(self, rows: list[int] | set[int]) -> list[Chunk]:
+    def chunks_at(self, rows: Iterable[int]) -> list[Chunk]:
         return list({chunk.first_row: chunk for chunk in map(self.chunk_at, sorted(rows))}.values())
+
+    def chunks_with(self, name: bytes) -> list[Chunk]:
+        return self.chunks_at(self.rows(name))
+
+    def declares_at(self, row: int, name: bytes) -> bool:
+        chunk = self.chunk_at(row)
+        return any(chunk.row(node) == row for node in chunk.declarations(name))
+
+    def declarations(self, name: bytes) -> Iterator[tuple[Chunk, Node]]:
+        """Those outside any function."""
+        for chunk in self.chunks_with(name):
+            yield from ((chunk, node) for node in chunk.declarations(name) if not reach(node))

@@ -1,77 +1,466 @@
 """Checks that every name in added C or C++ code is declared where the compiler will look for it."""
 
 import re
+from itertools import chain, islice
+from typing import NamedTuple
 
 from tree_sitter import Node
 
-from cve_agent.package.syntax.grammar import ancestors, descendants, field_of, text_of
+from cve_agent.package.syntax.conditionals import Branch, conditionals_of, is_system_macro
+from cve_agent.package.syntax.grammar import ancestors, field_of, nodes_of, text_of
 from cve_agent.package.syntax.text import words
-from cve_agent.remedies.backport.guard.c_chunks import Chunk, declares, is_c, is_header, reach
-from cve_agent.remedies.backport.guard.c_fields import lacking_struct
-from cve_agent.remedies.backport.guard.c_platform import is_build_file, is_for_other_system, is_probed
-from cve_agent.remedies.backport.guard.c_project import Project
-from cve_agent.remedies.backport.guard.c_standard import is_standard, is_standard_member
+from cve_agent.remedies.backport.guard.c_branches import (
+    assumed_at,
+    conditions_at,
+    follows,
+    is_compiler_fact,
+    obstacle,
+)
+from cve_agent.remedies.backport.guard.c_chunks import (
+    MAX_CHUNKS,
+    Chunk,
+    Unit,
+    declares,
+    is_c,
+    is_header,
+    reach,
+)
+from cve_agent.remedies.backport.guard.c_fields import Members
+from cve_agent.remedies.backport.guard.c_macros import is_declared_by_macro, macro_at
+from cve_agent.remedies.backport.guard.c_outside import Outside
+from cve_agent.remedies.backport.guard.c_platform import is_build_file, is_debug_switch, is_probed
+from cve_agent.remedies.backport.guard.c_project import Project, includes_in
+from cve_agent.remedies.backport.guard.c_standard import (
+    headers_of,
+    is_built_in,
+    is_extension,
+    is_standard,
+    is_standard_member,
+)
 from cve_agent.remedies.backport.guard.patched import Findings
 
-_CONDITIONS = ("preproc_ifdef", "preproc_elifdef", "preproc_defined")
 _LITERAL = re.compile(rb"""("(\\.|[^"\\])*+"|'(\\.|[^'\\])*+'|\w*+\s*+##\s*+\w*)""", re.DOTALL)
-_MAX_CHUNKS = 40
-_FAMILY = 3
+_MEMBER_TAKER = re.compile(rb"(S?LIST|S?TAILQ|SIMPLEQ|RB|SPLAY|\w*LLIST)_\w+|\w*(offsetof|container_of)")
+# Other standard names that are not called, such as `index` or `time`, are more likely a missing local.
+_STANDARD_VALUE = re.compile(
+    rb"errno|std(in|out|err)|environ|opt(arg|ind|err|opt)|free|f?close|(str|mem|is|to)[a-z]{3,}"
+    rb"|\w+(alloc|printf)|\w+(_\w+|[A-Z]\w*)"
+)
+# A project is apt to have its own `warn` or `MIN`, so these are never added.
+_NOT_ADDED = (
+    b"err.h",
+    b"sys/param.h",
+    b"termios.h",
+    b"syslog.h",
+    b"libintl.h",
+    b"libgen.h",
+    b"langinfo.h",
+    b"regex.h",
+)
+_MAX_USES = 100
 
 
-def check_names(project: Project, path: str, findings: Findings) -> None:
-    added = project.patched.added[path]
-    for chunk in project.unit(path).chunks_at(added):
-        for name, nodes in chunk.names.items():
-            uses = [node for node in nodes if chunk.row(node) in added and not declares(node)]
-            problems = (_unexcused(project, path, chunk, use, findings) for use in uses[:20])
-            if name and (problem := next(filter(None, problems), None)):
-                findings.lacks(path, name, problem)
-        for node in descendants(chunk.root):
-            if node.type == "preproc_include" and chunk.row(node) in added:
-                _check_include(project, path, text_of(node.child_by_field_name("path")), findings)
-            elif node.type == "preproc_arg":
-                _check_macro_body(project, path, chunk, node, findings)
+class Use(NamedTuple):
+    name: bytes
+    row: int
+    kind: str = "name"
+    """Or `variable` if a local could have the name, `tag`, `condition` in an `#if`, `body` in a macro."""
 
 
-def _unexcused(project: Project, path: str, chunk: Chunk, use: Node, findings: Findings) -> str | None:
-    problem, row = _problem(project, path, chunk, use, findings), chunk.row(use)
-    if not problem or is_for_other_system(project, path, row):
+class NameCheck:
+    def __init__(self, project: Project, path: str, findings: Findings) -> None:
+        self._project, self._path, self._findings = project, path, findings
+        self._unit, self._view = project.unit(path), project.view(path)
+        self._added = project.patched.added[path]
+        self._outside, self._members = Outside(project, path), Members(project, path)
+        self._known: dict[object, str | None] = {}
+
+    def run(self) -> None:
+        if not self._added:
+            return
+        conditionals = conditionals_of(self._unit.text)
+        compiled = {row for row in self._added if not conditionals.excluding(row)}
+        for branch in conditionals.branches:
+            if branch.start in compiled and b"else" not in self._unit.line(branch.start):
+                for name in words(branch.condition):
+                    self._check_condition(name, branch.start)
+        code = compiled - conditionals.directives
+        for chunk in self._unit.chunks_at(code):
+            for name, nodes in chunk.names.items():
+                uses = (node for node in nodes if name and chunk.row(node) in code)
+                any(
+                    self._report(name, chunk.row(use), self._problem(chunk, use))
+                    for use in islice(uses, _MAX_USES)
+                )
+            for node in nodes_of(
+                self._unit.language, chunk.root, ("preproc_arg", "primitive_type", "null", "true", "false")
+            ):
+                if node.type == "preproc_arg":
+                    self._check_macro_body(chunk, node, code)
+                elif chunk.row(node) in code:  # The grammar knows `size_t` and `NULL`; the compiler does not.
+                    self._check(Use(text_of(node), chunk.row(node)))
+        for row in sorted(code):
+            self._check_include(row)
+
+    def _report(self, name: bytes, row: int, problem: str | None) -> bool:
+        if not problem or is_probed(self._project, self._path, name, row, self._findings):
+            return False
+        self._findings.lacks(self._path, name, problem)
+        return True
+
+    def _check(self, use: Use) -> None:
+        self._report(use.name, use.row, self._global_problem(use))
+
+    def _check_condition(self, name: bytes, row: int) -> None:
+        if not (name.startswith(b"_") or is_standard(name) or is_system_macro(name) or is_debug_switch(name)):
+            self._check(Use(name, row, "condition"))
+
+    def _check_include(self, row: int) -> None:
+        for include in includes_in(self._unit.line(row)):
+            if not include.is_quoted or self._project.resolve(self._path, include.name):
+                continue
+            # A header that the build generates is named by other files too.
+            if not self._project.patched.anywhere(
+                include.name, lambda path: is_c(path) or is_build_file(path)
+            ):
+                name = include.name.decode(errors="replace")
+                self._findings.problems.append(
+                    f"{self._path} would include `{name}`, which this release lacks"
+                )
+
+    def _check_macro_body(self, chunk: Chunk, body: Node, rows: set[int]) -> None:
+        """The grammar leaves a macro's body as text, so only its calls and constants are checked."""
+        if body.parent is None or body.parent.type == "preproc_call":
+            return
+        parameters = words(text_of(body.parent.child_by_field_name("parameters")))
+        for row, line in enumerate(text_of(body).split(b"\n"), chunk.row(body)):
+            code = _LITERAL.sub(b" ", line) if row in rows else b""
+            for name in re.findall(
+                rb"(?<![\w.>:])([A-Za-z_]\w*+(?=\s*\()|[A-Z][A-Z0-9]*_[A-Z0-9_]++\b)", code
+            ):
+                if name not in parameters:
+                    self._check(Use(name, row, "body"))
+
+    def _problem(self, chunk: Chunk, use: Node) -> str | None:
+        name, row, parent = text_of(use), chunk.row(use), use.parent
+        if parent is None:
+            return None
+        if name == b"std" and parent.type == "qualified_identifier":
+            self._check_std(parent)
+            return None
+        if parent.type == "qualified_identifier" and (owner := self._members.lacking_owner(chunk, use)):
+            return f"a member that {owner} lacks in this release"
+        if declares(use):
+            return None
+        if use.type == "statement_identifier":
+            labelled = re.search(rb"(?m)^\s*%s\s*:" % re.escape(name), chunk.section.bare)
+            return None if labelled else "a label that the function lacks"
+        # Where `#if` splits an expression, the grammar takes a member for a variable.
+        if use.type == "field_identifier" or self._unit.line(row)[: use.start_point[1]].rstrip().endswith(
+            b"->"
+        ):
+            return self._field_problem(chunk, use)
+        if chunk.local(use) or _is_foreign(use):
+            return None
+        old = [
+            node
+            for node in chunk.names[name]
+            if node.type != "field_identifier" and chunk.row(node) not in self._added
+        ]
+        if (
+            old
+            and chunk.root.has_error
+            and not any(map(reach, chunk.declarations(name)))
+            and _is_variable(use)
+        ):
+            return None
+        if (
+            not old
+            and field_of(use) != "name"
+            and use.type == "identifier"
+            and (owner := self._members.lacking_class(use))
+        ):
+            return f"a member that {owner} lacks in this release"
+        kind = "tag" if parent.type == "struct_specifier" else "variable" if _is_variable(use) else "name"
+        problem = self._global_problem(Use(name, row, kind))
+        return None if problem and is_declared_by_macro(self._project, self._path, chunk, use) else problem
+
+    def _check_std(self, qualified: Node) -> None:
+        """C's names count in `std` too. One that the table lacks passes."""
+        name = (words(text_of(qualified))[1:] or [b""])[0]
+        spelled = next(filter(headers_of, (b"std::" + name, name)), None)
+        if spelled and not self._outside.includes_header_of(spelled) and self._outside.needs_header(spelled):
+            wrapper = [each for each in headers_of(spelled)[:2] if not each.endswith(b".h")]
+            self._add_header(wrapper[0] if wrapper else headers_of(spelled)[0])
+
+    def _add_header(self, header: bytes) -> None:
+        headers = self._findings.includes.setdefault(self._path, [])
+        if b"<%s>" % header not in headers:
+            headers.append(b"<%s>" % header)
+
+    def _field_problem(self, chunk: Chunk, use: Node) -> str | None:
+        name, patched = text_of(use), self._project.patched
+        if owner := self._members.lacking_owner(chunk, use):
+            return f"a field that {owner} lacks in this release"
+        if is_standard_member(name) or any(
+            self._project.mentions(path, name) for path in self._view.with_word(name)
+        ):
+            return None
+        if patched.anywhere(name, is_c if is_header(self._path) else is_header):
+            return None
+        member = re.compile(rb"(\.|->)\s*%s\b" % re.escape(name))
+        if any(member.search(patched.overlay.read(path) or b"") for path in patched.files_with(name, is_c)):
+            return None
+        return None if self._is_from_library(Use(name, 0, "variable")) else "a field that this release lacks"
+
+    def _global_problem(self, use: Use) -> str | None:
+        if is_built_in(use.name, self._unit.language):
+            return None
+        key = (
+            use.name,
+            use.kind,
+            self._unit.chunk_at(use.row).first_row,
+            conditions_at(self._unit.text, use.row),
+        )
+        if key not in self._known:
+            self._known[key] = self._search(use)
+        return self._known[key]
+
+    def _search(self, use: Use) -> str | None:
+        standard = self._standard_name(use)
+        if standard and self._outside.includes_header_of(standard) and not is_extension(standard):
+            return None
+        problem, is_mentioned = None, False
+        for path in self._view.with_word(use.name):
+            rows = self._witnesses(path, use)
+            if not rows:
+                continue
+            if path == self._path and self._is_below(use, rows):
+                problem = "which this release declares only further down"
+                continue
+            # A macro's body needs nothing until it is expanded.
+            unit = self._project.unit(path)
+            firm = [row for row in rows if macro_at(unit, row) in (None, use.name)]
+            if not firm:
+                is_mentioned = True
+                continue
+            branch = obstacle(unit.text, firm, lambda branch, path=path: self._is_granted(use, path, branch))  # type: ignore[misc]
+            if branch is None or use.kind in ("condition", "body"):
+                return None
+            if not self._project.defines(path, use.name):
+                is_mentioned = is_mentioned or branch.holds is None
+            elif problem is None:
+                condition = branch.condition.decode(errors="replace")[:100]
+                problem = f"which {path} declares only under `#if {condition}`"
+        if standard:
+            return self._standard_problem(use, standard)
+        if problem:
+            return None if "under `#if" in problem and self._is_as_upstream(use) else problem
+        return None if is_mentioned else self._unseen_problem(use)
+
+    def _standard_name(self, use: Use) -> bytes | None:
+        """As the table spells it."""
+        if (
+            use.kind == "variable"
+            and not _STANDARD_VALUE.fullmatch(use.name)
+            and use.name not in (b"true", b"false")
+        ):
+            return None
+        tag, is_cpp = b"struct." + use.name, self._unit.language == "cpp"
+        spellings = (
+            [tag] if use.kind == "tag" else [use.name, *([tag, b"std::" + use.name] if is_cpp else [])]
+        )
+        found = next(filter(headers_of, spellings), None)
+        in_std = found and found.startswith(b"std::")
+        return (
+            None
+            if in_std and not any(b"using namespace std" in data for _, data in self._view.files())
+            else found
+        )
+
+    def _standard_problem(self, use: Use, standard: bytes) -> str | None:
+        if is_extension(standard) and not self._outside.has_extensions():
+            return "which glibc declares only under `_GNU_SOURCE`"
+        if self._outside.includes_header_of(standard) or not self._outside.needs_header(standard):
+            return None
+        header = headers_of(standard)[0]
+        if use.kind == "body" and is_header(self._path):  # The file that expands it may have the header.
+            return None
+        if header in _NOT_ADDED and self._outside.libraries:
+            return self._unseen_problem(use)
+        if header in _NOT_ADDED:
+            return f"which this release lacks, unless it is the one of <{header.decode()}>"
+        self._add_header(header)
         return None
-    return None if is_probed(project, path, text_of(use), row, findings) else problem
+
+    def _witnesses(self, path: str, use: Use) -> list[int]:
+        """The lines of a file in sight that show the name to be declared, if they are compiled."""
+        unit, rows = self._project.unit(path), self._project.mentions(path, use.name)
+        if use.kind != "condition":
+            rows = _in_code(unit, rows)
+        if rows and use.kind == "variable":
+            rows = rows if _has_file_scope(unit, use.name, rows) else []
+        return rows if rows and (use.kind == "condition" or self._view.is_reached(path)) else []
+
+    def _is_below(self, use: Use, rows: list[int]) -> bool:
+        """A class sees its later members; nothing else sees ahead."""
+        if rows[0] <= use.row or use.kind in ("condition", "body", "tag"):
+            return False
+        declarations = [node for _, node in self._unit.declarations(use.name)]
+        in_class = self._unit.language == "cpp" and any(
+            _is_garbled(node)
+            or any(
+                each.type in ("field_declaration_list", "qualified_identifier") for each in ancestors(node)
+            )
+            for node in declarations
+        )
+        return bool(declarations) and not in_class
+
+    def _is_granted(self, use: Use, path: str, branch: Branch) -> bool:
+        """Whether the branch is compiled whenever the use is."""
+        if branch.holds is False:
+            return False
+        assumed = assumed_at(self._unit.text, use.row)
+
+        def holds(term: bytes) -> bool:
+            # `#ifndef HAVE_STRLCPY` stands in for what the system has otherwise.
+            is_fallback = term.startswith(b"!") and term.upper().endswith(b"HAVE_" + use.name.upper())
+            return (
+                term in assumed
+                or is_fallback
+                or is_compiler_fact(term)
+                or self._is_always_defined(term)
+                or self._is_never_defined(term)
+            )
+
+        return follows(branch.condition, holds) or self._relies_on(path, branch, assumed)
+
+    def _is_always_defined(self, name: bytes) -> bool:
+        for path in self._view.with_word(name) if re.fullmatch(rb"\w+", name) else ():
+            unit = self._project.unit(path)
+            defining = re.compile(rb"\s*#\s*define\s+%s\b(?!\s+0)" % name)
+            rows = [row for row in unit.rows(name) if defining.match(unit.line(row))]
+            if rows and obstacle(unit.text, rows, lambda _: False) is None:
+                return True
+        return False
+
+    def _is_never_defined(self, term: bytes) -> bool:
+        """For `!X`: whether neither a header nor the build has a way to set the option."""
+        name = term[1:]
+        if not re.fullmatch(rb"!\w+", term) or is_standard(name):
+            return False
+        is_set = any(
+            _in_code(unit, unit.rows(name)) for unit in map(self._project.unit, self._view.with_word(name))
+        )
+        return not is_set and not self._project.patched.anywhere(name, is_build_file)
+
+    def _relies_on(self, path: str, branch: Branch, assumed: set[bytes]) -> bool:
+        """Whether old code, under no further condition, uses another name that only this branch declares."""
+        unit, text = self._project.unit(path), self._unit.text
+        inside = set(words(b"\n".join(unit.text.bare[branch.start + 1 : branch.end])))
+        outside = words(b"\n".join(unit.text.bare[: branch.start] + unit.text.bare[branch.end :]))
+        shared = inside.intersection(words(text.data)).difference(outside if path != self._path else ())
+        for name in sorted(each for each in shared if not is_standard(each)):
+            places = [
+                chunk.row(node) for chunk, node in unit.declarations(name) if node.type != "field_identifier"
+            ]
+            if places and all(row in branch.rows for row in places):
+                rows = self._project.patched.old_rows(self._path, name)
+                uses = (
+                    row
+                    for row in rows
+                    if row not in conditionals_of(text).directives and not macro_at(self._unit, row)
+                )
+                if any(assumed_at(text, row) <= assumed for row in uses) and _has_file_scope(
+                    self._unit, name, rows
+                ):
+                    return True
+        return False
+
+    def _is_as_upstream(self, use: Use) -> bool:
+        """Whether upstream had the use and every declaration under the same conditions as they are here."""
+        upstream = self._outside.upstream
+        if upstream is None or not upstream.is_complete:
+            return False
+        is_used = False
+        for path, theirs in upstream.units_with(use.name):
+            ours = self._project.unit(path) if path in dict(self._view.files()) else None
+            if not _conditions(theirs, use.name) <= (_conditions(ours, use.name) if ours else set()):
+                return False
+            if path == self._path:
+                own = (self._unit.line(use.row).split(), conditions_at(self._unit.text, use.row))
+                is_used = any(
+                    own == (theirs.line(row).split(), conditions_at(theirs.text, row))
+                    for row in theirs.rows(use.name)
+                )
+        return is_used
+
+    def _unseen_problem(self, use: Use) -> str | None:
+        """For a name that neither the file nor its headers provide."""
+        project, name, patched = self._project, use.name, self._project.patched
+        variable = use.kind == "variable"
+        if not variable and patched.anywhere(name, is_build_file):
+            return None
+        changed = (path for path in patched.added if is_c(path) and project.mentions(path, name))
+        sources = patched.files_with(name, lambda path: is_c(path) and not is_header(path))
+        found = islice(chain(changed, patched.files_with(name, is_header), sources), MAX_CHUNKS)
+        users: list[str] = []
+        for path in found:
+            if use.kind == "condition":
+                return None
+            unit = project.unit(path)
+            rows = _in_code(unit, project.mentions(path, name))
+            if variable and not _has_file_scope(unit, name, rows):
+                continue
+            if project.defines(path, name) and not all(map(conditionals_of(unit.text).excluding, rows)):
+                if (is_header(self._path) and is_header(path)) or self._is_part_of(path):
+                    return None
+                if not self._is_from_library(use):
+                    return f"which only {path} declares, and this release does not include that here"
+                return None
+            if len(users) < 3 and not all(map(conditionals_of(unit.text).excluding, rows)):
+                users.append(path)
+        if users:
+            header = self._outside.lacked_library(name, users)
+            return (
+                f"whose header <{header.decode(errors='replace')}> is not included here" if header else None
+            )
+        if (use.kind != "condition" or b"VERSION" in name) and self._is_from_library(use):
+            return None
+        return (
+            "which is not declared in that function or its headers"
+            if variable
+            else "which this release lacks"
+        )
+
+    def _is_part_of(self, path: str) -> bool:
+        """Whether that file includes this one, which so sees what stands above."""
+        return self._path in dict(self._project.view(path).files()) and path != self._path
+
+    def _is_from_library(self, use: Use) -> bool:
+        if not self._outside.is_from_library(use.name, is_local=use.kind == "variable"):
+            return False
+        self._findings.caveats.append(
+            f"`{use.name.decode(errors='replace')}` is taken to come from a library"
+        )
+        return True
 
 
-def _problem(project: Project, path: str, chunk: Chunk, use: Node, findings: Findings) -> str | None:
-    name = text_of(use)
-    if use.type == "statement_identifier":
-        labelled = re.search(rb"(?m)^\s*%s\s*:" % re.escape(name), text_of(chunk.root))
-        return None if labelled else "a label that the function lacks"
-    if use.type == "field_identifier" or _follows_arrow(project, path, chunk, use):
-        return _field_problem(project, path, chunk, use)
-    if chunk.local(use) or _is_foreign(use):
-        return None
-    added = project.patched.added[path]
-    others = [
-        node for node in chunk.names[name] if node.type != "field_identifier" and chunk.row(node) not in added
-    ]
-    if others and not any(map(reach, chunk.declarations(name))) and chunk.root.has_error:
-        return None
-    # `#ifndef X` rightly comes before `#define X`.
-    row = None if use.parent and use.parent.type in _CONDITIONS else chunk.row(use)
-    return _global_problem(project, path, name, row, _is_variable(use), findings)
+def _in_code(unit: Unit, rows: list[int]) -> list[int]:
+    """A line that only tests for a name does not show that it exists."""
+    return [row for row in rows if not re.match(rb"\s*#\s*(if|elif|include)", unit.line(row))]
 
 
-def _follows_arrow(project: Project, path: str, chunk: Chunk, use: Node) -> bool:
-    """Where `#if` splits an expression, the grammar takes a member for a variable."""
-    return project.unit(path).text.bare[chunk.row(use)][: use.start_point[1]].rstrip().endswith(b"->")
+def _conditions(unit: Unit, name: bytes) -> set[tuple[bytes, ...]]:
+    return {conditions_at(unit.text, chunk.row(node)) for chunk, node in unit.declarations(name)}
 
 
 def _is_foreign(use: Node) -> bool:
-    """In the standard C++ library, in an attribute, or the argument of a macro that takes a member's name."""
+    """In the standard C++ library or Boost, or in an attribute."""
     for parent in ancestors(use):
         if parent.type == "qualified_identifier" and text_of(parent).startswith((b"std::", b"boost::")):
             return True
-        if parent.type in ("attribute_specifier", "attribute_declaration"):
+        if parent.type in ("attribute_specifier", "attribute_declaration", "attribute"):
             return True
         if not parent.type.endswith(
             ("_identifier", "_list", "template_type", "template_function", "call_expression")
@@ -85,159 +474,26 @@ def _is_variable(use: Node) -> bool:
     parent = use.parent
     if use.type != "identifier" or text_of(use).isupper() or field_of(use) == "function" or parent is None:
         return False
-    callee = (
-        parent.parent.child_by_field_name("function")
-        if parent.type == "argument_list" and parent.parent
-        else None
-    )
-    takes_members = re.fullmatch(
-        rb"(S?LIST|S?TAILQ|SIMPLEQ|RB|SPLAY|\w*LLIST)_\w+|\w*(offsetof|container_of)", text_of(callee)
-    )
-    return parent.type not in (*_CONDITIONS, "ERROR") and not takes_members
+    call = parent.parent if parent.type == "argument_list" else None
+    takes_members = call and _MEMBER_TAKER.fullmatch(text_of(call.child_by_field_name("function")))
+    return parent.type not in ("ERROR", "qualified_identifier", "template_function") and not takes_members
 
 
-def _field_problem(project: Project, path: str, chunk: Chunk, use: Node) -> str | None:
-    name = text_of(use)
-    if struct := lacking_struct(project, path, chunk, use):
-        return f"a field that {struct} lacks in this release"
-    if is_standard_member(name) or any(
-        _mentions(project, other, name) for other in project.visible_with(path, name)
-    ):
-        return None
-    if project.patched.anywhere(name, is_c if is_header(path) else is_header):
-        return None
-    member = re.compile(rb"(\.|->)\s*%s\b" % re.escape(name))
-    used = (project.unit(other).code for other in project.patched.files_with(name, is_c))
-    return None if any(map(member.search, used)) else "a field that this release lacks"
-
-
-def _mentions(project: Project, path: str, name: bytes) -> list[int]:
-    """The lines that had the name before the fix, and those on which the fix declares it."""
-    added = project.patched.added.get(path, set())
-    unit = project.unit(path)
-    return [
-        row
-        for row in project.patched.rows(path, name)
-        if row not in added
-        or any(chunk.row(node) == row for chunk in [unit.chunk_at(row)] for node in chunk.declarations(name))
-    ]
-
-
-def _has_file_scope(project: Project, path: str, name: bytes, rows: list[int]) -> bool:
+def _has_file_scope(unit: Unit, name: bytes, rows: list[int]) -> bool:
     """Whether it is declared at file scope, or is used where no local has that name."""
-    unit = project.unit(path)
-    for chunk in unit.chunks_at(rows[:_MAX_CHUNKS]):
+    for chunk in unit.chunks_at(rows[:MAX_CHUNKS]):
         locals_ = [node for node in chunk.declarations(name) if reach(node)]
-        for node in chunk.names.get(name, ()):
+        for node in chunk.named(name):
             if chunk.row(node) not in rows or (node.type == "field_identifier" and unit.language == "c"):
                 continue
             if declares(node) and not reach(node):
                 return True
-            if not locals_ and node.type == "identifier" and not _is_garbled(node):
+            if not locals_ and node.type != "field_identifier" and not _is_garbled(node):
                 return True
     return False
 
 
 def _is_garbled(node: Node) -> bool:
     """Whether the grammar lost its way here, so that a parameter may look like a use."""
-    return any(
-        parent.has_error
-        for parent in ancestors(node)
-        if parent.parent is not None and parent.type != "preproc_ifdef"
-    )
-
-
-def _global_problem(
-    project: Project, path: str, name: bytes, row: int | None, variable: bool, findings: Findings
-) -> str | None:
-    if is_standard(name):
-        return None
-    later = False
-    for other in project.visible_with(path, name):
-        rows = _mentions(project, other, name)
-        if rows and (not variable or _has_file_scope(project, other, name, rows)):
-            if other != path or row is None or rows[0] <= row or not _defines(project, path, name):
-                return None
-            later = project.unit(path).language == "c"
-            if not later:
-                return None
-    if later:
-        return "which this release declares only further down"
-    return _unseen_problem(project, path, name, variable, findings)
-
-
-def _defines(project: Project, path: str, name: bytes) -> bool:
-    unit = project.unit(path)
-    chunks = unit.chunks_at(project.patched.rows(path, name)[:_MAX_CHUNKS])
-    return any(not reach(node) for chunk in chunks for node in chunk.declarations(name))
-
-
-def _unseen_problem(
-    project: Project, path: str, name: bytes, variable: bool, findings: Findings
-) -> str | None:
-    """For a name that neither the file nor its headers provide."""
-    patched = project.patched
-    if not variable and patched.anywhere(name, is_build_file):
-        return None
-    users = list(
-        dict.fromkeys(
-            [
-                *patched.files_with(name, is_c),
-                *(p for p in patched.added if is_c(p) and _mentions(project, p, name)),
-            ]
-        )
-    )
-    if variable:
-        users = [
-            other
-            for other in users[:_MAX_CHUNKS]
-            if _has_file_scope(project, other, name, _mentions(project, other, name))
-        ]
-    owners = sorted((other for other in users[:_MAX_CHUNKS] if _defines(project, other, name)), key=is_header)
-    if owners and not (is_header(path) and is_header(owners[-1])):
-        return f"which only {owners[-1]} declares, and this release does not include that here"
-    if users:
-        return None
-    if _is_from_library(project, path, name):
-        findings.caveats.append(
-            f"`{name.decode()}` is new to this source and is taken to come from a library"
-        )
-        return None
-    return "which is not declared in that function or its headers" if variable else "which this release lacks"
-
-
-def _is_from_library(project: Project, path: str, name: bytes) -> bool:
-    """Whether the file uses several names with this prefix, and the project declares next to none of them."""
-    prefix = re.match(rb"[A-Za-z0-9]{2,}_|[a-z]{2,}(?=[A-Z])", name)
-    if prefix is None:
-        return False
-    old = b"\n".join(project.patched.before.text(path).bare)
-    family = sorted({word for word in words(old) if word.startswith(prefix[0])})[:_MAX_CHUNKS]
-    own = sum(len(project.visible_with(path, word)) > 1 or _defines(project, path, word) for word in family)
-    return len(family) - own >= _FAMILY and own * 4 <= len(family)
-
-
-def _check_include(project: Project, path: str, spelled: bytes, findings: Findings) -> None:
-    name = spelled[1:-1].decode(errors="replace")
-    if not spelled.startswith(b'"') or project.resolve(path, name):
-        return
-    # A header that the build generates is named by other files too.
-    if not project.patched.anywhere(spelled[1:-1], lambda other: is_c(other) or is_build_file(other)):
-        findings.problems.append(f"{path} would include `{name}`, which this release lacks")
-
-
-def _check_macro_body(project: Project, path: str, chunk: Chunk, body: Node, findings: Findings) -> None:
-    """The grammar leaves a macro's body as text, so only its calls and constants are checked."""
-    if body.parent is None or body.parent.type == "preproc_call":
-        return
-    parameters = words(text_of(body.parent.child_by_field_name("parameters")))
-    for row, line in enumerate(text_of(body).split(b"\n"), chunk.row(body)):
-        if row not in project.patched.added[path]:
-            continue
-        for name in re.findall(
-            rb"(?<![\w.>])([A-Za-z_]\w*+(?=\s*\()|[A-Z][A-Z0-9]*_[A-Z0-9_]++\b)", _LITERAL.sub(b" ", line)
-        ):
-            if name not in parameters and (
-                problem := _global_problem(project, path, name, None, False, findings)
-            ):
-                findings.lacks(path, name, problem)
+    above = (parent for parent in ancestors(node) if parent.parent is not None)
+    return any(parent.has_error for parent in above if parent.type != "preproc_ifdef")

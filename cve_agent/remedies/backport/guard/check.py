@@ -4,17 +4,18 @@ import re
 from collections.abc import Sequence
 
 from cve_agent.package.roles import Role
-from cve_agent.package.syntax.languages import suffix_of
+from cve_agent.package.syntax.languages import language_of, suffix_of
 from cve_agent.remedies.backport.guard.c_callers import check_callers
 from cve_agent.remedies.backport.guard.c_chunks import is_c
-from cve_agent.remedies.backport.guard.c_names import check_names
+from cve_agent.remedies.backport.guard.c_duplicates import check_duplicates
+from cve_agent.remedies.backport.guard.c_names import NameCheck
 from cve_agent.remedies.backport.guard.c_project import Project
-from cve_agent.remedies.backport.guard.languages import BY_SUFFIX
+from cve_agent.remedies.backport.guard.languages import BY_GRAMMAR
 from cve_agent.remedies.backport.guard.patched import Findings, Patched
 from cve_agent.remedies.backport.guard.scoped_names import check_scoped_names
 from cve_agent.remedies.backport.series import CommitFit
 
-_SCRIPTS = (".sh", ".bash", ".pl", ".pm", ".rb", ".php", ".lua", ".ts", ".tcl")
+_SCRIPTS = (".sh", ".bash", ".pl", ".pm", ".rb", ".php", ".lua", ".tcl")
 _VARIABLE = rb"\$[{(]?([A-Za-z_]\w+)"
 _CALL = rb"(?<![\w$])([a-z]\w*_\w+)(?=\()|^\s*([a-z]\w*_\w+)(?=\s+[^\s=]|\s*$)"
 _ENVIRONMENT = re.compile(
@@ -29,11 +30,14 @@ def check_fix_names(commits: Sequence[CommitFit], role: Role) -> Findings:
     findings = Findings()
     files = (file for commit in commits for file in commit.files if file.role == role and not file.left_out)
     for path in dict.fromkeys(change.path for file in files for change in file.changes):
+        if not patched.overlay.read(path) and not is_c(path):
+            continue
         if is_c(path):
-            check_names(project, path, findings)
+            NameCheck(project, path, findings).run()
             check_callers(project, path, findings)
-        elif language := BY_SUFFIX.get(suffix_of(path)):
-            check_scoped_names(patched, path, language, findings)
+            check_duplicates(project, path, findings)
+        elif language := language_of(path):
+            check_scoped_names(patched, path, BY_GRAMMAR[language.grammar], findings)
         elif patched.added[path]:
             _check_without_grammar(patched, path, findings)
     findings.problems = list(dict.fromkeys(findings.problems))

@@ -1,4 +1,4 @@
-"""What the name check needs to know of Python, Go, Rust, Java and JavaScript."""
+"""What the name check needs to know of Python, Go, Rust, Java, JavaScript and TypeScript."""
 
 import builtins
 import io
@@ -6,9 +6,9 @@ import re
 from typing import NamedTuple
 
 
-class Language(NamedTuple):
-    grammar: str
-    suffixes: tuple[str, ...]
+class Library(NamedTuple):
+    grammars: tuple[str, ...]
+    """Of the files that can use each other's names."""
     predefined: frozenset[bytes]
     standard_members: frozenset[bytes]
     """Of the standard library's common types, for a receiver whose type is not known."""
@@ -35,10 +35,9 @@ _PYTHON_TYPES = (
     re.Match,
     re.Pattern,
 )
-_LANGUAGES = (
-    Language(
-        "python",
-        (".py",),
+_LIBRARIES = (
+    Library(
+        ("python",),
         _set(" ".join(dir(builtins)) + " __file__ __class__ __path__ WindowsError"),
         _set(
             " ".join(name for kind in _PYTHON_TYPES for name in dir(kind))
@@ -47,9 +46,8 @@ _LANGUAGES = (
             " __self__ __func__ total_seconds read_text read_bytes write_text write_bytes"
         ),
     ),
-    Language(
-        "go",
-        (".go",),
+    Library(
+        ("go",),
         _set(
             "_ any bool byte comparable complex64 complex128 error float32 float64 int int8 int16 int32"
             " int64 rune string uint uint8 uint16 uint32 uint64 uintptr true false iota nil append cap"
@@ -63,9 +61,8 @@ _LANGUAGES = (
         ),
         shares_directory=True,
     ),
-    Language(
-        "rust",
-        (".rs",),
+    Library(
+        ("rust",),
         _set(
             "std core alloc Self Option Some None Result Ok Err Vec String Box Default Clone Copy Send"
             " Sync Sized Drop Fn FnMut FnOnce From Into TryFrom TryInto AsRef AsMut Iterator IntoIterator"
@@ -88,9 +85,8 @@ _LANGUAGES = (
             " truncate reserve with_capacity capacity is_char_boundary"
         ),
     ),
-    Language(
-        "java",
-        (".java",),
+    Library(
+        ("java",),
         _set(
             "java javax Object String StringBuilder CharSequence Math System Thread Class Integer Long"
             " Short Byte Double Float Boolean Character Number Void Iterable Comparable Runnable"
@@ -108,24 +104,41 @@ _LANGUAGES = (
         ),
         shares_directory=True,
     ),
-    Language(
-        "javascript",
-        (".js", ".mjs", ".cjs"),
+    Library(
+        ("javascript", "typescript", "tsx"),
         _set(
             "Object Array String Number Boolean Symbol BigInt Function Math JSON Date RegExp Map Set"
             " WeakMap WeakSet Promise Proxy Reflect Error TypeError RangeError SyntaxError URIError"
             " ArrayBuffer Uint8Array DataView Buffer URL URLSearchParams Infinity NaN undefined isNaN"
             " isFinite parseInt parseFloat encodeURI decodeURI encodeURIComponent decodeURIComponent"
             " setTimeout clearTimeout arguments require module exports process console globalThis global"
-            " window document __dirname __filename"
+            " window document __dirname __filename self navigator location crypto performance fetch Request"
+            " Response Headers FormData Blob File ReadableStream WritableStream TransformStream TextEncoder"
+            " TextDecoder AbortController AbortSignal Event EventTarget WebSocket DOMException atob btoa"
+            " structuredClone queueMicrotask setInterval clearInterval setImmediate Intl WeakRef eval"
+            " ReferenceError EvalError AggregateError SharedArrayBuffer Int8Array Int16Array Int32Array"
+            " Uint16Array Uint32Array Float32Array Float64Array Element HTMLElement Node"
+            # TypeScript's own types
+            " Partial Required Readonly Record Pick Omit Exclude Extract NonNullable Parameters ReturnType"
+            " InstanceType ConstructorParameters Awaited NoInfer Uppercase Lowercase Capitalize"
+            " ReadonlyArray ReadonlyMap ReadonlySet ArrayLike PromiseLike PropertyKey PropertyDescriptor"
+            " Iterable Iterator"
+            " IterableIterator AsyncIterable AsyncIterator AsyncIterableIterator Generator AsyncGenerator"
+            " RegExpMatchArray RegExpExecArray TemplateStringsArray ArrayBufferLike ArrayBufferView"
+            " BufferSource BufferEncoding RequestInit ResponseInit HeadersInit BodyInit ErrorOptions NodeJS"
+            " JSX bigint const"
         ),
         _set(
             "length size prototype constructor __proto__ hasOwnProperty toString call apply bind indexOf"
             " lastIndexOf includes startsWith endsWith slice substring split join trim trimStart trimEnd"
             " replace replaceAll match test exec charAt charCodeAt toLowerCase toUpperCase push pop shift"
             " unshift concat map filter some every find forEach reduce has get set add delete keys values"
-            " entries then catch message name byteLength"
+            " entries then catch message name byteLength finally at flat flatMap findIndex findLast sort"
+            " reverse splice fill clear padStart padEnd repeat matchAll search normalize codePointAt"
+            " localeCompare lastIndex source flags index groups cause stack subarray buffer byteOffset"
+            " toFixed getTime toISOString valueOf append protocol host hostname port pathname origin href"
+            " username password searchParams"
         ),
     ),
 )
-BY_SUFFIX = {suffix: language for language in _LANGUAGES for suffix in language.suffixes}
+BY_GRAMMAR = {grammar: library for library in _LIBRARIES for grammar in library.grammars}

@@ -1,14 +1,18 @@
 """The source with a fix applied, knowing which lines the fix added."""
 
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 from cve_agent.package.patches.diff import split_lines
 from cve_agent.package.syntax.text import Text, has_word
 from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.series import CommitFit
+from cve_agent.remedies.backport.upstream import UpstreamCommit
 
-_MAX_SEARCHED_BYTES = 16 << 20
+_MAX_SEARCHED_BYTES = 4 << 20
 
 
 @dataclass
@@ -25,8 +29,15 @@ class Findings:
         self.missing.setdefault(name, path)
 
 
+class UpstreamFile(NamedTuple):
+    commit: UpstreamCommit
+    path: str
+    data: bytes
+
+
 class Patched:
     def __init__(self, commits: Sequence[CommitFit]) -> None:
+        self.commits = commits
         self.before: Overlay = commits[0].before
         self.overlay: Overlay = commits[-1].after
         origins = _origins(commits)
@@ -41,6 +52,15 @@ class Patched:
         """Likewise those that it removed, as they were numbered before."""
         self._rows: dict[tuple[str, bytes], list[int]] = {}
 
+    def upstream_file(self, path: str) -> UpstreamFile | None:
+        """As the last commit that changes it left it."""
+        for fit in reversed(self.commits):
+            for file in fit.files:
+                if file.diff.new_path and any(change.path == path for change in file.changes):
+                    data = fit.commit.file_after(file.diff)
+                    return UpstreamFile(fit.commit, file.diff.new_path, data) if data else None
+        return None
+
     def rows(self, path: str, name: bytes) -> list[int]:
         """The lines on which the word stands outside comments."""
         if (path, name) not in self._rows:
@@ -53,14 +73,26 @@ class Patched:
 
     def files_with(self, name: bytes, select: Callable[[str], object]) -> Iterator[str]:
         """The selected files that have the word outside comments, on a line that the fix did not add."""
-        for path in filter(select, self.overlay.paths()):
+        for path in filter(select, self._paths):
             if path in self.added:
                 if self.old_rows(path, name):
                     yield path
-            elif (file := self.overlay.base.files.get(path)) is None or file.size <= _MAX_SEARCHED_BYTES:
+            elif self._may_hold(path, name):
                 data = self.overlay.read(path) or b""
                 if has_word(data, name) and Text.of(path, data).rows_with(name):
                     yield path
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        """Those near the fix first, since a search ends at its first proof."""
+        near = {posixpath.dirname(path) for path in self.added}
+        return sorted(self.overlay.paths(), key=lambda path: path.rpartition("/")[0] not in near)
+
+    def _may_hold(self, path: str, name: bytes) -> bool:
+        if path in self.overlay.changed:
+            return True
+        file = self.overlay.base.files[path]
+        return file.size <= _MAX_SEARCHED_BYTES and file.may_hold(name)
 
     def anywhere(self, name: bytes, select: Callable[[str], object]) -> bool:
         return next(self.files_with(name, select), None) is not None
