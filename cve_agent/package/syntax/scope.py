@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from tree_sitter import Node
@@ -307,6 +308,27 @@ def arms_in(text: Text, definition: Definition) -> set[Arm]:
         return {arm for arm in arms if arm} | {Arm("branch", each.condition) for each in branches}
 
     return text.remember(("arms", definition.rows), search)
+
+
+def is_declaration(text: Text, row: int) -> bool:
+    """Whether the line is part of one that declares local variables."""
+    tree, code = _tree_at(text, row), text.bare[row]
+    path = path_to(tree.root, row - tree.first_row, len(code) - len(code.lstrip()))
+    return any(node.type in ("declaration", "local_variable_declaration") for node in path)
+
+
+def is_docstring(text: Text, start: int, end: int) -> bool:
+    """Whether those lines of a Python file lie between the first and last of a string that stands alone."""
+    if not 0 < start <= end < len(text.lines):
+        return False
+    path = path_to(_tree_at(text, start).root, start, 0)
+    return any(
+        parent.type == "expression_statement"
+        and node.type == "string"
+        and node.start_point.row < start
+        and end <= node.end_point.row
+        for parent, node in pairwise(path)
+    )
 
 
 def extent(text: Text, gap: int) -> range:

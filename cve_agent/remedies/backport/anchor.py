@@ -7,8 +7,9 @@ and no other place comes close. Where lines are only added, both sides of the ga
 import re
 from typing import NamedTuple
 
-from cve_agent.package.syntax.scope import extent, scope_at
+from cve_agent.package.syntax.scope import extent, is_declaration, scope_at
 from cve_agent.package.syntax.text import Text
+from cve_agent.remedies.backport.definitions import is_member
 from cve_agent.remedies.backport.likeness import alike, common_length, is_telling
 from cve_agent.remedies.backport.pattern import EDGE, Wanted
 from cve_agent.remedies.backport.site import Relation
@@ -205,7 +206,12 @@ def _gap(text: Text, wanted: Wanted, best: Candidate, rivals: list[Candidate]) -
         for rival in rivals
         if abs(rival.position - best.position) > _NEAR and rival.score + 2 > best.score
     ]
-    if best.relation is Relation.SAME and best.weight and not far and _is_order_free(text, wanted, best):
+    if (
+        best.relation is not Relation.UNNAMED
+        and best.weight
+        and not far
+        and _is_order_free(text, wanted, best)
+    ):
         return best.position
     raise NoPlace("other code stands where its lines go, so their place is not certain")
 
@@ -226,4 +232,6 @@ def _is_order_free(text: Text, wanted: Wanted, best: Candidate) -> bool:
     here = scope_at(text, text.line_of(best.position))
     if not here.definitions:
         return not added[0][:1].isspace() and text.code[best.position - 1].endswith((b"}", b";"))
-    return bool(here.function) and all(map(_DECLARATION.fullmatch, [*added, beside]))
+    if not here.function:
+        return is_member(text, wanted, text.line_of(best.position))
+    return all(map(_DECLARATION.fullmatch, added)) and is_declaration(text, text.line_of(neighbour))

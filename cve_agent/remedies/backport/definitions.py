@@ -1,4 +1,6 @@
-"""Places a new function or prototype beside the one that is its neighbour upstream."""
+"""Places additions whose exact line means little: functions, prototypes, members and includes."""
+
+import re
 
 from cve_agent.package.syntax.conditionals import conditionals_of
 from cve_agent.package.syntax.scope import Definition, extent, scope_at, scope_of
@@ -7,6 +9,7 @@ from cve_agent.remedies.backport.pattern import Wanted
 from cve_agent.remedies.backport.site import KnownSite, namesakes
 
 _PROTOTYPES = ("declaration", "comment")
+_MEMBER = re.compile(rb"[\w *:<>,\[\]]+;|[A-Z_]+\(\w+\);")
 _MAX_NEIGHBOURS = 12
 
 
@@ -18,6 +21,52 @@ def beside_definition(text: Text, wanted: Wanted) -> int | None:
         return None
     gaps = _after_previous(text, wanted) or _before_next(text, wanted) or _near_farther(text, wanted)
     return gaps[0] if len(gaps) == 1 else None
+
+
+def is_member(text: Text, wanted: Wanted, gap: int) -> bool:
+    """Whether the edit only adds data members to a struct or class, where their order means nothing."""
+    here = scope_at(text, gap)
+    if not (text.is_c and here.definition and re.match(rb"struct|class", here.definition.signature)):
+        return False
+    if here.function or wanted.removed or not all(map(_MEMBER.fullmatch, wanted.added.code)):
+        return False
+    # A table of functions is mostly filled in by position.
+    members = text.code_between(here.definition.rows.start, here.definition.rows.stop)
+    is_table = 2 * sum(b"(*" in key for key in members) > len(members) - 2
+    return not is_table and text.code[text.position_of(gap) - 1].endswith((b";", b"{", b"#endif"))
+
+
+def _last_member(text: Text, wanted: Wanted) -> list[int]:
+    """For a member none of whose neighbours this release has."""
+    site = wanted.site
+    if not isinstance(site, KnownSite) or len(homes := site.homes(text)) != 1:
+        return []
+    last = homes[0].rows.stop - 1
+    is_alike = _conditions(text, last) == _conditions(site.text, site.row)
+    return [text.position_of(last)] if is_alike and is_member(text, wanted, last) else []
+
+
+def _among_includes(text: Text, wanted: Wanted) -> list[int]:
+    """After the nearest of upstream's includes that this release has under the same conditions."""
+    site = wanted.site
+    if not isinstance(site, KnownSite) or not all(key.startswith(b"#include") for key in wanted.added.code):
+        return []
+    for key in site.text.code_between(0, site.row)[::-1][:_MAX_NEIGHBOURS]:
+        for place in text.code_index.places(key) if key.startswith(b"#include") else ():
+            if scope_at(text, text.line_of(place) + 1) == site.scope:
+                return [place + 1]
+    return []
+
+
+def anywhere(text: Text, wanted: Wanted) -> int | None:
+    """A gap for members or includes whose own neighbours are gone."""
+    if (
+        wanted.removed
+        or not wanted.added.code
+        or (any(map(text.code_index.places, wanted.added.code)) and not wanted.site.names)
+    ):
+        return None
+    return next(iter(_last_member(text, wanted) or _among_includes(text, wanted)), None)
 
 
 def _is_whole(wanted: Wanted) -> bool:

@@ -38,11 +38,19 @@ class HunkFit(NamedTuple):
 
 
 def fit_hunks(
-    text: Text, hunks: Sequence[Hunk], *, tolerant: bool, versions: Versions | None = None
+    text: Text,
+    hunks: Sequence[Hunk],
+    *,
+    tolerant: bool,
+    versions: Versions | None = None,
+    undoing: bool = False,
 ) -> list[HunkFit]:
-    """A file with no grammar is matched exactly, whatever `tolerant` says."""
-    ahead = [Pattern(hunk, text.language, versions) for hunk in hunks]
-    back = [Pattern(hunk.reversed(), text.language, versions and versions.reversed()) for hunk in hunks]
+    """With `undoing`, the hunks are the reverse of a fix's. A file with no grammar is matched exactly."""
+    ahead = [Pattern(hunk, text.language, versions, undoes=undoing) for hunk in hunks]
+    back = [
+        Pattern(hunk.reversed(), text.language, versions and versions.reversed(), undoes=not undoing)
+        for hunk in hunks
+    ]
     forward, backward = (locate(text, side, tolerant=False) for side in (ahead, back))
     # An exact match in one direction outweighs any looser one in the other.
     if tolerant and text.language and not (_is_complete(forward) or _is_complete(backward)):
@@ -53,19 +61,19 @@ def fit_hunks(
             replace(_judge(text, place, reversal, wanted.changes_code), wanted=wanted)
             for wanted, place, reversal in zip(pattern.wanted, places, reversals, strict=True)
         ]
-        edits = [_if_guarding(text, *each) for each in zip(edits, opposite.wanted, strict=True)]
+        edits = [_if_guarding(text, *each, undoing) for each in zip(edits, opposite.wanted, strict=True)]
         fits.append(
             HunkFit(pattern.hunk, edits, all(side.exact_starts(text) for side in (pattern, opposite)))
         )
     return _checked(text, fits)
 
 
-def _if_guarding(text: Text, fit: EditFit, opposite: Wanted) -> EditFit:
+def _if_guarding(text: Text, fit: EditFit, opposite: Wanted, undoing: bool) -> EditFit:
     """A check counts, whether it is to be added or is there, only above the code that it guards upstream."""
     if not (fit.place and fit.wanted and text.language):
         return fit
-    reasons = (other_guarded_code(text, fit.place, wanted) for wanted in (fit.wanted, opposite))
-    reason = next(filter(None, reasons), None)
+    located = fit.wanted if fit.state is State.FITS else opposite
+    reason = other_guarded_code(text, fit.place, located, opposite if undoing else fit.wanted)
     return _refused(fit, reason) if reason else fit
 
 
@@ -84,11 +92,21 @@ def _judge(text: Text, forward: Place | Miss, backward: Place | Miss, changes_co
         # Lines that could be in several places are still there to be changed.
         if forward.ambiguous and backward.method > Method.SPACING and not _only_adds(text, backward):
             return EditFit(State.MISFIT, changes_code, reason=forward.reason)
+        if backward.method is Method.MERGED and _is_gap(text, backward):
+            return EditFit(State.MISFIT, changes_code, reason=forward.reason)
         return EditFit(State.PRESENT, changes_code, backward)
     if isinstance(backward, Miss) or _is_beside(text, forward, backward):
         return EditFit(State.FITS, changes_code, forward)
     if _is_beside(text, backward, forward):
         return EditFit(State.PRESENT, changes_code, backward)
+    # Lines that are seen to be there outweigh a gap in which they would fit once more.
+    if (
+        backward.method >= Method.ANCHORED
+        and forward.firm
+        and _is_gap(text, backward)
+        and not _is_gap(text, forward)
+    ):
+        return EditFit(State.FITS, changes_code, forward)
     if forward.method <= Method.SPACING and forward.method < backward.method:
         return EditFit(State.FITS, changes_code, forward)
     if backward.method <= Method.SPACING and backward.method < forward.method:
@@ -101,6 +119,10 @@ def _is_beside(text: Text, removal: Place, gap: Place) -> bool:
     first, last = text.position_of(removal.edit.start), text.position_of(removal.edit.end)
     place = {text.position_of(gap.edit.start), text.position_of(gap.edit.end)}
     return gap.method >= Method.ANCHORED and removal.firm and first < last and place in ({first}, {last})
+
+
+def _is_gap(text: Text, place: Place) -> bool:
+    return not text.code_between(place.edit.start, place.edit.end)
 
 
 def _only_adds(text: Text, reversal: Place) -> bool:

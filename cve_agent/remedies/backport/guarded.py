@@ -1,13 +1,14 @@
 """A check that a fix adds is worth something only above the code for which upstream wrote it."""
 
 import re
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from cve_agent.package.syntax.grammar import nodes_of, text_of
 from cve_agent.package.syntax.scope import Definition, extent, node_of, scope_at
 from cve_agent.package.syntax.text import Text, words
-from cve_agent.remedies.backport.likeness import TOKEN, is_telling
+from cve_agent.remedies.backport.likeness import TOKEN, variables
 from cve_agent.remedies.backport.pattern import Method, Place, Wanted
 from cve_agent.remedies.backport.site import KnownSite
 
@@ -24,60 +25,73 @@ _DECLARING = {
     "go": ("var_spec", "parameter_declaration"),
     "rust": ("let_declaration", "parameter"),
 }
+_TYPE_LIMIT = re.compile(
+    rb"(S?SIZE|U?(INT\d*|LONG|LLONG|SHRT|CHAR)|PTRDIFF)_(MAX|MIN)|MAX(_VALUE)?|Max(Ui|I)nt\d*|~"
+)
+_NEAR = 3
 _REACH = 30
 
 
-def other_guarded_code(text: Text, place: Place, wanted: Wanted) -> str | None:
-    """Why a check that the edit adds would guard other code here than upstream."""
-    operands, is_bound = _operands(wanted)
-    site = wanted.site
-    if not operands or (place.method is Method.EXACT and not isinstance(site, KnownSite)):
+class _Check(NamedTuple):
+    operands: set[bytes]
+    """The variables and fields that it tests."""
+    tokens: set[bytes]
+
+
+def other_guarded_code(text: Text, place: Place, located: Wanted, made: Wanted) -> str | None:
+    """Why a check that `made` adds would guard other code here than upstream.
+
+    `located` is the same edit, or its reverse: whichever was found at the place.
+    """
+    check, site = _check_in(made), located.site
+    if not check.operands:
         return None
-    upstream, row = wanted.old, wanted.edit.end
-    if isinstance(site, KnownSite):
-        upstream, row = site.text, site.row + wanted.edit.end - wanted.edit.start
-    end = extent(upstream, row).stop if isinstance(site, KnownSite) else len(upstream.lines)
-    theirs = upstream.code_between(row, min(end, row + _REACH))
-    ours = text.code_between(
-        place.edit.end, min(extent(text, place.edit.end).stop, place.edit.end + 2 * _REACH)
-    )
-    guarded = next((key for key in theirs if operands.intersection(words(key))), b"")
-    if _computes(guarded, operands, is_bound) and _joined([guarded]) not in _joined(ours):
-        shown = guarded[:120].decode(errors="replace")
+    theirs = located.old.code_between(located.edit.end, len(located.old.lines))[:_NEAR]
+    is_for_overflow = bool(_COMPARISONS & check.tokens) and any(map(_TYPE_LIMIT.fullmatch, check.tokens))
+    if is_for_overflow and isinstance(site, KnownSite):
+        row = site.row + located.edit.end - located.edit.start
+        farther = site.text.code_between(row, min(extent(site.text, row).stop, row + _REACH))[len(theirs) :]
+        theirs += [key for key in farther if not _ARITHMETIC.isdisjoint(TOKEN.findall(key))]
+    elif place.method is Method.EXACT:
+        return None
+    end = place.edit.end
+    ours = text.code_between(end, min(extent(text, end).stop + _NEAR, end + 2 * _REACH))
+    guarded = next((key for key in theirs if check.operands.intersection(words(key))), b"")
+    if _joined([guarded]) not in _joined(ours):
+        shown = guarded[:120].replace(b"\1", b" ").decode(errors="replace").strip()
         return f"the check that it adds guards `{shown}`, which reads differently in this release"
-    if is_bound and isinstance(site, KnownSite):
-        return _other_type(text, place, site, operands | set(words(guarded)))
+    if is_for_overflow and isinstance(site, KnownSite):
+        return _other_type(text, place, site, check.operands | set(words(guarded)))
     return None
 
 
 def _joined(code: list[bytes]) -> bytes:
-    return b"".join(code).replace(b" ", b"").rstrip(b"{")
+    """Layout and the wording of messages may differ."""
+    tokens = (token for key in code for token in TOKEN.findall(key) if token not in b"{}")
+    return b" ".join(b'""' if token.startswith(b'"') and b"\1" in token else token for token in tokens)
 
 
-def _operands(wanted: Wanted) -> tuple[set[bytes], bool]:
-    """The variables and fields that the added conditions test, and whether they compare sizes."""
-    operands: set[bytes] = set()
-    is_bound = is_open = False
-    for key in wanted.added.code[:200]:
+def _check_in(made: Wanted) -> _Check:
+    """The conditions that an edit adds, unless it only rewrites as many."""
+    added, removed = (_conditions(code) for code in (made.added.code, made.removed))
+    tokens = [token for condition in added if condition not in removed for token in condition]
+    tokens = tokens if len(added) > len(removed) else []
+    return _Check(variables([b" ".join(tokens)]), set(tokens))
+
+
+def _conditions(code: list[bytes]) -> list[list[bytes]]:
+    conditions: list[list[bytes]] = []
+    is_open = False
+    for key in code[:200]:
         tokens = TOKEN.findall(key)
-        if key in wanted.removed or not (is_open or set(tokens[:3]).intersection(_CHECKS)):
+        if is_open:
+            conditions[-1] += tokens
+        elif tokens[:1] != [b"#"] and set(tokens[:3]).intersection(_CHECKS):
+            conditions.append(tokens)
+        else:
             continue
-        is_open = key.rstrip().endswith((b"&&", b"||", b",")) or key.count(b"(") > key.count(b")")
-        is_bound = is_bound or not _COMPARISONS.isdisjoint(tokens)
-        for token, following in zip(tokens, [*tokens[1:], b""], strict=True):
-            is_name = token[:1].isalpha() and not token.isupper() and not token.endswith(b"_t")
-            if (
-                is_name
-                and is_telling(token)
-                and token not in _CHECKS
-                and following not in (b"(", b"->", b".")
-            ):
-                operands.add(token)
-    return operands - set(b"int unsigned long char sizeof not and or in is".split()), is_bound
-
-
-def _computes(line: bytes, operands: set[bytes], is_bound: bool) -> bool:
-    return bool(line)
+        is_open = conditions[-1].count(b"(") > conditions[-1].count(b")") or tokens[-1] in (b"&&", b"||")
+    return conditions
 
 
 def _other_type(text: Text, place: Place, site: KnownSite, names: set[bytes]) -> str | None:

@@ -12,7 +12,21 @@ TOKEN = re.compile(
 _FILLER = re.compile(
     rb"(?:[\W\d]|else|break|continue|return|endif|default|NULL|nil|None|true|false|TRUE|FALSE|pass|fi|done|end|do|try)*+"
 )
+_NOT_VARIABLE = re.compile(
+    rb"\w+_t|if|elif|assert|int|unsigned|long|char|const|struct|sizeof|not|and|or|in|is|goto|raise|throw|new"
+)
 _ALIKE = 0.6
+
+
+def variables(code: list[bytes]) -> set[bytes]:
+    """The variables and fields whose values the code uses, as against the functions and the structs."""
+    tokens = [token for key in code[:200] for token in TOKEN.findall(key)]
+    return {
+        token
+        for token, following in zip(tokens, [*tokens[1:], b""], strict=False)
+        if token[:1].isalpha() and not token.isupper() and is_telling(token)
+        if following not in (b"(", b"->", b".", b"::") and not _NOT_VARIABLE.fullmatch(token)
+    }
 
 
 def common_length(left: list[bytes], right: list[bytes]) -> int:

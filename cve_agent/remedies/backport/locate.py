@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cve_agent.package.patches.diff import Edit
 from cve_agent.package.syntax.text import Text
 from cve_agent.remedies.backport.anchor import Ambiguous, NoPlace, anchor
-from cve_agent.remedies.backport.definitions import beside_definition
+from cve_agent.remedies.backport.definitions import anywhere, beside_definition
 from cve_agent.remedies.backport.heading import git_heading
 from cve_agent.remedies.backport.merge import merged
 from cve_agent.remedies.backport.pattern import Method, Miss, Pattern, Place, Wanted
@@ -97,11 +97,15 @@ def _in_scope(text: Text, pattern: Pattern, candidates: list[list[Place]]) -> li
     by_relation: dict[Relation, list[_Match]] = {}
     for places in candidates:
         related = _relation(text, pattern, places)
-        if related is Relation.ABSENT:
+        if related in (Relation.ABSENT, Relation.MOVED):
             places = [Place(place.edit, place.method, renamed_function=True) for place in places]
         offset = places[0].edit.start - pattern.hunk.edits[0].start - pattern.hunk.old_start
         by_relation.setdefault(related, []).append(_Match(places, offset))
-    named = by_relation.get(Relation.SAME, []) + by_relation.get(Relation.UNNAMED, [])
+    named = [
+        match
+        for related in (Relation.SAME, Relation.MOVED, Relation.UNNAMED)
+        for match in by_relation.get(related, [])
+    ]
     return sorted(named, key=lambda match: match.offset) or by_relation.get(Relation.ABSENT, [])
 
 
@@ -140,14 +144,24 @@ def _anchored(text: Text, pattern: Pattern) -> list[Place | Miss]:
         try:
             position, firm = _anchor(text, wanted)
         except NoPlace as error:
-            if (place := merged(text, wanted)) is None:
+            if (place := merged(text, wanted) or _placed_anywhere(text, wanted)) is None:
                 located.append(Miss(str(error), isinstance(error, Ambiguous)))
                 continue
         else:
-            place = Place(span(text, wanted, position), Method.ANCHORED, firm=firm)
+            place = Place(
+                span(text, wanted, position),
+                Method.ANCHORED,
+                wanted.site.relation(text, text.line_of(position)) is Relation.MOVED,
+                firm,
+            )
         located.append(place if place.edit.start >= end else Miss("its lines are in another order here"))
         end = place.edit.end
     return located
+
+
+def _placed_anywhere(text: Text, wanted: Wanted) -> Place | None:
+    position = None if wanted.pattern.undoes else anywhere(text, wanted)
+    return None if position is None else Place(span(text, wanted, position), Method.ANCHORED, firm=False)
 
 
 def _anchor(text: Text, wanted: Wanted) -> tuple[int, bool]:

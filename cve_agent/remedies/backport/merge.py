@@ -1,136 +1,117 @@
 """Three-way merge by tokens: upstream's file shows which tokens of the packaged one an edit changes."""
 
-from bisect import bisect_left
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from cve_agent.package.patches.diff import Edit, split_lines
-from cve_agent.package.syntax.scope import scope_of
-from cve_agent.package.syntax.text import Text, fragment
-from cve_agent.remedies.backport.likeness import TOKEN, alike, is_telling
+from cve_agent.package.syntax.scope import scope_at
+from cve_agent.package.syntax.text import Text, fragment, words
+from cve_agent.remedies.backport.alignment import (
+    MAX_TOKENS,
+    Token,
+    Window,
+    compared,
+    offset_of,
+    paired,
+    spelled,
+    tokens_of,
+    window_around,
+)
+from cve_agent.remedies.backport.likeness import alike, is_telling, variables
 from cve_agent.remedies.backport.pattern import EDGE, Method, Place, Wanted
-from cve_agent.remedies.backport.site import KnownSite, Relation, namesakes
+from cve_agent.remedies.backport.site import KnownSite, Relation
 from cve_agent.remedies.backport.span import span, with_endings
 
-_MAX_TOKENS = 1500
-_MAX_LINES = 30_000
-# The share of tokens that the edited lines and their two neighbours must have in common with upstream's.
+# The share of tokens that the edited lines must have in common with upstream's.
 _SHARED = 0.6
+_SHARED_IF_REPLACED = 0.75
+# A release that has more or fewer of these than upstream does something else, and not the same in other words.
+_STRUCTURE = frozenset(b"; { } && || if else for while return goto break continue and or not !".split())
+_CONTEXT = 2
+_MAX_UNSHARED_LINES = 12
 
 
-class _Token(NamedTuple):
-    text: bytes
-    row: int
-    start: int
-    end: int
+class _Sides(NamedTuple):
+    """An edit's tokens, and the packaged ones around it."""
 
-
-class Alignment(NamedTuple):
-    """Lines of code that a definition has in both files, as positions, between two that bound it."""
-
-    upstream: list[int]
-    packaged: list[int]
+    old: list[Token]
+    new: list[Token]
+    ours: list[Token]
+    pairs: dict[int, int]
+    """From an index that counts from the first of `old` to one in `ours`."""
 
 
 def merged(text: Text, wanted: Wanted) -> Place | None:
-    """None if the release has changed a token that the edit changes or touches."""
+    """None if the release's own changes to those lines conflict with the edit."""
     site = wanted.site
-    if not isinstance(site, KnownSite) or not (alignment := alignment_of(text, site)):
-        return None
-    base = site.text
-    first = base.position_of(site.row)
-    last = first + len(wanted.removed)
-    low, high = bisect_left(alignment.upstream, first) - 1, bisect_left(alignment.upstream, last)
-    if low < 0 or high == len(alignment.upstream):
+    if not isinstance(site, KnownSite) or not (window := window_around(text, site, len(wanted.removed))):
         return None
     theirs, ours = (
-        _tokens(file, range(max(anchors[low], 0), min(anchors[high] + 1, len(file.code))))
-        for file, anchors in zip((base, text), alignment, strict=True)
+        tokens_of(file, range(positions.start - 1, positions.stop + 1))
+        for file, positions in zip((site.text, text), window, strict=True)
     )
-    if max(len(theirs), len(ours)) > _MAX_TOKENS:
-        return None
-    pairs = _pairs(theirs, ours)
-    near = range(base.line_of(max(first - 1, 0)), base.line_of(last) + 1)
-    close = [index for index, token in enumerate(theirs) if token.row in near]
-    if sum(index in pairs for index in close) < _SHARED * len(close):
+    old, new = tokens_of(wanted.old.excerpt(wanted.edit.start, wanted.edit.end)), tokens_of(wanted.added)
+    if max(map(len, (theirs, ours, new))) > MAX_TOKENS:
         return None
     start = sum(token.row < site.row for token in theirs)
-    edit = _edit(text, wanted, theirs, ours, pairs, start)
-    if edit is None or site.relation(text, edit.start) is not Relation.SAME:
+    sides = _Sides(old, new, ours, {left - start: right for left, right in paired(theirs, ours).items()})
+    shared = [token.text for index, token in enumerate(old) if index in sides.pairs]
+    if old:
+        edit = _changed(text, wanted, sides) if len(shared) >= _SHARED * len(old) else None
+    else:
+        edit = _between_neighbours(text, wanted, sides) or _past_unshared(text, wanted, site, window)
+    if edit is None or (related := site.relation(text, edit.start)) not in (Relation.SAME, Relation.MOVED):
         return None
-    if not _has_neighbours(text, wanted, edit):
+    if not text.has_braces and _indents(text, edit)[:1] != _indents(wanted.old, wanted.edit)[:1]:
         return None
-    return Place(edit, Method.MERGED, firm=_is_firm(wanted, [theirs[i].text for i in close if i in pairs]))
+    return Place(edit, Method.MERGED, related is Relation.MOVED, firm=sum(map(is_telling, shared)) > 3)
 
 
-def _has_neighbours(text: Text, wanted: Wanted, edit: Edit) -> bool:
+def _indents(text: Text, edit: Edit) -> list[int]:
+    """Of the lines that it replaces, or else of the next one."""
+    first = text.position_of(edit.start)
+    code = text.code[first : max(text.position_of(edit.end), first + 1)]
+    return sorted({len(key) - len(key.lstrip()) for key in code})
+
+
+def _between_neighbours(text: Text, wanted: Wanted, sides: _Sides) -> Edit | None:
     """A `;` pairs with any other, so added lines need upstream's lines, perhaps edited, on both sides."""
-    first, last = text.position_of(edit.start), text.position_of(edit.end)
-    if not text.has_braces and _indents(text.code[first : last + (first == last)]) != _indents(
-        wanted.removed or wanted.after[:1]
-    ):
-        return False
-    sides = (
-        (wanted.before, text.code[max(first - 3, 0) : first][::-1]),
-        (wanted.after, text.code[last : last + 3]),
-    )
-    return bool(wanted.removed) or all(
-        not theirs or theirs[0] == EDGE or any(alike(key, line) for key in theirs[:2] for line in ours[:1])
-        for theirs, ours in sides
-    )
-
-
-def _indents(code: list[bytes]) -> list[int]:
-    return [len(key) - len(key.lstrip()) for key in code if key != EDGE]
-
-
-def _is_firm(wanted: Wanted, shared: list[bytes]) -> bool:
-    return bool(wanted.removed) and sum(map(is_telling, shared)) > 3
-
-
-def alignment_of(text: Text, site: KnownSite) -> Alignment | None:
-    base = site.text
-    definition = site.scope.function or site.scope.definition
-    # An edit of a function's header starts in the gap before the function.
-    definition = definition or scope_of(base, site.row).function
-    theirs, ours = range(len(base.code)), range(len(text.code))
-    if definition:
-        found = namesakes(text, definition.names)
-        found = [each for each in found if each.signature == definition.signature] or found
-        if len(found) != 1:
-            return None
-        theirs, ours = base.positions_of(definition.rows), text.positions_of(found[0].rows)
-    if max(len(theirs), len(ours)) > _MAX_LINES:
+    image = _image(sides.pairs, 0, 0)
+    position = None if image is None else _position(text, sides.ours, image.start)
+    if position is None:
         return None
-    return text.remember((base, theirs), lambda: _aligned(base, theirs, text, ours))
+    neighbours = (
+        (wanted.before, text.code[position - 1 : position]),
+        (wanted.after, text.code[position : position + 1]),
+    )
+    is_enclosed = all(
+        theirs[:1] in ([], [EDGE]) or any(alike(key, line) for key in theirs[:2] for line in ours)
+        for theirs, ours in neighbours
+    )
+    return span(text, wanted, position) if is_enclosed else None
 
 
-def _aligned(base: Text, theirs: range, text: Text, ours: range) -> Alignment:
-    matcher = SequenceMatcher(None, base.code[theirs.start : theirs.stop], text.code[ours.start : ours.stop])
-    found = Alignment([theirs.start - 1], [ours.start - 1])
-    for left, right, size in matcher.get_matching_blocks():
-        # Braces alone match anywhere.
-        if any(map(is_telling, base.code[theirs.start + left : theirs.start + left + size])):
-            found.upstream.extend(theirs[left : left + size])
-            found.packaged.extend(ours[right : right + size])
-    found.upstream.append(theirs.stop)
-    found.packaged.append(ours.stop)
-    return found
+def _past_unshared(text: Text, wanted: Wanted, site: KnownSite, window: Window) -> Edit | None:
+    """Beside a shared line, where the lines that only one file has there do not concern the added ones."""
+    gap = site.text.position_of(site.row)
+    theirs, ours = (
+        file.code[part.start : part.stop] for file, part in zip((site.text, text), window, strict=True)
+    )
+    if max(len(theirs), len(ours)) > _MAX_UNSHARED_LINES or not site.scope.function:
+        return None
+    if not variables(wanted.added.code).isdisjoint(word for key in theirs + ours for word in words(key)):
+        return None
+    if ours and gap not in (window.upstream.start, window.upstream.stop):
+        return None
+    position = window.packaged.stop if gap == window.upstream.stop else window.packaged.start
+    # It must follow a whole statement, and run as often as upstream's does.
+    is_alike = scope_at(text, text.line_of(position)).arms == site.scope.arms
+    is_between = text.has_braces and text.code[position - 1].endswith((b";", b"{", b"}", b"#endif"))
+    return span(text, wanted, position) if is_alike and is_between and not _leaves(ours) else None
 
 
-def _tokens(text: Text, positions: range) -> list[_Token]:
-    rows = text.numbers[positions.start : min(positions.stop, positions.start + _MAX_TOKENS + 1)]
-    return [_Token(found[0], row, *found.span()) for row in rows for found in TOKEN.finditer(text.bare[row])]
-
-
-def _matcher(left: list[_Token], right: list[_Token]) -> SequenceMatcher[bytes]:
-    return SequenceMatcher(None, [each.text for each in left], [each.text for each in right], autojunk=False)
-
-
-def _pairs(theirs: list[_Token], ours: list[_Token]) -> dict[int, int]:
-    blocks = _matcher(theirs, ours).get_matching_blocks()
-    pairs = {left + step: right + step for left, right, size in blocks for step in range(size)}
-    return pairs | {-1: -1, len(theirs): len(ours)}
+def _leaves(unshared: list[bytes]) -> bool:
+    """Whether a jump that is not upstream's would decide if the added lines run."""
+    return any(key.startswith((b"return", b"goto", b"break", b"continue")) for key in unshared[-1:])
 
 
 def _image(pairs: dict[int, int], start: int, end: int) -> range | None:
@@ -142,66 +123,118 @@ def _image(pairs: dict[int, int], start: int, end: int) -> range | None:
     return range(start + shift, end + shift) if is_intact else None
 
 
-def _edit(
-    text: Text, wanted: Wanted, theirs: list[_Token], ours: list[_Token], pairs: dict[int, int], start: int
-) -> Edit | None:
-    old = _tokens(wanted.old, wanted.old.positions_of(range(wanted.edit.start, wanted.edit.end)))
-    # Whole lines give way to upstream's, which keeps its comments and layout.
-    if (whole := _image(pairs, start, start + len(old))) is not None:
-        bounds = [_position(text, ours, index) for index in (whole.start, whole.stop)]
-        if bounds[0] is not None and bounds[1] is not None:
-            return span(text, wanted, bounds[0], bounds[1] - bounds[0])
-    new = _tokens(wanted.added, range(len(wanted.added.code)))
-    if not old or not new or len(new) > _MAX_TOKENS or (not text.has_braces and len(wanted.added.code) > 1):
-        return None
-    return _spliced(text, wanted.added, old, new, ours, {i - start: j for i, j in pairs.items()})
-
-
-def _position(text: Text, ours: list[_Token], index: int) -> int | None:
+def _position(text: Text, ours: list[Token], index: int) -> int | None:
     """Of the line of code that starts with that token; None if it starts none."""
     if index == len(ours):
         return text.position_of(ours[-1].row) + 1 if ours else None
     return text.position_of(ours[index].row) if not index or ours[index - 1].row < ours[index].row else None
 
 
-def _spliced(
-    text: Text, added: Text, old: list[_Token], new: list[_Token], ours: list[_Token], pairs: dict[int, int]
-) -> Edit | None:
+def _changed(text: Text, wanted: Wanted, sides: _Sides) -> Edit | None:
+    inside = [sides.pairs[index] for index in range(len(sides.old)) if index in sides.pairs]
+    rows = range(sides.ours[inside[0]].row, sides.ours[inside[-1]].row + 1)
+    own = [index for index, token in enumerate(sides.ours) if token.row in rows]
+    ours = sides.ours[own[0] : own[-1] + 1]
+    # Upstream's lines keep its comments and layout, so they replace the release's where those say the same.
+    if spelled(ours) == spelled(sides.old):
+        return _replacing(text, wanted, rows, wanted.added.data)
+    if edit := _spliced(text, wanted.added, sides):
+        return edit
+    shares_lines = set(own).intersection(sides.pairs.values()).difference(inside)
+    # Lines that are merely like the fix's do not show that it was made.
+    if shares_lines or wanted.pattern.undoes:
+        return None
+    data = _in_own_words(text, wanted.added, sides._replace(ours=ours))
+    return None if data is None else _replacing(text, wanted, rows, data)
+
+
+def _replacing(text: Text, wanted: Wanted, rows: range, data: bytes) -> Edit:
+    positions = text.positions_of(rows)
+    edit = span(text, wanted, positions.start, len(positions))
+    return edit._replace(lines=with_endings(tuple(split_lines(data)), text))
+
+
+def _spliced(text: Text, added: Text, sides: _Sides) -> Edit | None:
     """The packaged lines, with each run of changed tokens and the white space around it from upstream."""
+    old, new, ours, pairs = sides
     changes = []
-    for kind, start, end, first, last in _matcher(old, new).get_opcodes():
+    for kind, start, end, first, last in compared(old, new).get_opcodes():
         if kind != "equal":
             if (image := _image(pairs, start, end)) is None or not (image.start and image.stop < len(ours)):
                 return None
             changes.append((image, first, last))
-    if not changes:
+    if not changes or not new:
         return None
-    head, tail = changes[0], changes[-1]
-    rows = range(ours[head[0].start - (head[1] > 0)].row, ours[tail[0].stop - (tail[2] == len(new))].row + 1)
-    if not rows or any(
-        image.start and ours[image.start - 1].row >= rows.start for image, first, _ in changes if not first
-    ):
-        return None
-    if tail[2] == len(new) and ours[tail[0].stop].row in rows:
-        return None
-    data, theirs = b"".join(text.lines[rows.start : rows.stop]), b"".join(added.lines)
+    (head, since, _), (tail, _, until) = changes[0], changes[-1]
+    rows = range(ours[head.start - (since > 0)].row, ours[tail.stop - (until == len(new))].row + 1)
+    data, expected = b"".join(text.lines[rows.start : rows.stop]), spelled(ours)
     for image, first, last in reversed(changes):
-        start = _offset(text, rows.start, ours[image.start - 1], after=True) if first else 0
-        end = _offset(text, rows.start, ours[image.stop]) if last < len(new) else len(data)
-        since = _offset(added, 0, new[first - 1], after=True) if first else 0
-        until = _offset(added, 0, new[last]) if last < len(new) else len(theirs)
-        data = data[:start] + theirs[since:until] + data[end:]
+        start, since = (0, 0)
+        if first:
+            start, since = _end_of(text, ours[image.start - 1], rows.start), _end_of(added, new[first - 1])
+        end, until = len(data), len(added.data)
+        if last < len(new):
+            end, until = offset_of(text, ours[image.stop], rows.start), offset_of(added, new[last])
+        data = data[:start] + added.data[since:until] + data[end:]
+        expected[image.start : image.stop] = spelled(new[first:last])
+    # A comment may have swallowed tokens, or the lines may have held more than upstream's did.
     lines = split_lines(data)
-    # The result must read as the packaged tokens with just those changes; a comment may have swallowed some.
-    expected = [token.text for token in ours]
-    for image, first, last in reversed(changes):
-        expected[image.start : image.stop] = [token.text for token in new[first:last]]
-    result = fragment(lines, text.language)
-    outer = ([t.text for t in ours if t.row < rows.start], [t.text for t in ours if t.row >= rows.stop])
-    found = [*outer[0], *(token.text for token in _tokens(result, range(len(result.code)))), *outer[1]]
-    return Edit(rows.start, rows.stop, with_endings(tuple(lines), text)) if found == expected else None
+    above, below = (
+        [t.text for t in ours if t.row < rows.start],
+        [t.text for t in ours if t.row >= rows.stop],
+    )
+    if not rows or [*above, *spelled(tokens_of(fragment(lines, text.language))), *below] != expected:
+        return None
+    return Edit(rows.start, rows.stop, with_endings(tuple(lines), text))
 
 
-def _offset(text: Text, first_row: int, token: _Token, *, after: bool = False) -> int:
-    column = token.end if after else token.start
-    return sum(map(len, text.lines[first_row : token.row])) + column
+def _end_of(text: Text, token: Token, first_row: int = 0) -> int:
+    return offset_of(text, token, first_row) + len(token.text)
+
+
+def _in_own_words(text: Text, added: Text, sides: _Sides) -> bytes | None:
+    """The added lines, for a release that spells the removed ones otherwise.
+
+    Where the added lines repeat a spelling that differs, with its neighbours, they get the release's.
+    """
+    old, new, ours, _ = sides
+    matcher = compared(old, ours)
+    if matcher.ratio() < max(_SHARED_IF_REPLACED, compared(new, ours).ratio() + 0.01):
+        return None
+    if _structure(old) != _structure(ours) or (set(spelled(new)) - set(spelled(old))) & set(spelled(ours)):
+        return None
+    cuts: set[tuple[int, int, bytes]] = set()
+    for kind, start, end, first, last in matcher.get_opcodes():
+        if kind == "equal":
+            continue
+        lead = min(start, _CONTEXT)
+        sought = spelled(old[start - lead : end + _CONTEXT])
+        found = [at + lead for at in range(len(new)) if spelled(new[at : at + len(sought)]) == sought]
+        # A spelling that lives on among other neighbours cannot be translated.
+        nearest = spelled(old[max(start - 1, 0) : end + 1])
+        if sum(spelled(new[at : at + len(nearest)]) == nearest for at in range(len(new))) > len(found):
+            return None
+        own = b"".join(text.lines[ours[0].row : ours[-1].row + 1])
+        since = (
+            _end_of(text, ours[first - 1], ours[0].row) if first else offset_of(text, ours[0], ours[0].row)
+        )
+        until = (
+            offset_of(text, ours[last], ours[0].row)
+            if last < len(ours)
+            else _end_of(text, ours[-1], ours[0].row)
+        )
+        for at in found:
+            after = at + end - start
+            low = _end_of(added, new[at - 1]) if lead else offset_of(added, new[at])
+            high = offset_of(added, new[after]) if end < len(old) else _end_of(added, new[after - 1])
+            cuts.add((low, high, own[since:until]))
+    data, limit = added.data, len(added.data)
+    for low, high, spelling in sorted(cuts, reverse=True):
+        if high > limit:
+            return None
+        data, limit = data[:low] + spelling + data[high:], low
+    return data
+
+
+def _structure(tokens: list[Token]) -> list[bytes]:
+    return [token.text for token in tokens if token.text in _STRUCTURE]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cve_agent.package.patches.diff import Edit, Hunk
 from cve_agent.package.syntax.languages import Language
+from cve_agent.package.syntax.scope import is_docstring
 from cve_agent.package.syntax.text import Text, fragment
 from cve_agent.remedies.backport.heading import heading_at
 from cve_agent.remedies.backport.site import HeadedSite, KnownSite, Site
@@ -85,18 +86,27 @@ class Wanted:
 
     @cached_property
     def changes_code(self) -> bool:
-        """False for an edit of comments or layout alone."""
+        """False for an edit of comments, docstrings or layout alone."""
         removed, added = self.removed, self.added.code
+        if (versions := self.pattern.versions) and self.old.language and self.old.language.is_indented:
+            hunk = self.pattern.hunk
+            sides = zip(versions, (hunk.old_start, hunk.new_start), (self.edit, self.result), strict=True)
+            if all(is_docstring(text, start + edit.start, start + edit.end) for text, start, edit in sides):
+                return False
         if not self.old.has_braces or any(key.startswith(b"#") for key in removed):
             return removed != added
         return b"".join(removed).replace(b" ", b"") != b"".join(added).replace(b" ", b"")
 
 
 class Pattern:
-    def __init__(self, hunk: Hunk, language: Language | None, versions: Versions | None = None) -> None:
+    def __init__(
+        self, hunk: Hunk, language: Language | None, versions: Versions | None, *, undoes: bool
+    ) -> None:
         self.hunk = hunk
         self.language = language
         self.versions = versions
+        self.undoes = undoes
+        """The hunk is the reverse of a fix's."""
         leading = hunk.edits[0].start if hunk.edits else 0
         trailing = len(hunk.old) - hunk.edits[-1].end if hunk.edits else 0
         # A diff has as much context after a change as before it, except at an end of the file.

@@ -176,7 +176,13 @@ def _modification(
     if not overlay.exists(fit.path):
         raise Unsupported("the file is not in the packaged source")
     versions = commit.versions(diff) if fit.role == "source" else None
-    hunks = fit_hunks(overlay.text(fit.path), diff.hunks, tolerant=tolerant, versions=versions)
+    hunks = fit_hunks(
+        overlay.text(fit.path),
+        diff.hunks,
+        tolerant=tolerant,
+        versions=versions,
+        undoing=not any(diff is own for own in commit.files),
+    )
     places: list[Place] = [
         edit.place for hunk in hunks for edit in hunk.edits if edit.place and edit.state is State.FITS
     ]

@@ -1,17 +1,22 @@
 """Where upstream made an edit, and how a place in the packaged file relates to that."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
-from cve_agent.package.syntax.scope import Definition, Scope, arms_in, definitions_named, scope_at
+from cve_agent.package.syntax.scope import Definition, Scope, arms_in, definitions_named, scope_at, scope_of
 from cve_agent.package.syntax.text import Text
 from cve_agent.remedies.backport.heading import Heading, label_in
+from cve_agent.remedies.backport.likeness import is_telling
+
+_NEAR = 30
 
 
 class Relation(Enum):
     SAME = "in the function that upstream changed, or like it outside any"
     UNNAMED = "upstream's hunk does not say which function it changes"
+    MOVED = "upstream's function is not in this file, and this one holds its code"
     ABSENT = "upstream's function is not in this file"
     OTHER = "upstream's function, or its part of that function, is elsewhere in this file"
 
@@ -33,10 +38,12 @@ class KnownSite:
 
     text: Text
     row: int
+    inclusive: bool = False
+    """The line after the gap is meant."""
 
     @cached_property
     def scope(self) -> Scope:
-        return scope_at(self.text, self.row)
+        return (scope_of if self.inclusive else scope_at)(self.text, self.row)
 
     @property
     def names(self) -> tuple[bytes, ...]:
@@ -44,7 +51,19 @@ class KnownSite:
 
     def homes(self, text: Text) -> list[Definition]:
         """The definitions of the packaged file in which it may lie; none if they cannot be told."""
-        return namesakes(text, self.names)
+        return namesakes(text, self.names) or text.remember(self, lambda: self._earlier_home(text))
+
+    def _earlier_home(self, text: Text) -> list[Definition]:
+        """The function from which upstream's was renamed or split off: it has the lines that are unique."""
+        if (function := self.scope.function) is None:
+            return []
+        rows = range(max(function.rows.start, self.row - _NEAR), min(function.rows.stop, self.row + _NEAR))
+        keys = filter(is_telling, self.text.code_between(rows.start, rows.stop))
+        places = (text.code_index.places(key) for key in keys if len(self.text.code_index.places(key)) == 1)
+        votes = Counter(
+            scope_of(text, text.line_of(found[0])).function for found in places if len(found) == 1
+        )
+        return [home for home, count in votes.items() if home and count >= max(3, 0.8 * votes.total())]
 
     def relation(self, text: Text, gap: int) -> Relation:
         here = scope_at(text, gap)
@@ -52,7 +71,10 @@ class KnownSite:
             return Relation.OTHER if self._is_sibling(text, here) else Relation.SAME
         if not self.scope.function and not here.function and not (self.names and here.names):
             return Relation.UNNAMED
-        if self.homes(text) or not self.names:
+        if homes := self.homes(text):
+            is_earlier = here.function in homes and not self._is_sibling(text, here)
+            return Relation.MOVED if is_earlier else Relation.OTHER
+        if not self.names:
             return Relation.OTHER
         return Relation.ABSENT
 
@@ -62,8 +84,8 @@ class KnownSite:
         if not (ours and theirs):
             return False
         if ours.signature != theirs.signature and (
-            any(each.signature == theirs.signature for each in self.homes(text))
-            or any(each.signature == ours.signature for each in self.homes(self.text))
+            any(each.signature == theirs.signature for each in namesakes(text, self.names))
+            or any(each.signature == ours.signature for each in namesakes(self.text, self.names))
         ):
             return True
         lacking, extra = set(self.scope.arms) - set(here.arms), set(here.arms) - set(self.scope.arms)
