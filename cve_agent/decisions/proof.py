@@ -119,15 +119,14 @@ def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _
             _refuse(f"it is carried by {name}, which names {', '.join(others[:3])}, and not {cve}")
     if not fit.carriers:
         _refuse(release_lacks_fix(claim, found))  # 4
-    _refuse(fit.unfixed_copy)  # 5
-    for survey in found.surveys:
+    for survey in found.surveys:  # 5; the engine has searched the source for copies.
         if len({copy.version for copy in survey.copies}) > 1:
             _refuse(f"the package has several versions of {survey.name}, and the fix was found in one")
     obligations = {
         2: _VOUCHERS[fix.voucher],
         3: "nothing beside the fix is unresolved, and no search that is switched on found a follow-up",
         4: "a downstream patch carries it" if fit.carriers else "no later release is said to bring the fix",
-        5: "no other file of the same name has the code without the fix",
+        5: "no other copy of the code in the prepared source lacks the fix",
     }
     return _Grounds("fix_present", Verdict.ALREADY_FIXED, None, fit.outcome.summary, obligations)
 

@@ -45,12 +45,13 @@ class File:
                 version.load()
         return self.load()
 
-    def may_hold(self, word: bytes) -> bool:
-        """False only if `read` would not give the word, which lies within one line. Applies no patch."""
-        *later, first = self.history()
-        if any(word in version.diff or b"\nGIT binary patch" in version.diff for version in (*later, first)):
-            return True
-        return not first.patch and (first.size > MAX_FILE_BYTES or word in first.load())
+    def may_hold(self, *words: bytes) -> bool:
+        """False only if `read` would give none of the words, each of which lies within one line. Applies no patch."""
+        first = self
+        for first in self.history():
+            if first.diff and any(map(first.diff.__contains__, (*words, b"\nGIT binary patch"))):
+                return True
+        return not first.patch and (first.size > MAX_FILE_BYTES or any(map(first.load().__contains__, words)))
 
     def history(self) -> Iterator["File"]:
         version: File | None = self

@@ -124,6 +124,15 @@ def suffix_of(path: str) -> str:
     return posixpath.splitext(path.removesuffix(".in"))[1]
 
 
+def family_of(path: str) -> str:
+    """Equal for two files of which one could be a copy of the other."""
+    suffix = path[max(path.rfind("."), 0) :]
+    language = _BY_SUFFIX.get(suffix_of(path) if suffix == ".in" else suffix)
+    if language is None:
+        return path.rpartition("/")[2] if "/" in suffix else suffix
+    return "c" if language.is_c else "javascript" if "class" in language.containers else language.grammar
+
+
 def language_of(path: str, data: bytes = b"") -> Language | None:
     """The content tells a C++ header from a C one."""
     suffix = suffix_of(path)

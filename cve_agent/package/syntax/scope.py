@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -39,11 +40,13 @@ class Definition(NamedTuple):
     is_function: bool
 
 
-class Arm(NamedTuple):
+@dataclass(frozen=True)
+class Arm:
     """A part of a function that runs, or is compiled, only sometimes."""
 
     kind: Literal["case", "control", "branch"]
     label: bytes
+    rows: range = field(default=range(0), compare=False)
 
 
 class Scope(NamedTuple):
@@ -85,7 +88,7 @@ def _scope(text: Text, row: int, *, of_gap: bool) -> Scope:
     if language is None:
         return Scope()
     branches = conditionals.at(row)
-    arms = [Arm("branch", branch.condition) for branch in branches]
+    arms = [Arm("branch", branch.condition, range(branch.start, branch.end)) for branch in branches]
     line = _code_line(text, row, -1 if of_gap else 1)
     if line is None:
         return Scope((), tuple(arms))
@@ -101,7 +104,7 @@ def _scope(text: Text, row: int, *, of_gap: bool) -> Scope:
         if found := _definition(language, tree, parent, node, definitions):
             definitions.append(found)
         elif (arm := _arm(language, parent, node)) and _is_within(node, child):
-            arms.append(arm)
+            arms.append(replace(arm, rows=_rows(tree, node)))
     return Scope(tuple(definitions), tuple(arms))
 
 
@@ -244,18 +247,18 @@ def _definition(
 
 
 def _names(language: Language, parent: Node, node: Node) -> list[bytes]:
-    field = node.child_by_field_name
+    part = node.child_by_field_name
     if node.type == "function_definition" and language.is_c:
         return name_called(_head(node, _body(node)).rstrip()[-1000:]).split(b"::")
     if node.type == "init_declarator":
-        return words(text_of(field("declarator")).partition(b"[")[0])[-1:]
+        return words(text_of(part("declarator")).partition(b"[")[0])[-1:]
     if node.type == "impl_item":
-        return words(text_of(field("type")).partition(b"<")[0])[-1:]
-    owner = words(text_of(field("receiver")).partition(b"[")[0])[-1:]
-    if parent.type in _NAMING_PARENTS and (not language.is_c or not field("name")):
+        return words(text_of(part("type")).partition(b"<")[0])[-1:]
+    owner = words(text_of(part("receiver")).partition(b"[")[0])[-1:]
+    if parent.type in _NAMING_PARENTS and (not language.is_c or not part("name")):
         given = words(text_of(parent.child_by_field_name(_NAMING_PARENTS[parent.type])))
         return [name for name in given if name not in (b"prototype", b"this")]
-    return owner + words(text_of(field("name")).partition(b"<")[0])
+    return owner + words(text_of(part("name")).partition(b"<")[0])
 
 
 def _arm(language: Language, parent: Node, node: Node) -> Arm | None:

@@ -21,6 +21,7 @@ _INCLUDE = re.compile(rb"\s*(#\s*include|import|from\s+\S+\s+import|use)\s")
 _NEAR = 8
 # A line that stands more often than this in a function says nothing of a place.
 _COMMON = 40
+_LOOKALIKE = 0.65
 _MAX_COMPARED = 200
 
 
@@ -135,6 +136,29 @@ def candidates_for(text: Text, wanted: Wanted) -> list[Candidate]:
     return [candidate for position in positions if (candidate := _candidate(text, wanted, position))]
 
 
+def lookalikes(text: Text, wanted: Wanted) -> list[int]:
+    """The positions, anywhere in the file, at which the edit is still to be made among most of its context."""
+    removed = sum(map(is_telling, wanted.removed))
+    context = sum(map(is_telling, wanted.before[:_NEAR] + wanted.after[:_NEAR]))
+    added = wanted.added.code
+    found: list[int] = []
+    for position in sorted(_positions(text, wanted, range(len(text.code)))) if removed + context > 2 else ():
+        before, after = _sides(text, wanted, position)
+        if not (before.joined and after.joined) or before.echoes + after.echoes < _LOOKALIKE * context:
+            continue
+        around = text.code[
+            max(position - len(added) - 1, 0) : position + len(wanted.removed) + len(added) + 1
+        ]
+        is_made = len(added) > len(wanted.removed) and b"\n".join(added) in b"\n".join(around)
+        if (
+            before.weight + after.weight + removed > 1
+            and not is_made
+            and not (found and position - found[-1] <= 3)
+        ):
+            found.append(position)
+    return found
+
+
 def _positions(text: Text, wanted: Wanted, home: range) -> set[int]:
     removed, index = wanted.removed, text.code_index
     own = [(index.places(key, home), offset) for offset, key in enumerate(removed[:50]) if is_telling(key)]
@@ -181,10 +205,14 @@ def _candidate(text: Text, wanted: Wanted, position: int) -> Candidate | None:
     related = wanted.site.relation(text, text.line_of(position))
     if related in (Relation.OTHER, Relation.ABSENT):
         return None
+    return Candidate(position, *_sides(text, wanted, position), related)
+
+
+def _sides(text: Text, wanted: Wanted, position: int) -> tuple[_Side, _Side]:
     end = position + len(wanted.removed)
     before = [*text.code[max(position - _NEAR, 0) : position][::-1], EDGE][:_NEAR]
     after = [*text.code[end : end + _NEAR], EDGE][:_NEAR]
-    return Candidate(position, _side(wanted.before, before), _side(wanted.after, after), related)
+    return _side(wanted.before, before), _side(wanted.after, after)
 
 
 def _is_supported(candidate: Candidate) -> bool:

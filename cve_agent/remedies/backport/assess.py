@@ -11,15 +11,23 @@ Taint, names and the patch program's own verdict are left to the callers.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from cve_agent.remedies.backport.carriers import carriers, has_remnants, near_duplicate
+from cve_agent.remedies.backport.carriers import (
+    as_commit,
+    before_likely_carriers,
+    carriers,
+    has_remnants,
+    is_carried,
+    near_duplicate,
+)
 from cve_agent.remedies.backport.fit import State
 from cve_agent.remedies.backport.layout import Layout, find_layout, needed_files
 from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.pattern import Method
 from cve_agent.remedies.backport.series import CommitFit, FileFit, fit_series, undo_series
+from cve_agent.remedies.backport.spots import why_ineffective
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 
 Standing = Literal["applies", "present", "both", "partly_present", "does_not_fit"]
@@ -33,6 +41,7 @@ class Assessment:
     commits: list[CommitFit]
     """Fitted forwards, as far as they go."""
     carried_by: list[str] = field(default_factory=list)
+    undone: list[CommitFit] = field(default_factory=list)
 
     @property
     def paths(self) -> list[str]:
@@ -42,13 +51,40 @@ class Assessment:
         return list(dict.fromkeys([*(file.path for file in files), *moved_to]))
 
 
-def assess(overlay: Overlay, commits: Sequence[UpstreamCommit], *, tolerant: bool) -> Assessment:
-    layout = find_layout(overlay, commits, tolerant=tolerant)
+def assess(
+    overlay: Overlay, commits: Sequence[UpstreamCommit], *, tolerant: bool, layout: Layout | None = None
+) -> Assessment:
+    layout = layout or find_layout(overlay, commits, tolerant=tolerant)
+    found = _assess(overlay, commits, layout, tolerant)
+    if tolerant and found.state not in ("applies", "present"):
+        return _as_backported(overlay, commits, found) or found
+    return found
+
+
+def _as_backported(
+    overlay: Overlay, commits: Sequence[UpstreamCommit], found: Assessment
+) -> Assessment | None:
+    """An adapted fix need not reverse. It is present if a downstream patch made the very change that we would."""
+    for earlier in before_likely_carriers(overlay, found.commits):
+        fitted = _assess(earlier, commits, found.layout, True)
+        if fitted.state == "applies":
+            again = _assess(
+                overlay, [as_commit(fit) for fit in fitted.commits if fit.sources], Layout(), True
+            )
+            if again.state == "present":
+                detail = "every source change of the fix is there, as it is once adapted to this release"
+                return replace(again, detail=detail)
+    return None
+
+
+def _assess(
+    overlay: Overlay, commits: Sequence[UpstreamCommit], layout: Layout, tolerant: bool
+) -> Assessment:
     forward = fit_series(overlay, commits, layout, tolerant=tolerant)
     undone = undo_series(overlay, commits, layout, tolerant=tolerant)
     carried_by = carriers(overlay, undone)
     state, detail = _decide(overlay, commits, forward, undone, bool(carried_by), tolerant)
-    return Assessment(state, detail, layout, forward, carried_by if state != "applies" else [])
+    return Assessment(state, detail, layout, forward, carried_by if state != "applies" else [], undone)
 
 
 def _sources(commits: Sequence[CommitFit]) -> list[FileFit]:
@@ -66,7 +102,7 @@ def _decide(
     files = _sources(forward)
     if not any(file.essential for file in files):
         return "does_not_fit", "the fix changes only tests, documentation, comments or file modes"
-    if not needed_files(commits):
+    if not needed_files(overlay, commits):
         return "does_not_fit", "the fix only adds files, so nothing shows that it belongs to this source"
     applies = all(file.fits for file in files)
     reverses = len(undone) == len(commits) and all(file.fits for file in _sources(undone))
@@ -88,7 +124,7 @@ def _presence(overlay: Overlay, undone: list[CommitFit], carried: bool) -> tuple
             "does_not_fit",
             "the files that the fix deletes are absent, which does not show that it was made",
         )
-    if loose := next((file for file, place in places if not place.firm), None):
+    if loose := next((file for fit in undone for file in fit.sources if not _is_firm(fit, file)), None):
         return (
             "partly_present",
             f"{loose.path} has lines like the fix's, but they may be there for another reason",
@@ -106,8 +142,14 @@ def _presence(overlay: Overlay, undone: list[CommitFit], carried: bool) -> tuple
             "does_not_fit",
             "the fix only removes code, and this release may hold that code in another form",
         )
+    if reason := why_ineffective(undone):
+        return "partly_present", f"the fix's lines are there, but {reason}"
     how = "exactly" if exact else "among lines that differ from upstream's"
     return "present", f"every source change of the fix is there, {how}"
+
+
+def _is_firm(undone: CommitFit, file: FileFit) -> bool:
+    return all(edit.place.firm or is_carried(undone, file, edit) for edit in file.essential if edit.place)
 
 
 def _application(forward: list[CommitFit], tolerant: bool) -> tuple[Standing, str]:
@@ -118,6 +160,8 @@ def _application(forward: list[CommitFit], tolerant: bool) -> tuple[Standing, st
         return "does_not_fit", f"{failed[0].path} does not take the fix as it is, and backport.adapt is off"
     if duplicate := near_duplicate(forward[0]):
         return "partly_present", duplicate
+    if reason := why_ineffective(forward):
+        return "does_not_fit", f"the fix applies, but {reason}"
     return "applies", "the fix applies"
 
 

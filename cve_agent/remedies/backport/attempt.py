@@ -4,29 +4,38 @@ A fix is accepted only if
 1. it applies, by the rules of `assess`, on every architecture;
 2. no command that is not replayed has touched its files, and none deletes or overwrites them later;
 3. the package has no patch that is already named for the CVE;
-4. its added code needs nothing that this release lacks;
-5. the spec's own patch program turns the files into exactly the planned ones.
+4. it reaches every copy of its code, and every file that is generated from it;
+5. its added code needs nothing that this release lacks;
+6. the spec's own patch program turns the files into exactly the planned ones.
 `change.compose` then proves that the edited spec applies the patches.
 """
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.logs import printable
+from cve_agent.package.shipping.rewrites import rewritten_in_build
+from cve_agent.package.shipping.stale import stale_outputs
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment
-from cve_agent.remedies.backport.check import assess_on, doubt_about
+from cve_agent.remedies.backport.check import assess_on, copies_lacking, describe_stale, doubt_about
+from cve_agent.remedies.backport.copies import extended_to
 from cve_agent.remedies.backport.explain import head_start, listed
 from cve_agent.remedies.backport.includes import with_includes
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Request
 from cve_agent.remedies.backport.patch_file import PatchFile, proven_patch
 from cve_agent.remedies.backport.patch_point import PatchPoint, later_steps, taint_of, with_changes
+from cve_agent.remedies.backport.prerequisites import prerequisites_of
+from cve_agent.remedies.backport.renames import with_old_names
 from cve_agent.remedies.backport.series import CommitFit, fit_series
 from cve_agent.remedies.backport.upstream import UpstreamCommit, path_of
 from cve_agent.result import BackportReport, Evidence
 
+_log = logging.getLogger(__name__)
 _BY_HAND = "Backport the fix by hand, or update the package."
 _NEXT_STEPS = {
     "does_not_fit": "Backport the fix by hand, starting from the hunks that fit, or update the package.",
@@ -43,9 +52,50 @@ class Fitted(NamedTuple):
     """With the patches applied."""
 
 
+class _Lacking(Unsupported):
+    """The guard's objection, with the names that the release lacks."""
+
+    def __init__(self, reason: str, names: Collection[bytes]) -> None:
+        super().__init__(reason)
+        self.names = names
+
+
+class _Failure(NamedTuple):
+    outcome: Declined
+    found: Assessment | None = None
+    """Set if upstream's history may hold what the fix lacks here."""
+    missing: Collection[bytes] = ()
+
+
 def attempt(
     source: PackageSource, point: PatchPoint, request: Request, commits: Sequence[UpstreamCommit]
 ) -> Fitted | AlreadyPresent | Declined:
+    """As it is; else with this release's names; else after the commits that it needs."""
+    first = _attempt(source, point, request, commits)
+    if not isinstance(first, _Failure):
+        return first
+    if not (first.found and request.adapt and any(commit.history for commit in commits)):
+        return first.outcome
+    try:
+        renamed = with_old_names(first.found.commits, first.missing)
+        if renamed and not isinstance(second := _attempt(source, point, request, renamed), _Failure):
+            return second
+        # Where part of the fix is there, a downstream patch has most likely adapted the rest.
+        if first.found.carried_by:
+            return first.outcome
+        needed = prerequisites_of(first.found.commits, first.found.layout, first.missing)
+    except Unsupported as error:
+        _log.warning("upstream's history is not used for the backport: %s", error)
+        return first.outcome
+    if needed.series and isinstance(third := _attempt(source, point, request, needed.series), Fitted):
+        return third
+    lacking = f" It builds on upstream commits that this release lacks: {listed(needed.named, '; ')}."
+    return replace(first.outcome, next_step=printable(first.outcome.next_step + lacking * bool(needed.named)))
+
+
+def _attempt(
+    source: PackageSource, point: PatchPoint, request: Request, commits: Sequence[UpstreamCommit]
+) -> Fitted | AlreadyPresent | _Failure:
     found = None
     try:
         found = assess_on(point, commits, adapt=request.adapt)
@@ -54,10 +104,13 @@ def attempt(
         if taint := taint_of(point, found.paths):
             raise Unsupported(f"the fix cannot be checked against {taint}")
         if found.state != "applies":
-            return declined(request, found.detail, _NEXT_STEPS[found.state], found)
-        return _accept(source, point, request, commits, found)
+            return _Failure(declined(request, found.detail, _NEXT_STEPS[found.state], found), found)
+        _check_spec(source, point, request)
+        return _accept(source, point, request, _with_copies(source, point, request, found))
+    except _Lacking as error:
+        return _Failure(declined(request, str(error), found=found), found, error.names)
     except Unsupported as error:
-        return declined(request, str(error), found=found)
+        return _Failure(declined(request, str(error), found=found))
 
 
 def declined(
@@ -104,10 +157,12 @@ def source_caveats(source: PackageSource) -> list[str]:
 
 def _present(
     source: PackageSource, point: PatchPoint, request: Request, found: Assessment
-) -> AlreadyPresent | Declined:
-    if doubt := doubt_about(source, point, found.paths):
+) -> AlreadyPresent | _Failure:
+    if doubt := doubt_about(source, point, found):
         reason = f"the fix appears to be in the source already, but that proves nothing ({doubt})"
-        return declined(request, reason, "Run %prep and check that the fix is in its result.", found)
+        return _Failure(
+            declined(request, reason, "Check that the fix is in all the code that is built.", found)
+        )
     carrier = (
         f"It is carried by {listed(found.carried_by)}."
         if found.carried_by
@@ -125,13 +180,7 @@ def _present(
     )
 
 
-def _accept(
-    source: PackageSource,
-    point: PatchPoint,
-    request: Request,
-    commits: Sequence[UpstreamCommit],
-    found: Assessment,
-) -> Fitted:
+def _check_spec(source: PackageSource, point: PatchPoint, request: Request) -> None:
     if point.slot is None:
         raise Unsupported(f"the fix fits the source, but the spec takes no new patch: {point.obstacle}")
     for step in source.spec.builds[0].stack:
@@ -140,7 +189,40 @@ def _accept(
                 f"the fix applies, but the package already has {step.file}, which may mend {min(named)}"
                 " in another way"
             )
-    fits, caveats = _guarded(request, point, commits, found)
+
+
+def _with_copies(source: PackageSource, point: PatchPoint, request: Request, found: Assessment) -> Assessment:
+    """The fix, extended to every other copy of its code. Raises Unsupported if one cannot take it."""
+    copies = copies_lacking(source, point, found)
+    if not copies:
+        return found
+    reason = f"the fix applies, but {copies[0].path} has the same code"
+    if not request.adapt or not all(
+        each.is_namesake and point.overlays[0].exists(each.path) for each in copies
+    ):
+        raise Unsupported(f"{reason}, and this patch cannot reach it")
+    extended = assess_on(point, extended_to(found, copies), adapt=True, layout=found.layout)
+    if extended.state != "applies":
+        raise Unsupported(f"{reason}, and does not take it: {extended.detail}")
+    if taint := taint_of(point, extended.paths):
+        raise Unsupported(f"{reason}, and the fix cannot be checked against {taint}")
+    if left := copies_lacking(source, point, extended):
+        raise Unsupported(
+            f"the fix applies, but {left[0].path} has the same code, and this patch cannot reach it"
+        )
+    return extended
+
+
+def _accept(source: PackageSource, point: PatchPoint, request: Request, found: Assessment) -> Fitted:
+    assert point.slot
+    fits, caveats = _guarded(request, point, found)
+    changed = [change.path for fit in fits for change in fit.changes]
+    for stale in stale_outputs(point.overlays[0], point.overlays[0].base.scripts, changed):
+        if stale.used:
+            raise Unsupported(f"the fix applies, but {describe_stale(stale)}")
+        caveats.append(describe_stale(stale))
+    if rewrite := rewritten_in_build(source, found.paths):
+        raise Unsupported(f"the fix applies, but {rewrite}")
     slot, patches = point.slot, []
     for fit in fits:
         if fit.changes:
@@ -157,28 +239,37 @@ def _accept(
     return Fitted(patches, found.paths, caveats, point)
 
 
-def _guarded(
-    request: Request, point: PatchPoint, commits: Sequence[UpstreamCommit], found: Assessment
-) -> tuple[list[CommitFit], list[str]]:
+def _guarded(request: Request, point: PatchPoint, found: Assessment) -> tuple[list[CommitFit], list[str]]:
     """The commits, without their tests if those could not be built, and the guard's caveats."""
-    # Imported here, so that a fix which is present or does not fit loads no grammar.
+    # Imported here, so that a fix which is present or does not fit does not load it.
     from cve_agent.remedies.backport.guard.check import check_fix_names
 
     fits = found.commits
     findings = check_fix_names(fits, "source")
     if findings.problems:
-        raise Unsupported(f"the fix applies, but {listed(findings.problems, '; ')}")
+        raise _Lacking(f"the fix applies, but {listed(findings.problems, '; ')}", findings.missing)
     includes = findings.includes
-    if request.adapt and (tests := check_fix_names(fits, "test")).problems:
-        reason = f"the fix's tests need what this release lacks ({tests.problems[0]})"
+    tests = check_fix_names(fits, "test") if request.adapt else None
+    if tests and (problems := tests.problems or _regenerated(fits)):
+        reason = f"the fix's tests need what this release lacks ({problems[0]})"
+        commits = [fit.commit for fit in fits]
         fits = fit_series(point.overlays[0], commits, found.layout, tolerant=True, without_tests=reason)
-    elif request.adapt:
+    elif tests:
         includes |= tests.includes
     elif includes:
         lacking = [f"{path} needs {b', '.join(headers).decode()}" for path, headers in includes.items()]
         raise Unsupported(f"the fix applies, but {listed(lacking, '; ')}, which it does not include")
     _check_left_out_files(fits)
     return with_includes(fits, includes), findings.caveats
+
+
+def _regenerated(fits: list[CommitFit]) -> list[str]:
+    """A changed Makefile.am has make run automake, which the build may lack."""
+    overlay = fits[0].before
+    tests = [file.path for fit in fits for file in fit.files if file.role == "test" and not file.left_out]
+    changed = [change.path for fit in fits for change in fit.changes]
+    stale = stale_outputs(overlay, overlay.base.scripts, changed) if tests else []
+    return [describe_stale(each) for each in stale if each.used and each.input in tests]
 
 
 def _check_left_out_files(fits: list[CommitFit]) -> None:

@@ -2,14 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from cve_agent.package.patches.diff import Edit
-from cve_agent.package.syntax.scope import extent
+from cve_agent.package.patches.diff import Edit, FileDiff, split_lines
+from cve_agent.package.patches.render import hunks_of
+from cve_agent.package.source.tree import File
+from cve_agent.package.syntax.scope import extent, scope_at
 from cve_agent.package.syntax.text import Text, fragment
-from cve_agent.remedies.backport.fit import State
+from cve_agent.remedies.backport.fit import EditFit, State
 from cve_agent.remedies.backport.likeness import alike, is_telling
 from cve_agent.remedies.backport.overlay import Overlay
-from cve_agent.remedies.backport.series import CommitFit
+from cve_agent.remedies.backport.series import CommitFit, FileFit
+from cve_agent.remedies.backport.site import KnownSite
+from cve_agent.remedies.backport.upstream import UpstreamCommit
 
 _MAX_COMPARED = 200
 
@@ -27,18 +32,23 @@ def _telling(lines: Sequence[bytes], text: Text) -> list[bytes]:
     return [b"".join(line.split()) for line, key in zip(lines, keys, strict=True) if is_telling(key)]
 
 
-def _downstream_changes(overlay: Overlay, path: str) -> Iterator[tuple[str, Counter[bytes], Counter[bytes]]]:
+def _downstream_changes(overlay: Overlay, path: str) -> list[tuple[str, Counter[bytes], Counter[bytes]]]:
     """For each patch to the file, newest first: its name, and the lines that it added and removed."""
     file = overlay.base.files.get(path)
-    for version in file.history() if file else ():
-        if version.patch:
-            after = Counter(version.read().split(b"\n"))
-            before = Counter(version.earlier.read().split(b"\n") if version.earlier else ())
-            added, removed = (
-                Counter(b"".join(line.split()) for line in lines.elements())
-                for lines in (after - before, before - after)
-            )
-            yield version.patch, added - removed, removed - added
+    return overlay.text(path).remember(("patches", file), lambda: list(_changes_of(file))) if file else []
+
+
+def _changes_of(file: File) -> Iterator[tuple[str, Counter[bytes], Counter[bytes]]]:
+    after = (
+        Counter(file.read().split(b"\n")) if any(version.patch for version in file.history()) else Counter()
+    )
+    for version in filter(lambda each: each.patch, file.history()):
+        before = Counter(version.earlier.read().split(b"\n") if version.earlier else ())
+        gained: Counter[bytes] = Counter()
+        for line in {line for line, _ in after.items() ^ before.items()}:
+            gained[b"".join(line.split())] += after[line] - before[line]
+        yield version.patch or "", +gained, -gained
+        after = before
 
 
 def carriers(overlay: Overlay, undone: Sequence[CommitFit]) -> list[str]:
@@ -56,6 +66,69 @@ def carriers(overlay: Overlay, undone: Sequence[CommitFit]) -> list[str]:
                 found.append(name)
                 added, removed = added - patch_added.keys(), removed - patch_removed.keys()
     return sorted(set(found))
+
+
+def is_carried(undone: CommitFit, file: FileFit, edit: EditFit) -> bool:
+    """Whether a downstream patch made that very edit, in the part of the function where upstream did."""
+    if not (edit.place and edit.wanted and isinstance(site := edit.wanted.site, KnownSite)):
+        return False
+    text, found = undone.before.text(file.path), edit.place.edit
+    if scope_at(text, found.start).arms != site.scope.arms:
+        return False
+    added, removed = (
+        set(_telling(text.lines[found.start : found.end], text)),
+        set(_telling(found.lines, text)),
+    )
+    changes = _downstream_changes(undone.before, file.path)
+    return bool(added ^ removed) and any(
+        added - removed <= plus.keys() and removed - added <= minus.keys() for _, plus, minus in changes
+    )
+
+
+def before_likely_carriers(overlay: Overlay, fits: Sequence[CommitFit]) -> Iterator[Overlay]:
+    """The source without the downstream patches that share most changed lines with the fix, and their successors."""
+    files = {file.path: file for fit in fits for file in fit.sources if overlay.original(file.path)}
+    shared: Counter[str] = Counter()
+    for fit in fits:
+        for file in filter(lambda each: each.path in files, fit.sources):
+            edits = [
+                (hunk.old[edit.start : edit.end], edit.lines)
+                for hunk in file.diff.hunks
+                for edit in hunk.edits
+            ]
+            minus, plus = ({line for each in edits for line in _flat(each[side])} for side in (0, 1))
+            for name, added, removed in _downstream_changes(overlay, file.path):
+                shared[name] += len((plus - minus) & added.keys()) + len((minus - plus) & removed.keys())
+    likely = [name for name, count in shared.most_common(len(fits) + 2) if count]
+    order = list(dict.fromkeys(step.file for step in overlay.base.scripts.spec.builds[0].stack))
+    for first in sorted(likely, key=order.index, reverse=True):
+        left_out = set(order[order.index(first) :])
+        versions = {
+            path: next(
+                (each for each in overlay.base.files[path].history() if each.patch not in left_out), None
+            )
+            for path in files
+        }
+        yield overlay.with_files({path: version and version.read() for path, version in versions.items()})
+
+
+def _flat(lines: Sequence[bytes]) -> set[bytes]:
+    return set(filter(is_telling, (b"".join(line.split()) for line in lines)))
+
+
+def as_commit(fit: CommitFit) -> UpstreamCommit:
+    """What was fitted of the commit's source files, as if upstream had made it on the packaged ones."""
+    changes = [change for file in fit.sources for change in file.changes]
+    files = tuple(
+        FileDiff(
+            None if change.before is None else change.path,
+            None if change.deletes else change.path,
+            tuple(hunks_of(split_lines(change.before or b""), change.edits)),
+            raw=change.path.encode(errors="surrogateescape") + b"\n",
+        )
+        for change in changes
+    )
+    return replace(fit.commit, files=files, read_file=fit.after.read, history=None)
 
 
 def near_duplicate(commit: CommitFit) -> str | None:

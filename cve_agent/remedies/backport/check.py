@@ -3,10 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from cve_agent.package.shipping.rewrites import rewritten_in_build
+from cve_agent.package.shipping.stale import Stale, stale_outputs
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment, Standing, assess
+from cve_agent.remedies.backport.copies import Copy, unfixed_copies
 from cve_agent.remedies.backport.explain import differences, head_start, listed
-from cve_agent.remedies.backport.patch_point import PatchPoint, PatchPoints, later_steps, taint_of
+from cve_agent.remedies.backport.layout import Layout
+from cve_agent.remedies.backport.patch_point import (
+    PatchPoint,
+    PatchPoints,
+    finished_trees,
+    later_steps,
+    taint_of,
+    with_changes,
+)
 from cve_agent.remedies.backport.upstream import UpstreamCommit, upstream_commits
 from cve_agent.result import HunkReport
 from cve_agent.services.forges.fix import Fix
@@ -33,13 +44,15 @@ def check_fix(source: PackageSource, fixes: Sequence[Fix], *, adapt: bool = True
     if found.state == "applies":
         adapted = [line for commit in found.commits for line in differences(commit, found.layout)]
         detail += f" once adapted: {listed(adapted, '; ')}" if adapted else " as it is"
-    taint = doubt_about(source, point, found.paths)
+    taint = doubt_about(source, point, found)
     return FixCheck(found.state, detail, found.paths, taint, found.carried_by, head_start(found.commits))
 
 
-def assess_on(point: PatchPoint, commits: Sequence[UpstreamCommit], *, adapt: bool) -> Assessment:
+def assess_on(
+    point: PatchPoint, commits: Sequence[UpstreamCommit], *, adapt: bool, layout: Layout | None = None
+) -> Assessment:
     """The architectures must agree."""
-    first, *others = (assess(overlay, commits, tolerant=adapt) for overlay in point.overlays)
+    first, *others = (assess(overlay, commits, tolerant=adapt, layout=layout) for overlay in point.overlays)
     if any(other.state != first.state for other in others):
         detail = (
             "the spec prepares different sources for different architectures, and the fix stands"
@@ -49,9 +62,43 @@ def assess_on(point: PatchPoint, commits: Sequence[UpstreamCommit], *, adapt: bo
     return first
 
 
-def doubt_about(source: PackageSource, point: PatchPoint, paths: Sequence[str]) -> str | None:
-    """Why the files that are built may not be the ones that were read."""
-    if taint := taint_of(point, paths):
+def doubt_about(source: PackageSource, point: PatchPoint, found: Assessment) -> str | None:
+    """Why the code that is built may not be the files that were read."""
+    if taint := taint_of(point, found.paths):
         return taint
-    later = later_steps(source, point, paths)
-    return later.lost or later.doubt
+    later = later_steps(source, point, found.paths)
+    if doubt := later.lost or later.doubt or rewritten_in_build(source, found.paths):
+        return doubt
+    if found.state != "present":
+        return None
+    if copies := copies_lacking(source, point, found):
+        return f"{copies[0].path} has the code that the fix changes, without the fix"
+    # What the archive holds was generated from the archive's files, so only a patch can outdate it.
+    overlay = point.overlays[0]
+    patched = [path for path in found.paths if overlay.is_patched(path, found.carried_by)]
+    stale = (each for each in stale_outputs(overlay, overlay.base.scripts, patched) if each.used)
+    return next(
+        (describe_stale(each) for each in stale if not overlay.is_patched(each.output, found.carried_by)),
+        None,
+    )
+
+
+def describe_stale(stale: Stale) -> str:
+    tool = "run autoreconf" if stale.output.endswith(("Makefile.in", "configure")) else "generate it again"
+    return f"the archive ships {stale.output}, made from {stale.input} without the fix, and the spec does not {tool}"
+
+
+def copies_lacking(source: PackageSource, point: PatchPoint, found: Assessment) -> list[Copy]:
+    """The shipped files with the code but not the fix, once a fix that applies has been applied."""
+    fits = found.undone if found.state == "present" else found.commits[::-1]
+    if found.state != "present":
+        point = with_changes(
+            point, {change.path: change.after for fit in found.commits for change in fit.changes}
+        )
+    trees = finished_trees(source, point)
+    copies = {
+        each.path: each
+        for overlay, tree in trees
+        for each in unfixed_copies(tree, overlay, fits, found.paths)
+    }
+    return list(copies.values())

@@ -28,6 +28,8 @@ class EditFit:
     reason: str = ""
     wanted: Wanted | None = None
     """None for a change to a file as a whole."""
+    made: Wanted | None = None
+    """The edit in the fix's own direction: `wanted`, or its reverse."""
 
 
 class HunkFit(NamedTuple):
@@ -58,22 +60,24 @@ def fit_hunks(
     fits = []
     for pattern, opposite, places, reversals in zip(ahead, back, forward, backward, strict=True):
         edits = [
-            replace(_judge(text, place, reversal, wanted.changes_code), wanted=wanted)
-            for wanted, place, reversal in zip(pattern.wanted, places, reversals, strict=True)
+            replace(_judge(text, place, reversal, wanted.changes_code), wanted=wanted, made=made)
+            for wanted, made, place, reversal in zip(
+                pattern.wanted, (opposite if undoing else pattern).wanted, places, reversals, strict=True
+            )
         ]
-        edits = [_if_guarding(text, *each, undoing) for each in zip(edits, opposite.wanted, strict=True)]
+        edits = [_if_guarding(text, *each) for each in zip(edits, opposite.wanted, strict=True)]
         fits.append(
             HunkFit(pattern.hunk, edits, all(side.exact_starts(text) for side in (pattern, opposite)))
         )
     return _checked(text, fits)
 
 
-def _if_guarding(text: Text, fit: EditFit, opposite: Wanted, undoing: bool) -> EditFit:
+def _if_guarding(text: Text, fit: EditFit, opposite: Wanted) -> EditFit:
     """A check counts, whether it is to be added or is there, only above the code that it guards upstream."""
-    if not (fit.place and fit.wanted and text.language):
+    if not (fit.place and fit.wanted and fit.made and text.language):
         return fit
     located = fit.wanted if fit.state is State.FITS else opposite
-    reason = other_guarded_code(text, fit.place, located, opposite if undoing else fit.wanted)
+    reason = other_guarded_code(text, fit.place, located, fit.made)
     return _refused(fit, reason) if reason else fit
 
 

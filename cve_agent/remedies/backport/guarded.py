@@ -8,7 +8,7 @@ from tree_sitter import Node
 from cve_agent.package.syntax.grammar import nodes_of, text_of
 from cve_agent.package.syntax.scope import Definition, extent, node_of, scope_at
 from cve_agent.package.syntax.text import Text, words
-from cve_agent.remedies.backport.likeness import TOKEN, variables
+from cve_agent.remedies.backport.likeness import TOKEN, shown, variables
 from cve_agent.remedies.backport.pattern import Method, Place, Wanted
 from cve_agent.remedies.backport.site import KnownSite
 
@@ -58,11 +58,15 @@ def other_guarded_code(text: Text, place: Place, located: Wanted, made: Wanted) 
     ours = text.code_between(end, min(extent(text, end).stop + _NEAR, end + 2 * _REACH))
     guarded = next((key for key in theirs if check.operands.intersection(words(key))), b"")
     if _joined([guarded]) not in _joined(ours):
-        shown = guarded[:120].replace(b"\1", b" ").decode(errors="replace").strip()
-        return f"the check that it adds guards `{shown}`, which reads differently in this release"
+        return f"the check that it adds guards `{shown(guarded)}`, which reads differently in this release"
     if is_for_overflow and isinstance(site, KnownSite):
         return _other_type(text, place, site, check.operands | set(words(guarded)))
     return None
+
+
+def operands_of(made: Wanted) -> set[bytes]:
+    """What the checks that the edit adds or changes test."""
+    return variables([b" ".join(condition) for condition in _conditions(made.added.code)])
 
 
 def _joined(code: list[bytes]) -> bytes:
@@ -101,8 +105,8 @@ def _other_type(text: Text, place: Place, site: KnownSite, names: set[bytes]) ->
     here, upstream = _number_types(text, ours), _number_types(site.text, theirs)
     for name in sorted(names & here.keys() & upstream.keys()):
         if here[name].isdisjoint(upstream[name]):
-            shown = [each.decode(errors="replace") for each in (name, min(upstream[name]), min(here[name]))]
-            return "the bound that it checks is for `{}` as {}, and this release has it as {}".format(*shown)
+            parts = map(shown, (name, min(upstream[name]), min(here[name])))
+            return "the bound that it checks is for `{}` as {}, and this release has it as {}".format(*parts)
     return None
 
 

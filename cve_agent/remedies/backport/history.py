@@ -1,13 +1,14 @@
 """What upstream's history holds on a fix: its files, and the earlier commits that changed them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cve_agent.package.source.tree import MAX_FILE_BYTES
 from cve_agent.services.forges.fix import GitRepository
 
 _MAX_REVISIONS = 400
+_PROBES = 7
 _RAW = re.compile(rb":\d+ \d+ (\w+) (\w+) (\w+)\0([^\0]+)\0")
 _PLAIN = ("--no-ext-diff", "--no-textconv", "--no-abbrev")
 
@@ -19,6 +20,10 @@ class Revision(NamedTuple):
     path: str
     old_blob: str | None
     new_blob: str | None
+    time: int = 0
+    subject: str = ""
+    age: int = 0
+    """How many later commits changed the file."""
 
 
 class History:
@@ -57,12 +62,52 @@ class History:
                 "--no-renames",
                 "--no-show-signature",
                 f"-{_MAX_REVISIONS}",
-                "--format=%H",
+                "--format=%H %ct %s",
             )
             output = self._repository.query("log", "-z", "--raw", *_PLAIN, *options, f"{commit}^", "--", path)
-            found = re.findall(rb"(\w{40,64})\0\n" + _RAW.pattern, output or b"")
-            self._revisions[commit, path] = [_revision(*each) for each in found]
+            found = re.findall(rb"(\w{40,64}) (\d+) ([^\0]*)\0\n" + _RAW.pattern, output or b"")
+            self._revisions[commit, path] = [
+                _revision(sha, *raw)._replace(
+                    time=int(time), subject=subject[:100].decode(errors="replace"), age=age
+                )
+                for age, (sha, time, subject, *raw) in enumerate(found)
+            ]
         return self._revisions[commit, path]
+
+    def origin(self, commit: str, path: str, holds: Callable[[bytes], bool]) -> Revision | None:
+        """The earlier commit since which something holds of the file, as it does just before this one."""
+        revisions = self.revisions(commit, path)
+        low, high = 0, len(revisions)
+        # Several versions are asked for at once, since each question starts a program or a download.
+        while low < high:
+            probes = range(low, high, max((high - low) // _PROBES, 1))
+            self.read([blob for index in probes if (blob := revisions[index].old_blob)])
+            for index in probes:
+                blob = revisions[index].old_blob
+                if blob and (data := self.read([blob])[0]) is None:
+                    return None
+                if not (blob and holds(data or b"")):
+                    high = index
+                    break
+                low = index + 1
+        return revisions[low] if low < len(revisions) else None
+
+    def earlier_path(self, commit: str, path: str) -> tuple[str, str] | None:
+        """The commit that gave the file its name, and the name that it had before."""
+        first = self.revisions(commit, path)[-1:]
+        if not first or first[0].old_blob:
+            return None
+        moved = [
+            change for change in self.changes(first[0].commit) if not (change.old_blob and change.new_blob)
+        ]
+        self.read(
+            [blob for change in moved[:_MAX_REVISIONS] for blob in (change.old_blob, change.new_blob) if blob]
+        )
+        output = self._repository.query(
+            "diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", first[0].commit
+        )
+        renames = re.findall(r"R\d+\0([^\0]+)\0([^\0]+)\0", (output or b"").decode(errors="surrogateescape"))
+        return next(((first[0].commit, old) for old, new in renames if new == path), None)
 
     def changes(self, commit: str) -> list[Revision]:
         output = self._repository.query("diff-tree", "-r", "-z", "--no-commit-id", "--no-renames", commit)
@@ -70,7 +115,9 @@ class History:
 
     def mail(self, commit: str) -> bytes | None:
         """As `git format-patch` writes it."""
-        self.read([blob for change in self.changes(commit) for blob in change[2:] if blob])
+        self.read(
+            [blob for change in self.changes(commit) for blob in (change.old_blob, change.new_blob) if blob]
+        )
         return self._repository.query("diff-tree", "-p", "--no-renames", "--pretty=email", *_PLAIN, commit)
 
 

@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import FileDiff
-from cve_agent.package.roles import role_of
+from cve_agent.package.shipping.names import suggested_role
 from cve_agent.package.syntax.languages import suffix_of
 from cve_agent.remedies.backport.fit import State, fit_hunks
 from cve_agent.remedies.backport.likeness import is_telling
 from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 
+PACKAGED = "/"
+"""Starts a path that is already the packaged source's. None of upstream's is absolute."""
 _MAX_SEARCHED_BYTES = 1 << 20
 _MAX_CANDIDATES = 20
+_MAX_RENAMES = 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Layout:
     moved: dict[str, str] = field(default_factory=dict)
 
     def path(self, upstream: str) -> str:
+        if upstream.startswith(PACKAGED):
+            return upstream.removeprefix(PACKAGED)
         if upstream in self.moved:
             return self.moved[upstream]
         return self.added + upstream.removeprefix(self.stripped)
@@ -32,7 +37,7 @@ class Layout:
 
 def find_layout(overlay: Overlay, commits: Sequence[UpstreamCommit], *, tolerant: bool) -> Layout:
     """Raises Unsupported if the source holds several copies of what the fix changes."""
-    needed = needed_files(commits)
+    needed = needed_files(overlay, commits)
     if not needed:
         return Layout()
     layout = Layout() if any(map(overlay.exists, needed)) else _shifted(overlay, list(needed), tolerant)
@@ -44,23 +49,40 @@ def find_layout(overlay: Overlay, commits: Sequence[UpstreamCommit], *, tolerant
             and diff.new_path == path
             and not overlay.taint(layout.path(path))
         ):
-            found = _moved_to(overlay, commit, diff, taken)
-            if found:
+            found = _moved_to(overlay, commit, diff, taken) or _renamed_from(overlay, commit, path, layout)
+            if found and found not in taken:
                 layout.moved[path] = found
                 taken.add(found)
     return layout
 
 
-def needed_files(commits: Sequence[UpstreamCommit]) -> dict[str, tuple[UpstreamCommit, FileDiff]]:
+def needed_files(
+    overlay: Overlay, commits: Sequence[UpstreamCommit]
+) -> dict[str, tuple[UpstreamCommit, FileDiff]]:
     """The source files that must exist before the first commit, each with the first diff of it."""
     needed: dict[str, tuple[UpstreamCommit, FileDiff]] = {}
     made: set[str | None] = set()
     for commit in commits:
         for diff in commit.files:
-            if diff.old_path and diff.old_path not in made and role_of(diff.old_path) == "source":
+            if diff.old_path and diff.old_path not in made and _is_source(overlay, diff.old_path):
                 needed.setdefault(diff.old_path, (commit, diff))
             made.add(diff.new_path)
     return needed
+
+
+def _is_source(overlay: Overlay, path: str) -> bool:
+    """Until the layout is known, the build cannot say what a path that it lacks is."""
+    return (overlay.role(path) if overlay.exists(path) else suggested_role(path)) == "source"
+
+
+def _renamed_from(overlay: Overlay, commit: UpstreamCommit, path: str, layout: Layout) -> str | None:
+    """The name that upstream's history gives the file, as far back as this release."""
+    earlier = (commit.sha, path) if commit.sha else None
+    for _ in range(_MAX_RENAMES):
+        earlier = commit.history.earlier_path(*earlier) if earlier and commit.history else None
+        if earlier and overlay.exists(layout.path(earlier[1])):
+            return layout.path(earlier[1])
+    return None
 
 
 def _shifted(overlay: Overlay, paths: list[str], tolerant: bool) -> Layout:
@@ -73,8 +95,7 @@ def _shifted(overlay: Overlay, paths: list[str], tolerant: bool) -> Layout:
     copies = [path for path in overlay.named(posixpath.basename(paths[0])) if path.endswith(f"/{paths[0]}")]
     layouts = [Layout(added=copy.removesuffix(paths[0])) for copy in copies if tolerant]
     layouts = [layout for layout in layouts if all(overlay.exists(layout.path(path)) for path in paths)]
-    if len(layouts) > 1:
-        layouts = [layout for layout in layouts if role_of(layout.path(paths[0])) == "source"]
+    layouts = [layout for layout in layouts if overlay.role(layout.path(paths[0])) == "source"]
     if len(layouts) > 1:
         places = ", ".join(layout.added for layout in layouts[:5])
         raise Unsupported(f"the source holds {paths[0]} more than once, under {places}")
@@ -94,15 +115,16 @@ def _moved_to(overlay: Overlay, commit: UpstreamCommit, diff: FileDiff, taken: s
         if other.endswith(suffix_of(path) or posixpath.basename(path))
         and other not in taken
         and file.size <= _MAX_SEARCHED_BYTES
-        and role_of(other) == "source"
+        and file.may_hold(*longest)
         and (data := overlay.read(other))
     }
-    candidates = [other for other, count in counts.items() if count >= 2]
+    candidates = [other for other, count in counts.items() if count >= 2 and overlay.role(other) == "source"]
     fitting = [other for other in candidates[:_MAX_CANDIDATES] if _holds(overlay, other, diff)]
     if len(fitting) != 1 or len(candidates) > _MAX_CANDIDATES:
         return None
-    # A file that upstream has as well is a sibling of the changed one, not its earlier self.
-    return None if commit.read_file and commit.read_file(fitting[0]) is not None else fitting[0]
+    # A file in which upstream has that code as well is a sibling of the changed one, not its earlier self.
+    theirs = commit.other_file(fitting[0]) or b""
+    return None if 2 * sum(clue in theirs for clue in longest) >= counts[fitting[0]] else fitting[0]
 
 
 def _holds(overlay: Overlay, path: str, diff: FileDiff) -> bool:

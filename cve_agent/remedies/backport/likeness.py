@@ -29,6 +29,11 @@ def variables(code: list[bytes]) -> set[bytes]:
     }
 
 
+def shown(code: bytes) -> str:
+    """For a message."""
+    return code[:120].translate(bytes.maketrans(b"\1\2\3", b"  /")).decode(errors="replace").strip()
+
+
 def common_length(left: list[bytes], right: list[bytes]) -> int:
     pairs = zip(left, right, strict=False)
     return next((count for count, (a, b) in enumerate(pairs) if a != b), min(len(left), len(right)))

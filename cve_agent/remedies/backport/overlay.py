@@ -1,19 +1,26 @@
 """The source as a new patch would meet it, with the changes made so far laid over it."""
 
 import posixpath
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
+from cve_agent.package.shipping.roles import Role, Roles
 from cve_agent.package.source.tree import Directory, File, Tree
-from cve_agent.package.syntax.text import Text
+from cve_agent.package.spec.scripts import Scripts
+from cve_agent.package.syntax.text import Text, has_word
+
+_MAX_SEARCHED_BYTES = 16 << 20
 
 
 class Base:
     """One directory of a replayed tree, and what has been read from it."""
 
-    def __init__(self, tree: Tree, directory: str) -> None:
+    def __init__(self, tree: Tree, directory: str, scripts: Scripts) -> None:
         self.tree = tree
         self.directory = directory
+        self.scripts = scripts
         self.texts: dict[tuple[str, bytes], Text] = {}
 
     @cached_property
@@ -29,6 +36,10 @@ class Base:
         for path in self.files:
             names.setdefault(path.rpartition("/")[2], []).append(path)
         return names
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(Overlay(self), self.scripts)
 
     def full_path(self, path: str) -> str:
         return posixpath.join(self.directory, path)
@@ -50,7 +61,35 @@ class Overlay:
         return file.read() if file else None
 
     def text(self, path: str) -> Text:
-        key = (path, self.read(path) or b"")
+        return self._text(path, self.read(path) or b"")
+
+    def original(self, path: str) -> Text | None:
+        """The file before the package's patches; None if none has changed it."""
+        versions = list(file.history()) if (file := self.base.files.get(path)) else []
+        if not any(version.patch for version in versions):
+            return None
+        return self._text(path, b"" if versions[-1].patch else versions[-1].read())
+
+    def is_patched(self, path: str, patches: Collection[str]) -> bool:
+        file = self.base.files.get(path)
+        return bool(file and any(version.patch in patches for version in file.history()))
+
+    def role(self, path: str) -> Role:
+        return self.base.roles.of(path)
+
+    def has_word(self, word: bytes, *, but: str = "") -> bool:
+        """Whether any file has it, if only in a comment."""
+        paths = (
+            path
+            for path, file in self.base.files.items()
+            if path != but and file.size <= _MAX_SEARCHED_BYTES and file.may_hold(word)
+        )
+        return any(
+            has_word(self.read(path) or b"", word) for path in chain(self.changed.keys() - {but}, paths)
+        )
+
+    def _text(self, path: str, data: bytes) -> Text:
+        key = (path, data)
         if key not in self.base.texts:
             self.base.texts[key] = Text.of(*key)
         return self.base.texts[key]

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
@@ -12,6 +13,7 @@ from cve_agent.package.source.replay import one_directory, replay
 from cve_agent.package.source.tree import File, Tree
 from cve_agent.package.spec.edit import patch_slot
 from cve_agent.package.spec.plan import Enter, Slot, Unpack
+from cve_agent.package.spec.scripts import scripts_of
 from cve_agent.remedies.backport.layout import needed_files
 from cve_agent.remedies.backport.overlay import Base, Overlay
 from cve_agent.remedies.backport.upstream import UpstreamCommit
@@ -55,7 +57,7 @@ class PatchPoints:
             for step in self._source.spec.builds[0].steps[point.slot.positions[0] :]
             if isinstance(step, Unpack)
         ]
-        paths = list(needed_files(commits))
+        paths = list(needed_files(point.overlays[0], commits))
         if later and not _holds(point.overlays[0], paths) and _holds(self._finished("").overlays[0], paths):
             return self._at(later[-1])
         return point
@@ -69,14 +71,21 @@ class PatchPoints:
                 self._known[after] = self._finished(str(error))
             else:
                 trees = (self._source.tree(index, position) for index, position in enumerate(slot.positions))
-                overlays = tuple(Overlay(Base(tree, one_directory(tree, slot.directory))) for tree in trees)
+                overlays = tuple(
+                    Overlay(Base(tree, one_directory(tree, slot.directory), scripts_of(spec)))
+                    for tree in trees
+                )
                 self._known[after] = PatchPoint(overlays, slot, after)
         return self._known[after]
 
     def _finished(self, obstacle: str) -> PatchPoint:
         trees = ((self._source.tree(index), build) for index, build in enumerate(self._source.spec.builds))
         return PatchPoint(
-            tuple(Overlay(Base(tree, source_root(tree, build))) for tree, build in trees), obstacle=obstacle
+            tuple(
+                Overlay(Base(tree, source_root(tree, build), scripts_of(self._source.spec)))
+                for tree, build in trees
+            ),
+            obstacle=obstacle,
         )
 
 
@@ -96,6 +105,20 @@ def taint_of(point: PatchPoint, paths: Sequence[str]) -> str | None:
         f"{path}: {reason}" for overlay in point.overlays for path in paths if (reason := overlay.taint(path))
     )
     return next(reasons, None)
+
+
+def finished_trees(source: PackageSource, point: PatchPoint) -> Iterator[tuple[Overlay, Tree]]:
+    """For each build, the build directory as %build would meet it, with the changes made so far."""
+    for index, overlay in enumerate(point.overlays):
+        steps = source.spec.builds[index].steps[point.slot.positions[index] :] if point.slot else ()
+        tree = overlay.base.tree
+        if overlay.changed or not all(isinstance(step, Enter) for step in steps):
+            tree = tree.copy()
+            for path, data in overlay.changed.items():
+                file = None if data is None else File(len(data), partial(bytes, data))
+                tree.put(overlay.base.full_path(path), file)
+            replay(tree, steps, source.files)
+        yield overlay, tree
 
 
 def later_steps(source: PackageSource, point: PatchPoint, paths: Sequence[str]) -> LaterSteps:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.package.patches.diff import Edit, FileDiff, split_lines
+from cve_agent.package.patches.diff import Edit, FileDiff, Hunk, split_lines
 from cve_agent.package.patches.render import FileChange
-from cve_agent.package.roles import Role, role_of
+from cve_agent.package.shipping.build_file import kind_of
+from cve_agent.package.shipping.hunks import serves_only_tests
+from cve_agent.package.shipping.roles import Role
 from cve_agent.remedies.backport.fit import EditFit, HunkFit, State, fit_hunks
 from cve_agent.remedies.backport.layout import Layout
 from cve_agent.remedies.backport.overlay import Overlay
@@ -74,8 +76,12 @@ def fit_series(
     fitted = []
     current = overlay
     for commit in commits:
-        files = [_fit_file(current, commit, diff, layout, tolerant) for diff in commit.files]
-        failed = next((file for file in files if file.role == "test" and not file.fits), None)
+        files = [
+            _fit_file(current, commit, part, role, layout, tolerant)
+            for diff in commit.files
+            for part, role in _parts(current, diff, layout, apart=bool(without_tests))
+        ]
+        failed = next((file for file in files if not file.fits and _fails_for_tests(current, file)), None)
         if tolerant and failed and not without_tests:
             reason = f"the fix's tests do not all fit ({failed.path})"
             return fit_series(overlay, commits, layout, tolerant=tolerant, without_tests=reason)
@@ -92,13 +98,42 @@ def undo_series(
     """Backwards, source files only: here an edit that fits is one of the fix's that is present."""
     undone = []
     for commit in reversed(commits):
-        diffs = (diff.reversed() for diff in commit.files if role_of(path_of(diff)) == "source")
-        files = [_fit_file(overlay, commit, _uncopied(diff), layout, tolerant) for diff in diffs]
+        parts = (each for diff in commit.files for each in _parts(overlay, diff, layout, apart=True))
+        diffs = (part.reversed() for part, role in parts if role == "source")
+        files = [
+            _fit_file(overlay, commit, _uncopied(diff), "source", layout, tolerant, undoing=True)
+            for diff in diffs
+        ]
         undone.append(CommitFit(commit, overlay, files))
         overlay = undone[-1].after
         if not all(file.fits for file in files):
             break
     return undone
+
+
+def _parts(overlay: Overlay, diff: FileDiff, layout: Layout, *, apart: bool) -> list[tuple[FileDiff, Role]]:
+    """The diff and its role. With `apart`, a build file's hunks that only serve tests are a part of their own."""
+    roles = {overlay.role(layout.path(path)) for path in (diff.old_path, diff.new_path) if path}
+    if "source" not in roles:
+        return [(diff, min(roles))]
+    tests = _test_hunks(overlay, layout.path(path_of(diff)), diff)
+    if tests and len(tests) == len(diff.hunks):
+        return [(diff, "test")]
+    if not (tests and apart):
+        return [(diff, "source")]
+    others = tuple(hunk for hunk in diff.hunks if hunk not in tests)
+    return [(replace(diff, hunks=others), "source"), (replace(diff, hunks=tests), "test")]
+
+
+def _test_hunks(overlay: Overlay, path: str, diff: FileDiff) -> tuple[Hunk, ...]:
+    is_build_file = kind_of(path) or path.endswith(("proj", ".filters"))
+    if not (is_build_file and diff.old_path == diff.new_path and (content := overlay.read(path))):
+        return ()
+    return tuple(hunk for hunk in diff.hunks if serves_only_tests(path, content, hunk, overlay.base.roles))
+
+
+def _fails_for_tests(overlay: Overlay, file: FileFit) -> bool:
+    return file.role == "test" or bool(file.role == "source" and _test_hunks(overlay, file.path, file.diff))
 
 
 def _uncopied(diff: FileDiff) -> FileDiff:
@@ -117,10 +152,16 @@ def _why_left_out(file: FileFit, without_tests: str | None) -> str | None:
 
 
 def _fit_file(
-    overlay: Overlay, commit: UpstreamCommit, diff: FileDiff, layout: Layout, tolerant: bool
+    overlay: Overlay,
+    commit: UpstreamCommit,
+    diff: FileDiff,
+    role: Role,
+    layout: Layout,
+    tolerant: bool,
+    *,
+    undoing: bool = False,
 ) -> FileFit:
-    roles = {role_of(path) for path in (diff.old_path, diff.new_path) if path}
-    fit = FileFit(diff, layout.path(path_of(diff)), "source" if "source" in roles else min(roles))
+    fit = FileFit(diff, layout.path(path_of(diff)), role)
     try:
         if diff.obstacle or diff.old_mode not in _PLAIN_MODES or diff.new_mode not in _PLAIN_MODES:
             raise Unsupported(diff.obstacle or "it changes a symbolic link or a submodule")
@@ -130,7 +171,7 @@ def _fit_file(
             return _creation(overlay, fit)
         if diff.new_path is None:
             return _deletion(overlay, fit)
-        return _modification(overlay, fit, layout.path(diff.new_path), commit, tolerant)
+        return _modification(overlay, fit, layout.path(diff.new_path), commit, tolerant, undoing)
     except Unsupported as error:
         return _as_whole(fit, State.MISFIT, str(error))
 
@@ -170,7 +211,7 @@ def _removal(overlay: Overlay, fit: FileFit) -> FileChange:
 
 
 def _modification(
-    overlay: Overlay, fit: FileFit, target: str, commit: UpstreamCommit, tolerant: bool
+    overlay: Overlay, fit: FileFit, target: str, commit: UpstreamCommit, tolerant: bool, undoing: bool
 ) -> FileFit:
     diff = fit.diff
     if not overlay.exists(fit.path):
@@ -181,7 +222,7 @@ def _modification(
         diff.hunks,
         tolerant=tolerant,
         versions=versions,
-        undoing=not any(diff is own for own in commit.files),
+        undoing=undoing,
     )
     places: list[Place] = [
         edit.place for hunk in hunks for edit in hunk.edits if edit.place and edit.state is State.FITS

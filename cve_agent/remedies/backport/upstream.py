@@ -48,7 +48,13 @@ class UpstreamCommit:
         if own.raw not in self._versions:
             self._versions[own.raw] = _versions(own, self.file_after(own))
         found = self._versions[own.raw]
-        return found if not found or own.hunks == diff.hunks else found.reversed()
+        return found if not found or set(diff.hunks) <= set(own.hunks) else found.reversed()
+
+    def other_file(self, path: str) -> bytes | None:
+        """Any upstream file, as this commit left it."""
+        if self.read_file:
+            return self.read_file(path)
+        return self.history.read([f"{self.sha}:{path}"])[0] if self.history and self.sha else None
 
     def file_after(self, diff: FileDiff) -> bytes | None:
         if self.read_file and (data := self.read_file(diff.new_path or "")) is not None:

@@ -1,0 +1,62 @@
+"""Checks each edit of a fitted fix, or of one that is there, for being in the code that runs."""
+
+from collections.abc import Iterator, Sequence
+
+from cve_agent.package.spec.scripts import mentions
+from cve_agent.package.syntax.conditionals import conditionals_of
+from cve_agent.package.syntax.scope import Arm
+from cve_agent.package.syntax.text import words
+from cve_agent.remedies.backport.downstream import why_defeated
+from cve_agent.remedies.backport.fit import State
+from cve_agent.remedies.backport.likeness import shown
+from cve_agent.remedies.backport.overlay import Overlay
+from cve_agent.remedies.backport.series import CommitFit, FileFit
+from cve_agent.remedies.backport.twins import Spot, why_not_enough
+
+
+def why_ineffective(fits: Sequence[CommitFit]) -> str | None:
+    """The fits may be of the commits or of their reverses."""
+    for fit in fits:
+        for file in fit.sources:
+            packaged, original = fit.before.base.files.get(file.path), fit.before.original(file.path)
+            for spot in _spots(fit, file):
+                reason = why_not_enough(spot) or _never_defined(spot, fit.before, file.path)
+                if not reason and packaged and original:
+                    reason = why_defeated(spot, packaged, original)
+                if reason:
+                    return f"in {file.path}, {reason}"
+    return None
+
+
+def _spots(fit: CommitFit, file: FileFit) -> Iterator[Spot]:
+    placed = [
+        (range(edit.place.edit.start, edit.place.edit.end), edit.made)
+        for edit in file.essential
+        if edit.place and edit.made and edit.state is State.FITS
+    ]
+    others = sorted((rows for rows, _ in placed), key=lambda rows: rows.start)
+    return (Spot(fit.before.text(file.path), rows, made, others) for rows, made in placed)
+
+
+def _never_defined(spot: Spot, overlay: Overlay, path: str) -> str | None:
+    """Part of a function, under a macro that nothing in the source or the spec could set."""
+    function = spot.scope.function
+    for branch in conditionals_of(spot.text).at(spot.rows.start) if function else ():
+        names = [name for name in words(branch.condition) if name != b"defined"]
+        if not function or branch.start < function.rows.start or branch.holds is not None or len(names) != 1:
+            continue
+        name = names[0]
+        if (
+            b"!" in branch.condition
+            or name.startswith(b"_")
+            or spot.is_upstreams(Arm("branch", branch.condition))
+        ):
+            continue
+        is_set_here = any(
+            not spot.text.keys[row].startswith((b"#if", b"#elif")) for row in spot.text.rows_with(name)
+        )
+        if not (
+            is_set_here or overlay.has_word(name, but=path) or mentions(overlay.base.scripts, name.decode())
+        ):
+            return f"its place is under `#if {shown(branch.condition)}`, which nothing defines"
+    return None
