@@ -13,7 +13,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from cve_agent.package.roles import role_of
+from cve_agent.package.shipping.names import suggested_role
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined
 from cve_agent.services.forges.fix import Fix
@@ -27,7 +27,7 @@ EXPECTED = {"parent": {"same"}, "itself": {"present"}, "older": {"same", "declin
 
 def source_paths(repo: Path, commit: str) -> list[str]:
     paths = git(repo, "diff", "--name-only", "--diff-filter=M", f"{commit}^", commit).decode().splitlines()
-    return [path for path in paths if path.endswith(CODE) and role_of(path) == "source"]
+    return [path for path in paths if path.endswith(CODE) and suggested_role(path) == "source"]
 
 
 def merged(repo: Path, base: str, commit: str, path: str, scratch: Path) -> bytes | None:

@@ -8,6 +8,7 @@ from cve_agent.decisions.investigation.observation import CLEARS, Conclusion
 from cve_agent.decisions.investigation.question import Question
 from cve_agent.decisions.proof import release_lacks_fix
 from cve_agent.decisions.vetting import VettedFix
+from cve_agent.remedies.backport.outcome import Declined
 from cve_agent.remedies.upstream.leads import fixed_releases
 from cve_agent.services.forges.links import find_links
 from cve_agent.services.tickets.recommendation import is_recommendation
@@ -42,7 +43,7 @@ def _against_fixed(inquiry: Inquiry) -> Iterator[str | None]:
         # A search always may have missed a commit, whereas a named fix has a gap for a specific reason.
         yield found.fix.gap if found.fix.voucher in ("analysis", "operator") else None
         yield found.unsearched
-    yield found.fit.unfixed_copy if found.fit else None
+    yield found.fit.outcome.unfixed if found.fit and isinstance(found.fit.outcome, Declined) else None
     for survey in found.surveys:
         if len({copy.version for copy in survey.copies}) > 1:
             yield f"the package has several versions of {survey.name}"

@@ -273,8 +273,13 @@ def _arm(language: Language, parent: Node, node: Node) -> Arm | None:
 
 
 def _is_within(node: Node, child: Node) -> bool:
-    """An `else` is no part of its `if`, where the grammar has a clause for it."""
-    return not child.type.endswith("_clause") or node.type != "if_statement"
+    """The condition itself always runs. An `else` is no part of its `if`, where the grammar has a clause for it."""
+    body = (
+        _body(node) if node.type.endswith(("_statement", "_expression")) and "case" not in node.type else None
+    )
+    if body and child.start_byte < body.start_byte:
+        return False
+    return not (child.type.endswith("_clause") and node.type.startswith("if_"))
 
 
 def definitions_named(text: Text, name: bytes) -> list[Definition]:

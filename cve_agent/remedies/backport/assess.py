@@ -7,7 +7,9 @@ A fix applies only if
 It is present only if
 4. every such edit can be taken back out at a firm place, and the fix does not also apply;
 5. something is seen to be there: that lines or files are missing proves little by itself.
-Taint, names and the patch program's own verdict are left to the callers.
+Either way,
+6. each edit's place is in code that runs, and has no twin that goes without the fix.
+Taint, copies in other files, names and the patch program's own verdict are left to the callers.
 """
 
 from collections.abc import Sequence
@@ -42,6 +44,9 @@ class Assessment:
     """Fitted forwards, as far as they go."""
     carried_by: list[str] = field(default_factory=list)
     undone: list[CommitFit] = field(default_factory=list)
+    """Their reverses, the last first."""
+    unfixed: str | None = None
+    """Why the fix's lines, though they are there, do not mend the code that runs."""
 
     @property
     def paths(self) -> list[str]:
@@ -56,7 +61,7 @@ def assess(
 ) -> Assessment:
     layout = layout or find_layout(overlay, commits, tolerant=tolerant)
     found = _assess(overlay, commits, layout, tolerant)
-    if tolerant and found.state not in ("applies", "present"):
+    if tolerant and found.state not in ("applies", "present") and not found.unfixed:
         return _as_backported(overlay, commits, found) or found
     return found
 
@@ -84,7 +89,14 @@ def _assess(
     undone = undo_series(overlay, commits, layout, tolerant=tolerant)
     carried_by = carriers(overlay, undone)
     state, detail = _decide(overlay, commits, forward, undone, bool(carried_by), tolerant)
-    return Assessment(state, detail, layout, forward, carried_by if state != "applies" else [], undone)
+    found = Assessment(state, detail, layout, forward, carried_by if state != "applies" else [], undone)
+    if state == "present" and (reason := why_ineffective(undone)):
+        return replace(
+            found, state="partly_present", detail=f"the fix's lines are there, but {reason}", unfixed=reason
+        )
+    if state == "applies" and (reason := why_ineffective(forward)):
+        return replace(found, state="does_not_fit", detail=f"the fix applies, but {reason}")
+    return found
 
 
 def _sources(commits: Sequence[CommitFit]) -> list[FileFit]:
@@ -142,8 +154,6 @@ def _presence(overlay: Overlay, undone: list[CommitFit], carried: bool) -> tuple
             "does_not_fit",
             "the fix only removes code, and this release may hold that code in another form",
         )
-    if reason := why_ineffective(undone):
-        return "partly_present", f"the fix's lines are there, but {reason}"
     how = "exactly" if exact else "among lines that differ from upstream's"
     return "present", f"every source change of the fix is there, {how}"
 
@@ -160,8 +170,6 @@ def _application(forward: list[CommitFit], tolerant: bool) -> tuple[Standing, st
         return "does_not_fit", f"{failed[0].path} does not take the fix as it is, and backport.adapt is off"
     if duplicate := near_duplicate(forward[0]):
         return "partly_present", duplicate
-    if reason := why_ineffective(forward):
-        return "does_not_fit", f"the fix applies, but {reason}"
     return "applies", "the fix applies"
 
 

@@ -22,7 +22,13 @@ from cve_agent.package.shipping.rewrites import rewritten_in_build
 from cve_agent.package.shipping.stale import stale_outputs
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment
-from cve_agent.remedies.backport.check import assess_on, copies_lacking, describe_stale, doubt_about
+from cve_agent.remedies.backport.check import (
+    assess_on,
+    copies_lacking,
+    describe_stale,
+    doubt_about,
+    why_incomplete,
+)
 from cve_agent.remedies.backport.copies import extended_to
 from cve_agent.remedies.backport.explain import head_start, listed
 from cve_agent.remedies.backport.includes import with_includes
@@ -122,7 +128,13 @@ def declined(
         carried_by=found.carried_by if found else [],
     )
     summary = printable(f"No backport was prepared: {reason}.")
-    return Declined(summary=summary, next_step=next_step, report=report, evidence=commit_evidence(request))
+    return Declined(
+        summary=summary,
+        next_step=next_step,
+        report=report,
+        evidence=commit_evidence(request),
+        unfixed=found.unfixed if found else None,
+    )
 
 
 def origins(request: Request) -> list[str]:
@@ -158,11 +170,11 @@ def source_caveats(source: PackageSource) -> list[str]:
 def _present(
     source: PackageSource, point: PatchPoint, request: Request, found: Assessment
 ) -> AlreadyPresent | _Failure:
-    if doubt := doubt_about(source, point, found):
+    unfixed = why_incomplete(source, point, found)
+    if doubt := unfixed or doubt_about(source, point, found):
         reason = f"the fix appears to be in the source already, but that proves nothing ({doubt})"
-        return _Failure(
-            declined(request, reason, "Check that the fix is in all the code that is built.", found)
-        )
+        outcome = declined(request, reason, "Check that the fix is in all the code that is built.", found)
+        return _Failure(replace(outcome, unfixed=unfixed))
     carrier = (
         f"It is carried by {listed(found.carried_by)}."
         if found.carried_by

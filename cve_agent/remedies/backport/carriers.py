@@ -109,7 +109,9 @@ def before_likely_carriers(overlay: Overlay, fits: Sequence[CommitFit]) -> Itera
             )
             for path in files
         }
-        yield overlay.with_files({path: version and version.read() for path, version in versions.items()})
+        yield overlay.with_files(
+            {path: version.read() if version else None for path, version in versions.items()}
+        )
 
 
 def _flat(lines: Sequence[bytes]) -> set[bytes]:

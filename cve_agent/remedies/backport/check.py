@@ -44,7 +44,7 @@ def check_fix(source: PackageSource, fixes: Sequence[Fix], *, adapt: bool = True
     if found.state == "applies":
         adapted = [line for commit in found.commits for line in differences(commit, found.layout)]
         detail += f" once adapted: {listed(adapted, '; ')}" if adapted else " as it is"
-    taint = doubt_about(source, point, found)
+    taint = why_incomplete(source, point, found) or doubt_about(source, point, found)
     return FixCheck(found.state, detail, found.paths, taint, found.carried_by, head_start(found.commits))
 
 
@@ -67,8 +67,11 @@ def doubt_about(source: PackageSource, point: PatchPoint, found: Assessment) -> 
     if taint := taint_of(point, found.paths):
         return taint
     later = later_steps(source, point, found.paths)
-    if doubt := later.lost or later.doubt or rewritten_in_build(source, found.paths):
-        return doubt
+    return later.lost or later.doubt or rewritten_in_build(source, found.paths)
+
+
+def why_incomplete(source: PackageSource, point: PatchPoint, found: Assessment) -> str | None:
+    """What ships without a fix that is present in its own files."""
     if found.state != "present":
         return None
     if copies := copies_lacking(source, point, found):

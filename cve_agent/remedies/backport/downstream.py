@@ -59,9 +59,18 @@ def _changes(spot: Spot, original: Text) -> Iterator[tuple[str, bytes]]:
     earlier = _earlier(original, function) if function else None
     gap, unmatched = _gap_in(original, earlier, spot, function)
     before = scope_at(original, gap).arms if gap is not None else ()
+    # A condition that was there may have been edited, so long as it depends on nothing new.
+    known = {
+        word
+        for arm in (*before, *(spot.upstream.scope.arms if spot.upstream else ()))
+        for word in words(arm.label)
+    }
     for arm in spot.scope.arms:
         is_new = gap is not None or any(key in new for key in text.keys[arm.rows.start : arm.rows.start + 1])
-        if arm.kind != "case" and arm not in before and is_new and not spot.is_upstreams(arm):
+        is_edited = (
+            len(spot.scope.arms) == len(before) and arm.kind == "control" and known >= set(words(arm.label))
+        )
+        if arm.kind != "case" and arm not in before and is_new and not (is_edited or spot.is_upstreams(arm)):
             yield f"puts its place under `{shown(arm.label)}`", arm.label
     if function:
         yield from _bypasses(spot, function, new, unmatched)

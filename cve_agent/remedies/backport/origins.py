@@ -41,9 +41,9 @@ def lacking_names(fit: CommitFit, missing: Collection[bytes]) -> list[tuple[File
                 *wanted.after[:1],
             ]
             for name in dict.fromkeys(word for key in code for word in words(re.sub(rb'".*"', b"", key))):
-                if len(found) < _MAX_NAMES and name not in found and not has_word(data, name):
-                    if versions and has_word(versions.before.data, name) and not fit.before.has_word(name):
-                        found[name] = file
+                is_new = versions and has_word(versions.before.data, name) and not has_word(data, name)
+                if is_new and len(found) < _MAX_NAMES and name not in found and not fit.before.has_word(name):
+                    found[name] = file
     return [(file, name) for name, file in found.items()][:_MAX_NAMES]
 
 

@@ -50,6 +50,8 @@ class Declined(_Outcome):
     """A person takes over; `summary` is the reason."""
 
     next_step: str
+    unfixed: str | None = None
+    """Set if the fix's lines are in the source, yet code that is built goes without them."""
 
 
 Outcome = Change | AlreadyPresent | Declined

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from cve_agent.package.roles import Role
+from cve_agent.package.shipping.roles import Role
 from cve_agent.package.syntax.languages import language_of, suffix_of
 from cve_agent.remedies.backport.guard.c_callers import check_callers
 from cve_agent.remedies.backport.guard.c_chunks import is_c
