@@ -67,6 +67,8 @@ COPY = "    memcpy(q->name, data + 3, length);\n"
 FIXED_READER = READER.replace(COPY, CHECK + COPY)
 SOURCE = {"src/reader.c": READER, "src/quill.h": HEADER}
 FIXED_SOURCE = SOURCE | {"src/reader.c": FIXED_READER}
+MAKEFILE = {"Makefile.am": "bin_PROGRAMS = quill\nquill_SOURCES = src/reader.c\n"}
+BUILT = SOURCE | MAKEFILE
 
 _COMPRESSORS = {
     "": bytes,

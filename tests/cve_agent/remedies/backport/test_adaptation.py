@@ -6,6 +6,7 @@ import pytest
 
 from cve_agent.remedies.backport.outcome import Declined
 from tests.support.packages import (
+    BUILT,
     CHECK,
     COPY,
     FIXED_READER,
@@ -49,7 +50,9 @@ def test_a_monorepo_prefix_is_stripped(backported):
 def test_a_prefix_stays_when_the_original_path_exists(backported):
     fix = make_fix(under("lib/", SOURCE), under("lib/", FIXED_SOURCE))
 
-    assert backported(SOURCE | under("lib/", SOURCE), fix)[0] == SOURCE | under("lib/", FIXED_SOURCE)
+    other = {"src/reader.c": "int other;\n"}
+
+    assert backported(other | under("lib/", SOURCE), fix)[0] == other | under("lib/", FIXED_SOURCE)
 
 
 def test_a_bundled_copy_is_found_but_two_are_declined(backported, refusal, fix):
@@ -61,9 +64,9 @@ def test_a_bundled_copy_is_found_but_two_are_declined(backported, refusal, fix):
 def test_a_file_that_is_not_source_is_left_out_only_if_it_does_not_fit(backported, path):
     fix = make_fix(SOURCE | {path: "int a;\n"}, FIXED_SOURCE | {path: "int b;\n"})
 
-    assert backported(SOURCE | {path: "int a;\n"}, fix) == (FIXED_SOURCE | {path: "int b;\n"}, "")
-    files, differences = backported(SOURCE | {path: "int c;\n"}, fix)
-    assert files == FIXED_SOURCE | {path: "int c;\n"}
+    assert backported(BUILT | {path: "int a;\n"}, fix) == (BUILT | FIXED_SOURCE | {path: "int b;\n"}, "")
+    files, differences = backported(BUILT | {path: "int c;\n"}, fix)
+    assert files == BUILT | FIXED_SOURCE | {path: "int c;\n"}
     assert differences.startswith("left out") and path in differences
 
 
@@ -72,9 +75,9 @@ def test_tests_that_need_a_missing_name_are_left_out(backported):
         SOURCE, FIXED_SOURCE | {"tests/names.c": "int main(void)\n{\n    return run_suite();\n}\n"}
     )
 
-    files, differences = backported(SOURCE, fix)
+    files, differences = backported(BUILT, fix)
 
-    assert files == FIXED_SOURCE and "run_suite" in differences
+    assert files == BUILT | FIXED_SOURCE and "run_suite" in differences
 
 
 @pytest.mark.parametrize("path", ["src/writer.c", "src/history.c", "Makefile.am", "man/man.c"])
@@ -167,9 +170,11 @@ def test_a_hunk_never_lands_in_another_function(refusal, fix):
     assert "not in read_name" in refusal(with_reader(other), fix)
 
 
-def test_of_two_like_functions_upstreams_is_the_one_changed(backported, fix):
+def test_of_two_like_functions_upstreams_is_the_one_changed(backported):
     twin = READER.replace("read_name", "read_title") + "\n"
     own = READER[READER.index("int read_name") :]
+
+    fix = make_fix(with_reader(twin + own), with_reader(twin + fixed(own)))
 
     assert backported(with_reader(twin + own), fix)[0] == with_reader(twin + fixed(own))
 
@@ -181,7 +186,7 @@ def test_a_hunk_that_fits_twice_is_declined(refusal, fix):
 
 
 def test_a_check_is_not_put_beside_unknown_code(refusal, fix):
-    unknown = edited(READER, COPY, "    grow_buffers(size * 2);\n" + COPY)
+    unknown = edited(READER, COPY, "    length = grow_buffers(size * 2);\n" + COPY)
 
     assert "place is not certain" in refusal(with_reader(unknown), fix)
 

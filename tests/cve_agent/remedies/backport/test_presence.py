@@ -6,6 +6,7 @@ from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.check import check_fix
 from cve_agent.remedies.backport.outcome import AlreadyPresent
 from tests.support.packages import (
+    BUILT,
     CHECK,
     COPY,
     FIXED_READER,
@@ -107,7 +108,7 @@ def test_one_common_line_elsewhere_in_the_function_is_not_the_fix(package):
 
 
 def test_a_fix_to_tests_alone_proves_nothing(refusal):
-    files = SOURCE | {"tests/t.c": "int b;\n"}
+    files = BUILT | {"tests/t.c": "int b;\n"}
 
     assert "changes only tests" in refusal(files, make_fix(SOURCE | {"tests/t.c": "int a;\n"}, files))
 

@@ -1,0 +1,210 @@
+"""A fix counts only in the code that is built, in every copy of it."""
+
+from dataclasses import replace
+
+import pytest
+
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Declined
+from tests.support.packages import (
+    CHECK,
+    COPY,
+    FIXED_READER,
+    FIXED_SOURCE,
+    MAKEFILE,
+    READER,
+    SOURCE,
+    edited,
+    make_fix,
+    make_patch,
+    outcome_of,
+    with_reader,
+)
+
+FIRST, LAST = "    read_header(q, data);\n", '    log_event(q, "done");\n'
+START = "    size_t length = data[2];\n"
+OWN = READER[READER.index("int read_name") :]
+FIXED_OWN = edited(OWN, COPY, CHECK + COPY)
+TOP = READER.removesuffix(OWN)
+
+
+@pytest.fixture(params=["with upstream's file", "hunks alone"])
+def either(request):
+    return lambda fix: fix if request.param != "hunks alone" else replace(fix, read_file=None)
+
+
+def around(text, opening, closing):
+    """Wider than the hunk, so that the hunk still matches exactly."""
+    return edited(edited(text, FIRST, f"{opening}\n{FIRST}"), LAST, f"{closing}\n{LAST}")
+
+
+@pytest.mark.parametrize("reader", [READER, FIXED_READER], ids=["absent", "present"])
+@pytest.mark.parametrize("condition", ["#if 0", "#ifdef _WIN32", "#ifdef QUILL_NEVER_SET", "if (0) {"])
+def test_dead_code_is_neither_fixed_nor_a_place_for_the_fix(refusal, fix, either, reader, condition):
+    dead = around(reader, condition, "#endif" if condition.startswith("#") else "}")
+
+    assert "its place is under" in refusal(with_reader(dead), either(fix))
+
+
+def test_a_condition_that_the_build_can_set_is_no_dead_code(package, fix, either):
+    files = with_reader(around(FIXED_READER, "#ifdef USE_NAMES", "#endif"))
+
+    outcome = outcome_of(package(files | {"config.h.in": "#undef USE_NAMES\n"}), either(fix))
+
+    assert isinstance(outcome, AlreadyPresent), outcome.summary
+
+
+def test_a_fix_for_another_system_is_present_where_upstream_has_it(package, either):
+    before, after = (with_reader(f"{TOP}#ifdef _WIN32\n{own}#endif\n") for own in (OWN, FIXED_OWN))
+
+    assert isinstance(outcome_of(package(after), either(make_fix(before, after))), AlreadyPresent)
+
+
+@pytest.mark.parametrize(
+    ("changed", "cause"),
+    [
+        (around(FIXED_READER, "    if (q->flags & 64) {", "    }"), "under `if(q->flags&64)`"),
+        (around(FIXED_READER, "#ifndef NDEBUG", "#endif"), "under `!defined(NDEBUG)`"),
+        (edited(FIXED_READER, CHECK, "    if (q->flags)\n" + CHECK), "under `if(q->flags)`"),
+        (edited(FIXED_READER, START, START + COPY), "runs `memcpy"),
+        (edited(FIXED_READER, START, START + "    if (q->flags)\n        return old(q, length);\n"), "returns"),
+        (edited(FIXED_READER, "int read_name", "#undef NAME_SIZE\n#define NAME_SIZE 999\nint read_name"), "anew"),
+        (FIXED_READER + OWN.replace("read_name", "read_quickly"), "line 34|adds `read_quickly`"),
+    ],
+    ids=["if", "ifndef", "one line", "copy first", "other path", "limit", "unfixed twin"],
+)
+def test_a_later_patch_that_defeats_the_fix_voids_it(package, fix, either, changed, cause):
+    patches = {"bounds.patch": fix.patch, "later.patch": make_patch(FIXED_SOURCE, with_reader(changed))}
+
+    outcome = outcome_of(package(patches=patches), either(fix))
+
+    assert isinstance(outcome, Declined) and any(each in outcome.summary for each in cause.split("|"))
+    assert outcome.unfixed
+
+
+def test_a_later_patch_that_adds_another_check_leaves_the_fix_standing(package, fix, either):
+    changed = with_reader(edited(FIXED_READER, START, START + "    if (size < 3)\n        return -1;\n"))
+    patches = {"bounds.patch": fix.patch, "later.patch": make_patch(FIXED_SOURCE, changed)}
+
+    assert isinstance(outcome_of(package(patches=patches), either(fix)), AlreadyPresent)
+
+
+@pytest.mark.parametrize("own", [OWN, FIXED_OWN], ids=["absent", "present"])
+def test_a_twin_in_another_branch_goes_to_a_person(refusal, fix, either, own):
+    twin = OWN.replace("q->length = length", "q->length = length + 0").replace("q->count += 1", "q->count++")
+    reader = f"{TOP}#ifdef HAVE_FAST\n{own}#else\n{twin}#endif\n"
+
+    assert "defined again at line 26" in refusal(with_reader(reader), either(fix))
+
+
+def test_a_stub_in_another_branch_is_no_twin(backported, fix, either):
+    stub = "int read_name(struct quill *q, const char *data, size_t size)\n{\n    return -1;\n}\n"
+    before, after = (f"{TOP}#ifndef NO_NAMES\n{own}#else\n{stub}#endif\n" for own in (OWN, FIXED_OWN))
+
+    assert backported(with_reader(before), either(fix))[0] == with_reader(after)
+
+
+def siblings(template, first, second):
+    body = "{0}a = next(s);\n{0}b = next(s);\n{0}%s;\n%s{0}copy(s, n);\n{0}done(s);\n{0}end(s);\n".format(" " * 8)
+    return template % (body % first, body % second)
+
+
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [
+        ("a.c", "void f(char *s, int n)\n{\n    switch (n) {\n    case 1:\n%s    case 2:\n%s    }\n}\n"),
+        ("a.cc", "void Tcp::f(char *s, int n)\n{\n%s}\n\nvoid Udp::f(char *s, int n)\n{\n%s}\n"),
+        ("a.cc", "void f(char *s, int n)\n{\n%s}\n\nvoid f(char *s, long n)\n{\n%s}\n"),
+        ("A.java", "class A {\n    void tcp(int n) {\n%s    }\n    void udp(int n) {\n%s    }\n}\n"),
+        ("a.ts", "class A {\n    tcp(n: number) {\n%s    }\n    udp(n: number) {\n%s    }\n}\n"),
+        ("a.go", "package a\n\nfunc (t *Tcp) f(n int) {\n%s}\n\nfunc (u *Udp) f(n int) {\n%s}\n"),
+        ("a.rs", "impl Tcp {\n    fn f(n: u8) {\n%s    }\n}\nimpl Udp {\n    fn f(n: u8) {\n%s    }\n}\n"),
+    ],
+    ids=["case", "method", "overload", "java", "typescript", "go", "rust"],
+)
+@pytest.mark.parametrize("has_check", [True, False], ids=["with the check", "without it"])
+def test_a_sibling_is_not_taken_for_upstreams_place(package, either, path, template, has_check):
+    check = "        if (n > 16) { return; }\n"
+    sibling = ("skip(s, 1)", check * has_check)
+    before, after = ({path: siblings(template, sibling, ("skip(s, 1)", each))} for each in ("", check))
+    shipped = siblings(template, sibling, ("skip(s, 1, 0)", ""))
+
+    outcome = outcome_of(package({path: shipped}), either(make_fix(before, after)))
+
+    assert not isinstance(outcome, AlreadyPresent)
+    if isinstance(outcome, Change):
+        assert f" {' ' * 8}skip(s, 1, 0);\n+{check}" in outcome.file_actions[0].data.decode()
+
+
+def test_a_bundled_copy_gets_the_fix_too(backported, fix, either):
+    copy = {"plugins/q/names.c": READER, "plugins/q/quill.h": SOURCE["src/quill.h"]}
+
+    files, differences = backported(SOURCE | copy, either(fix))
+
+    assert files == FIXED_SOURCE | copy | {"plugins/q/names.c": FIXED_READER}
+    assert differences == "the change to src/reader.c is also made in its copy plugins/q/names.c"
+
+
+@pytest.mark.parametrize("reader", [READER, FIXED_READER], ids=["absent", "present"])
+@pytest.mark.parametrize(
+    "copy",
+    [READER.replace("memcpy(q->name, data + 3, length)", "strcpy(q->name, data + 3)"), READER.replace("read_", "q_")],
+    ids=["older", "renamed"],
+)
+def test_a_copy_that_cannot_take_the_fix_goes_to_a_person(refusal, fix, either, reader, copy):
+    assert "compat/all.c has the" in refusal(with_reader(reader) | {"compat/all.c": copy}, either(fix))
+
+
+def test_a_copy_that_has_the_fix_or_is_only_a_test_does_not_count(package, fix):
+    others = {"compat/reader.c": FIXED_READER, "tests/reader.c": READER}
+
+    assert isinstance(outcome_of(package(FIXED_SOURCE | MAKEFILE | others), fix), AlreadyPresent)
+
+
+def test_a_tree_that_is_copied_after_the_patches_has_the_fix(package, fix):
+    outcome = outcome_of(package(prep="%autosetup -p1\ncp -a . ../second"), fix)
+
+    assert isinstance(outcome, Change) and not outcome.report.differences
+
+
+def test_a_tree_that_is_copied_out_of_reach_goes_to_a_person(refusal, fix):
+    prep = "%setup -q\ncp -a . ../second\n%patch -P 1 -p1"
+    patches = {"notes.patch": make_patch(SOURCE, {"NOTES": "x\n"})}
+
+    assert "../second/src/reader.c has the same code" in refusal(SOURCE, fix, patches=patches, prep=prep)
+
+
+@pytest.mark.parametrize("files", [SOURCE, FIXED_SOURCE], ids=["absent", "present"])
+def test_a_file_that_the_build_section_rewrites_goes_to_a_person(refusal, fix, files):
+    assert "line 15" in refusal(files, fix, prep="%autosetup\n%conf\nsed -i /NAME_SIZE/,+1d src/reader.c")
+
+
+def test_a_generated_file_that_ships_must_have_the_fix_too(refusal):
+    files = {"src/names.y": "%%\nname: WORD { keep($1); }\n", "src/names.c": "/* Made by GNU Bison. */\n"}
+    fix = make_fix(files, {"src/names.y": "%%\nname: WORD { keep_short($1); }\nkeep_short: ;\n"})
+
+    assert "ships src/names.c" in refusal(files, fix)
+
+
+def test_a_file_is_shipped_unless_the_build_shows_otherwise(package):
+    test = {"tests/names.c": "int a;\n"}
+    fix = make_fix(SOURCE | test, FIXED_SOURCE | {"tests/names.c": "int b;\n"})
+    shipped = {"Makefile.am": MAKEFILE["Makefile.am"] + "quill_SOURCES += tests/names.c\n"}
+
+    unknown, installed, unused = (
+        outcome_of(package(FIXED_SOURCE | test | build), fix) for build in ({}, shipped, MAKEFILE)
+    )
+
+    assert [type(each) for each in (unknown, installed, unused)] == [Declined, Declined, AlreadyPresent]
+
+
+def test_a_makefiles_hunk_for_tests_is_left_out_with_them(backported):
+    def makefile(tests):
+        return {"Makefile.am": f"{MAKEFILE['Makefile.am']}check_PROGRAMS = all\nall_SOURCES = \\\n{tests}"}
+
+    before, after = makefile("\ttests/newer.c\n"), makefile("\ttests/names.c \\\n\ttests/newer.c\n")
+    fix = make_fix(SOURCE | before, FIXED_SOURCE | after | {"tests/names.c": "int a;\n"})
+    shipped = makefile("\ttests/older.c\n") | {"tests/older.c": "int b;\n"}
+
+    files, differences = backported(SOURCE | shipped, fix)
+
+    assert files == FIXED_SOURCE | shipped and "Makefile.am, tests/names.c" in differences
