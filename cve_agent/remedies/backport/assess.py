@@ -117,6 +117,8 @@ def _decide(
     if not needed_files(overlay, commits):
         return "does_not_fit", "the fix only adds files, so nothing shows that it belongs to this source"
     applies = all(file.fits for file in files)
+    if applies and all(forward[-1].after.read(file.path) == overlay.read(file.path) for file in files):
+        return "does_not_fit", "the fix's commits undo one another"
     reverses = len(undone) == len(commits) and all(file.fits for file in _sources(undone))
     hunks = [hunk for file in files for hunk in file.hunks]
     if (applies and reverses) or (hunks and all(hunk.exact_both_ways for hunk in hunks)):

@@ -76,6 +76,16 @@ class _Failure(NamedTuple):
 def attempt(
     source: PackageSource, point: PatchPoint, request: Request, commits: Sequence[UpstreamCommit]
 ) -> Fitted | AlreadyPresent | Declined:
+    outcome = _with_history(source, point, request, commits)
+    # It may have been a test or a header, whose reader took the failure for a misfit.
+    if failed := min(source.files.failed_patches, default=None):
+        return declined(request, failed, "Mend the package's patches first: its %prep would fail.")
+    return outcome
+
+
+def _with_history(
+    source: PackageSource, point: PatchPoint, request: Request, commits: Sequence[UpstreamCommit]
+) -> Fitted | AlreadyPresent | Declined:
     """As it is; else with this release's names; else after the commits that it needs."""
     first = _attempt(source, point, request, commits)
     if not isinstance(first, _Failure):

@@ -23,8 +23,7 @@ from cve_agent.remedies.backport.upstream import UpstreamCommit
 # A shorter line, such as `i++;`, occurs in any file.
 _TELLING_BYTES = 8
 # The share of a function's lines that makes another one a copy: with the same name, and with another.
-_NAMESAKE, _STRANGER = 0.3, 0.8
-_MAX_CLUES = 40
+_NAMESAKE, _STRANGER = 0.3, 0.7
 
 
 class Copy(NamedTuple):
@@ -44,7 +43,7 @@ class _Sample(NamedTuple):
     lines: frozenset[bytes]
     nearby: frozenset[bytes]
     """The old lines of its hunks."""
-    clue: bytes
+    clues: list[bytes]
     hunks: list[Hunk]
     """In the fix's own direction."""
 
@@ -59,9 +58,7 @@ def unfixed_copies(
     samples = [sample for fit in fits for file in fit.sources for sample in _samples(fit, file)]
     families = {family_of(sample.file.path) for sample in samples}
     own = {overlay.base.full_path(path) for path in fixed}
-    clues = list({clue: None for each in samples for clue in (*each.names[-1:], each.clue) if clue})[
-        :_MAX_CLUES
-    ]
+    clues = list({clue: None for each in samples for clue in (*each.names[-1:], *each.clues)})
     names = {posixpath.basename(sample.file.path) for sample in samples}
     found: dict[str, Copy] = {}
     for full_path, file in tree.root.walk():
@@ -121,11 +118,11 @@ def _samples(fit: CommitFit, file: FileFit) -> Iterator[_Sample]:
             if edit.made
         ]
         old = [line.strip() for each in made for line in each.old.bare if is_telling(line.strip())]
-        clue = max((line for line in old if b"\1" not in line and b"  " not in line), key=len, default=b"")
-        lines = _flat(text.bare[rows.start : rows.stop])
-        yield _Sample(
-            fit.commit, file, names, lines, _flat(old), clue if names else b"", [each.hunk for each in made]
-        )
+        clues = sorted((line for line in old if b"\1" not in line and b"  " not in line), key=len)[-2:]
+        added = _flat([line for each in made for line in each.new.bare]) - _flat(old)
+        lines = _flat(text.bare[rows.start : rows.stop]) - added
+        hunks = [each.hunk for each in made]
+        yield _Sample(fit.commit, file, names, lines, _flat(old), clues if names else [], hunks)
 
 
 def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> Copy | None:

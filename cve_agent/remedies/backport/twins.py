@@ -87,12 +87,13 @@ def _narrowed(spot: Spot) -> str | None:
     upstream, function = spot.upstream, spot.scope.function
     if not (upstream and function and len(spot.scope.arms) > len(upstream.scope.arms)):
         return None
-    operands = operands_of(spot.made)
-    for arm in spot.scope.arms:
+    operands, row = operands_of(spot.made), upstream.row + spot.made.edit.end - spot.made.edit.start
+    uses = [key for key in upstream.text.code_between(row, row + 20) if operands.intersection(words(key))]
+    for arm in spot.scope.arms if uses else ():
         if arm.kind != "case" and arm.rows.start > function.rows.start and not spot.is_upstreams(arm):
-            theirs = set(upstream.text.code_between(upstream.row, upstream.row + 20))
-            outside = theirs.intersection(spot.text.code_between(arm.rows.stop, function.rows.stop))
-            if any(operands.intersection(words(key)) for key in outside):
+            inside = set(spot.text.code_between(spot.rows.stop, arm.rows.stop))
+            outside = set(spot.text.code_between(arm.rows.stop, function.rows.stop))
+            if (outside - inside).intersection(uses):
                 return f"its place is under `{shown(arm.label)}`, but upstream's check is not"
     return None
 

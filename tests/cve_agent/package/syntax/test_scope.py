@@ -18,7 +18,11 @@ def marked(path, source):
         ("a.c", "static int\nload(char *s)\n{\n  here();\n}\n", "load"),
         ("a.c", "\tpublic char *\nload(s)\n\tchar *s;\n{\n\there();\n}\n", "load"),
         ("a.c", "static void FORMAT(2,0)\nload(int a, char *s) {\n  here();\n}\n", "load"),
-        ("a.c", "int load(void)\n{\n#ifdef A\n if (a) {\n#else\n if (b) {\n#endif\n  here();\n }\n}\n", "load"),
+        (
+            "a.c",
+            "int load(void)\n{\n#ifdef A\n if (a) {\n#else\n if (b) {\n#endif\n  here();\n }\n}\n",
+            "load",
+        ),
         ("a.c", "int load(void)\n{\nif (a) {\nb();\n}\nif (c) {\nhere();\n}\n}\n", "load"),
         ("a.c", "int load(void)\n{\n  FOR_EACH(a, b) {\n    here();\n  }\n}\n", "load"),
         ("a.h", "typedef struct {\n  int here;\n} page;\n", "page"),

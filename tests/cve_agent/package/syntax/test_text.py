@@ -33,7 +33,9 @@ def test_a_function_in_a_comment_is_no_code():
 
 
 def test_white_space_counts_only_in_a_string():
-    first, second, third = (Text.of("a.c", b"f(%s);\n" % each).code for each in (b'"a b"', b' "a b" ', b'"a  b"'))
+    first, second, third = (
+        Text.of("a.c", b"f(%s);\n" % each).code for each in (b'"a b"', b' "a b" ', b'"a  b"')
+    )
 
     assert first == second != third
 

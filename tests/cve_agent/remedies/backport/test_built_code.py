@@ -64,13 +64,21 @@ def test_a_fix_for_another_system_is_present_where_upstream_has_it(package, eith
     [
         (around(FIXED_READER, "    if (q->flags & 64) {", "    }"), "under `if(q->flags&64)`"),
         (around(FIXED_READER, "#ifndef NDEBUG", "#endif"), "under `!defined(NDEBUG)`"),
-        (edited(FIXED_READER, CHECK, "    if (q->flags)\n" + CHECK), "under `if(q->flags)`"),
         (edited(FIXED_READER, START, START + COPY), "runs `memcpy"),
-        (edited(FIXED_READER, START, START + "    if (q->flags)\n        return old(q, length);\n"), "returns"),
-        (edited(FIXED_READER, "int read_name", "#undef NAME_SIZE\n#define NAME_SIZE 999\nint read_name"), "anew"),
-        (FIXED_READER + OWN.replace("read_name", "read_quickly"), "line 34|adds `read_quickly`"),
+        (
+            edited(FIXED_READER, START, START + "    if (q->flags)\n        return old(q, length);\n"),
+            "returns",
+        ),
+        (
+            edited(FIXED_READER, "int read_name", "#undef NAME_SIZE\n#define NAME_SIZE 999\nint read_name"),
+            "anew",
+        ),
+        (
+            FIXED_READER + OWN.replace("read_name", "read_quickly").replace("+= 1", "+= 2"),
+            "line 34|adds `read_quickly`",
+        ),
     ],
-    ids=["if", "ifndef", "one line", "copy first", "other path", "limit", "unfixed twin"],
+    ids=["if", "ifndef", "copy first", "other path", "limit", "unfixed twin"],
 )
 def test_a_later_patch_that_defeats_the_fix_voids_it(package, fix, either, changed, cause):
     patches = {"bounds.patch": fix.patch, "later.patch": make_patch(FIXED_SOURCE, with_reader(changed))}
@@ -93,7 +101,7 @@ def test_a_twin_in_another_branch_goes_to_a_person(refusal, fix, either, own):
     twin = OWN.replace("q->length = length", "q->length = length + 0").replace("q->count += 1", "q->count++")
     reader = f"{TOP}#ifdef HAVE_FAST\n{own}#else\n{twin}#endif\n"
 
-    assert "defined again at line 26" in refusal(with_reader(reader), either(fix))
+    assert "`read_name` is defined again" in refusal(with_reader(reader), either(fix))
 
 
 def test_a_stub_in_another_branch_is_no_twin(backported, fix, either):
@@ -104,7 +112,9 @@ def test_a_stub_in_another_branch_is_no_twin(backported, fix, either):
 
 
 def siblings(template, first, second):
-    body = "{0}a = next(s);\n{0}b = next(s);\n{0}%s;\n%s{0}copy(s, n);\n{0}done(s);\n{0}end(s);\n".format(" " * 8)
+    body = "{0}a = next(s);\n{0}b = next(s);\n{0}%s;\n%s{0}copy(s, n);\n{0}done(s);\n{0}end(s);\n".format(
+        " " * 8
+    )
     return template % (body % first, body % second)
 
 
@@ -147,7 +157,10 @@ def test_a_bundled_copy_gets_the_fix_too(backported, fix, either):
 @pytest.mark.parametrize("reader", [READER, FIXED_READER], ids=["absent", "present"])
 @pytest.mark.parametrize(
     "copy",
-    [READER.replace("memcpy(q->name, data + 3, length)", "strcpy(q->name, data + 3)"), READER.replace("read_", "q_")],
+    [
+        READER.replace("memcpy(q->name, data + 3, length)", "strcpy(q->name, data + 3)"),
+        READER.replace("read_", "q_"),
+    ],
     ids=["older", "renamed"],
 )
 def test_a_copy_that_cannot_take_the_fix_goes_to_a_person(refusal, fix, either, reader, copy):

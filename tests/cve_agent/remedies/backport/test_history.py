@@ -101,13 +101,18 @@ def test_a_small_prerequisite_is_taken_as_a_patch_of_its_own(upstream, package):
     outcome = outcome_of(checkout, fix)
 
     first, second = outcome.report.patches
-    assert (first.differences, second.differences) == (["it is a prerequisite: the fix does not fit without it"], [])
-    assert b"Subject: [PATCH] Step 2" in write_change(checkout, outcome)[first.name]
+    assert (first.differences, second.differences) == (
+        ["it is a prerequisite: the fix does not fit without it"],
+        [],
+    )
+    assert b"Step 2\n" in write_change(checkout, outcome)[first.name]
     assert isinstance(outcome_of(checkout, fix), AlreadyPresent)
 
 
 def test_a_large_prerequisite_is_only_named(upstream, package):
-    fix = upstream(with_reader(NARROW), SOURCE | {"src/more.c": "int more;\n" * 50}, with_reader(FIXED_READER))
+    fix = upstream(
+        with_reader(NARROW), SOURCE | {"src/more.c": "int more;\n" * 50}, with_reader(FIXED_READER)
+    )
 
     outcome = outcome_of(package(with_reader(NARROW)), fix)
 

@@ -37,8 +37,18 @@ def fix_of(old, new, before=GROW):
 @pytest.mark.parametrize(
     ("old", "new", "drift", "result"),
     [
-        ("extra * 2", "abs(extra) * 2", ("count_t wanted", "size_t wanted"), "size_t wanted = used + abs(extra) * 2;"),
-        ("extra * 2", "extra * 4", ("used + ", "used +\n        "), "used +\n        extra * 4;"),
+        (
+            "extra * 2",
+            "abs(extra) * 2",
+            ("count_t wanted", "size_t wanted"),
+            "size_t wanted = used + abs(extra) * 2;",
+        ),
+        (
+            "extra * 2",
+            "extra * 4",
+            ("wanted = used + ", "wanted =\n        used +\n        (int)"),
+            "(int)extra * 4;",
+        ),
         (
             "    if (!*rows)\n        return report(owner, 2);\n",
             "    if (!*rows && wanted) {\n        tries = 0;\n        return report(owner, 2);\n    }\n",

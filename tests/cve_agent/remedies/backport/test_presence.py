@@ -110,7 +110,7 @@ def test_one_common_line_elsewhere_in_the_function_is_not_the_fix(package):
 def test_a_fix_to_tests_alone_proves_nothing(refusal):
     files = BUILT | {"tests/t.c": "int b;\n"}
 
-    assert "changes only tests" in refusal(files, make_fix(SOURCE | {"tests/t.c": "int a;\n"}, files))
+    assert "changes only tests" in refusal(files, make_fix(BUILT | {"tests/t.c": "int a;\n"}, files))
 
 
 def test_a_present_fix_in_a_file_that_prep_edits_proves_nothing(refusal, fix):
