@@ -19,6 +19,9 @@ class Tree:
     def paths(self):
         return list(self.files)
 
+    def may_hold(self, path, *words):
+        return any(word in self.read(path) for word in words)
+
     def named(self, name):
         return [path for path in self.files if path.rpartition("/")[2] == name]
 

@@ -15,6 +15,9 @@ class Files(Protocol):
     def read(self, path: str) -> bytes | None:
         """May raise Unsupported."""
 
+    def may_hold(self, path: str, *words: bytes) -> bool:
+        """False only if the file has none of them. It may be cheaper than `read`."""
+
     def paths(self) -> list[str]: ...
 
     def named(self, name: str) -> list[str]:
@@ -33,6 +36,9 @@ class PreparedFiles:
     def read(self, path: str) -> bytes | None:
         file = self._source.read(path, MAX_FILE_BYTES)
         return file.data if file else None
+
+    def may_hold(self, path: str, *words: bytes) -> bool:
+        return any(map((self.read(path) or b"").__contains__, words))
 
     def paths(self) -> list[str]:
         return self._source.paths()

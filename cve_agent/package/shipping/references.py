@@ -46,14 +46,11 @@ _LANGUAGES = (
 )
 
 
-# Prose is not C, so only #embed and .incbin can take it in. That is too rare to read a large tree for NEWS.
-_MAX_SEARCHED_FOR_PROSE = 200
-
-
 class References:
     def __init__(self, files: Files) -> None:
         self._files = files
-        self._indexes: dict[_Language, dict[str, bytes]] = {}
+        self._found: dict[str, bytes] = {}
+        self._holders: dict[tuple[_Language, tuple[bytes, ...]], list[str]] = {}
 
     def to(self, path: str) -> Iterator[str]:
         """The files that refer to it. May raise Unsupported."""
@@ -61,12 +58,13 @@ class References:
             is_own = path.endswith(language.suffixes)
             if not is_own and not (language.embeds and (language is not _C or not is_program(path))):
                 continue
-            if language is _C and is_prose(path) and len(self._sources(_C)) > _MAX_SEARCHED_FOR_PROSE:
-                continue
             # A package or an embedded tree is named by its directory.
             names = [stem_of(path), *(("*", *map(stem_of, ancestors(path))) if language is not _C else ())]
             keys = [name.encode(errors="surrogateescape") for name in names if name]
-            for user, found in self._index(language).items():
+            # Only these can take prose into C, and a search for them is cheaper than one for every name.
+            clues = (b"embed", b".incbin") if language is _C and is_prose(path) else tuple(keys)
+            for user in self._holding(language, clues):
+                found = self._references(language, user)
                 lines = found.split(b"\n") if user != path and any(key in found for key in keys) else ()
                 near = (as_text(line) for line in lines if any(key in line for key in keys))
                 if any(
@@ -83,16 +81,19 @@ class References:
     def _sources(self, language: _Language) -> list[str]:
         return [path for path in self._paths if path.endswith(language.suffixes)]
 
-    def _index(self, language: _Language) -> dict[str, bytes]:
-        """What each file refers to, one a line."""
-        if language not in self._indexes:
-            forms = [re.compile(form) for form in language.forms]
-            contents = ((path, self._files.read(path) or b"") for path in self._sources(language))
-            self._indexes[language] = {
-                path: b"\n".join([each for form in forms for each in form.findall(data)])
-                for path, data in contents
-            }
-        return self._indexes[language]
+    def _holding(self, language: _Language, clues: tuple[bytes, ...]) -> list[str]:
+        if (language, clues) not in self._holders:
+            self._holders[language, clues] = [
+                path for path in self._sources(language) if self._files.may_hold(path, *clues)
+            ]
+        return self._holders[language, clues]
+
+    def _references(self, language: _Language, path: str) -> bytes:
+        """What the file refers to, one a line."""
+        if path not in self._found:
+            data = self._files.read(path) or b""
+            self._found[path] = b"\n".join(each for form in language.forms for each in re.findall(form, data))
+        return self._found[path]
 
     def _leads_to(self, language: _Language, user: str, word: str, path: str) -> bool:
         beside = joined(directory_of(user), word.lstrip("/"))

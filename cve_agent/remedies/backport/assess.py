@@ -29,9 +29,11 @@ from cve_agent.remedies.backport.layout import Layout, find_layout, needed_files
 from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.pattern import Method
 from cve_agent.remedies.backport.series import CommitFit, FileFit, fit_series, undo_series
+from cve_agent.remedies.backport.spelling import respelled
 from cve_agent.remedies.backport.spots import why_ineffective
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 
+_MAX_ROUNDS = 3
 Standing = Literal["applies", "present", "both", "partly_present", "does_not_fit"]
 
 
@@ -60,10 +62,25 @@ def assess(
     overlay: Overlay, commits: Sequence[UpstreamCommit], *, tolerant: bool, layout: Layout | None = None
 ) -> Assessment:
     layout = layout or find_layout(overlay, commits, tolerant=tolerant)
-    found = _assess(overlay, commits, layout, tolerant)
+    found = _adapted(overlay, commits, layout) if tolerant else _assess(overlay, commits, layout, False)
     if tolerant and found.state not in ("applies", "present") and not found.unfixed:
         return _as_backported(overlay, commits, found) or found
     return found
+
+
+def _adapted(overlay: Overlay, commits: Sequence[UpstreamCommit], layout: Layout) -> Assessment:
+    found = latest = _assess(overlay, commits, layout, True)
+    # A later commit shows its own differences only once the earlier ones fit.
+    for _ in commits[:_MAX_ROUNDS]:
+        if (
+            latest.state in ("applies", "present")
+            or latest.unfixed
+            or not (rewritten := respelled(latest.commits))
+        ):
+            break
+        latest = _assess(overlay, rewritten, layout, True)
+    # Lines that become the fix's only by being rewritten do not show that it was made.
+    return latest if latest.state == "applies" else found
 
 
 def _as_backported(
@@ -71,7 +88,7 @@ def _as_backported(
 ) -> Assessment | None:
     """An adapted fix need not reverse. It is present if a downstream patch made the very change that we would."""
     for earlier in before_likely_carriers(overlay, found.commits):
-        fitted = _assess(earlier, commits, found.layout, True)
+        fitted = _adapted(earlier, commits, found.layout)
         if fitted.state == "applies":
             again = _assess(
                 overlay, [as_commit(fit) for fit in fitted.commits if fit.sources], Layout(), True

@@ -138,6 +138,9 @@ def near_duplicate(commit: CommitFit) -> str | None:
     for path, text, edit in _fitting(commit):
         new = set(_telling(edit.lines, text)) - set(_telling(text.lines[edit.start : edit.end], text))
         rows = extent(text, edit.start)
+        # A new function may well read like its neighbours; the guard sees that it is not defined twice.
+        if text.has_braces and not scope_at(text, edit.start).definitions and b"{" in b"".join(edit.lines):
+            continue
         found = new.intersection(b"".join(line.split()) for line in text.lines[rows.start : rows.stop])
         if 2 * len(found) <= len(new):
             continue

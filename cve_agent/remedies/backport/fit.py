@@ -111,6 +111,8 @@ def _judge(text: Text, forward: Place | Miss, backward: Place | Miss, changes_co
         and not _is_gap(text, forward)
     ):
         return EditFit(State.FITS, changes_code, forward)
+    if forward.firm and not backward.firm:
+        return EditFit(State.FITS, changes_code, forward)
     if forward.method <= Method.SPACING and forward.method < backward.method:
         return EditFit(State.FITS, changes_code, forward)
     if backward.method <= Method.SPACING and backward.method < forward.method:

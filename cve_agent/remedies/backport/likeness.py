@@ -15,6 +15,8 @@ _FILLER = re.compile(
 _NOT_VARIABLE = re.compile(
     rb"\w+_t|if|elif|assert|int|unsigned|long|char|const|struct|sizeof|not|and|or|in|is|goto|raise|throw|new"
 )
+# Code that has more or fewer of these does something else, and not the same in other words.
+STRUCTURE = frozenset(b"; { } && || if else for while return goto break continue and or not !".split())
 _ALIKE = 0.6
 
 
@@ -23,7 +25,10 @@ def variables(code: list[bytes]) -> set[bytes]:
     tokens = [token for key in code[:200] for token in TOKEN.findall(key)]
     return {
         token
-        for token, following in zip(tokens, [*tokens[1:], b""], strict=False)
+        for token, following, next_but_one in zip(
+            tokens, [*tokens[1:], b""], [*tokens[2:], b"", b""], strict=False
+        )
+        if not (following == b"*" and next_but_one in (b")", b"*"))
         if token[:1].isalpha() and not token.isupper() and is_telling(token)
         if following not in (b"(", b"->", b".", b"::") and not _NOT_VARIABLE.fullmatch(token)
     }

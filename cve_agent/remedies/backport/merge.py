@@ -1,5 +1,6 @@
 """Three-way merge by tokens: upstream's file shows which tokens of the packaged one an edit changes."""
 
+import re
 from typing import NamedTuple
 
 from cve_agent.package.patches.diff import Edit, split_lines
@@ -16,7 +17,7 @@ from cve_agent.remedies.backport.alignment import (
     tokens_of,
     window_around,
 )
-from cve_agent.remedies.backport.likeness import alike, is_telling, variables
+from cve_agent.remedies.backport.likeness import STRUCTURE, alike, is_telling, variables
 from cve_agent.remedies.backport.pattern import EDGE, Method, Place, Wanted
 from cve_agent.remedies.backport.site import KnownSite, Relation
 from cve_agent.remedies.backport.span import span, with_endings
@@ -24,9 +25,6 @@ from cve_agent.remedies.backport.span import span, with_endings
 # The share of tokens that the edited lines must have in common with upstream's.
 _SHARED = 0.6
 _SHARED_IF_REPLACED = 0.75
-# A release that has more or fewer of these than upstream does something else, and not the same in other words.
-_STRUCTURE = frozenset(b"; { } && || if else for while return goto break continue and or not !".split())
-_CONTEXT = 2
 _MAX_UNSHARED_LINES = 12
 
 
@@ -56,7 +54,7 @@ def merged(text: Text, wanted: Wanted) -> Place | None:
     sides = _Sides(old, new, ours, {left - start: right for left, right in paired(theirs, ours).items()})
     shared = [token.text for index, token in enumerate(old) if index in sides.pairs]
     if old:
-        edit = _changed(text, wanted, sides) if len(shared) >= _SHARED * len(old) else None
+        edit = _changed(text, wanted, sides) if 2 * len(shared) >= len(old) else None
     else:
         edit = _between_neighbours(text, wanted, sides) or _past_unshared(text, wanted, site, window)
     if edit is None or (related := site.relation(text, edit.start)) not in (Relation.SAME, Relation.MOVED):
@@ -98,15 +96,24 @@ def _past_unshared(text: Text, wanted: Wanted, site: KnownSite, window: Window) 
     )
     if max(len(theirs), len(ours)) > _MAX_UNSHARED_LINES or not site.scope.function:
         return None
-    if not variables(wanted.added.code).isdisjoint(word for key in theirs + ours for word in words(key)):
+    used = variables(wanted.added.code)
+    if not used.isdisjoint(word for key in ours for word in words(key)) or not used.isdisjoint(
+        _assigned(theirs)
+    ):
         return None
     if ours and gap not in (window.upstream.start, window.upstream.stop):
         return None
-    position = window.packaged.stop if gap == window.upstream.stop else window.packaged.start
+    # Where both would do, the earlier place guards more.
+    position = window.packaged.start if gap == window.upstream.start else window.packaged.stop
     # It must follow a whole statement, and run as often as upstream's does.
     is_alike = scope_at(text, text.line_of(position)).arms == site.scope.arms
     is_between = text.has_braces and text.code[position - 1].endswith((b";", b"{", b"}", b"#endif"))
     return span(text, wanted, position) if is_alike and is_between and not _leaves(ours) else None
+
+
+def _assigned(code: list[bytes]) -> set[bytes]:
+    pattern = rb"(\w+) ?(?:[-+*/|&<>:]{0,2}(?<![<>!=])=(?!=)|\+\+|--)|[(,]&(?:[\w.]+->)*(\w+)"
+    return {name for key in code for names in re.findall(pattern, key[:400]) for name in names}
 
 
 def _leaves(unshared: list[bytes]) -> bool:
@@ -137,21 +144,19 @@ def _changed(text: Text, wanted: Wanted, sides: _Sides) -> Edit | None:
     ours = sides.ours[own[0] : own[-1] + 1]
     # Upstream's lines keep its comments and layout, so they replace the release's where those say the same.
     if spelled(ours) == spelled(sides.old):
-        return _replacing(text, wanted, rows, wanted.added.data)
-    if edit := _spliced(text, wanted.added, sides):
+        return _replacing(text, wanted, rows)
+    if len(inside) >= _SHARED * len(sides.old) and (edit := _spliced(text, wanted.added, sides)):
         return edit
     shares_lines = set(own).intersection(sides.pairs.values()).difference(inside)
     # Lines that are merely like the fix's do not show that it was made.
     if shares_lines or wanted.pattern.undoes:
         return None
-    data = _in_own_words(text, wanted.added, sides._replace(ours=ours))
-    return None if data is None else _replacing(text, wanted, rows, data)
+    return _replacing(text, wanted, rows) if _is_replaceable(wanted, sides._replace(ours=ours)) else None
 
 
-def _replacing(text: Text, wanted: Wanted, rows: range, data: bytes) -> Edit:
+def _replacing(text: Text, wanted: Wanted, rows: range) -> Edit:
     positions = text.positions_of(rows)
-    edit = span(text, wanted, positions.start, len(positions))
-    return edit._replace(lines=with_endings(tuple(split_lines(data)), text))
+    return span(text, wanted, positions.start, len(positions))
 
 
 def _spliced(text: Text, added: Text, sides: _Sides) -> Edit | None:
@@ -192,49 +197,22 @@ def _end_of(text: Text, token: Token, first_row: int = 0) -> int:
     return offset_of(text, token, first_row) + len(token.text)
 
 
-def _in_own_words(text: Text, added: Text, sides: _Sides) -> bytes | None:
-    """The added lines, for a release that spells the removed ones otherwise.
-
-    Where the added lines repeat a spelling that differs, with its neighbours, they get the release's.
-    """
+def _is_replaceable(wanted: Wanted, sides: _Sides) -> bool:
+    """Whether the release's lines differ from upstream's only in what the fix does away with."""
     old, new, ours, _ = sides
     matcher = compared(old, ours)
-    if matcher.ratio() < max(_SHARED_IF_REPLACED, compared(new, ours).ratio() + 0.01):
-        return None
+    if matcher.ratio() < max(_SHARED_IF_REPLACED if new else _SHARED, compared(new, ours).ratio() + 0.01):
+        return False
     if _structure(old) != _structure(ours) or (set(spelled(new)) - set(spelled(old))) & set(spelled(ours)):
-        return None
-    cuts: set[tuple[int, int, bytes]] = set()
-    for kind, start, end, first, last in matcher.get_opcodes():
-        if kind == "equal":
-            continue
-        lead = min(start, _CONTEXT)
-        sought = spelled(old[start - lead : end + _CONTEXT])
-        found = [at + lead for at in range(len(new)) if spelled(new[at : at + len(sought)]) == sought]
-        # A spelling that lives on among other neighbours cannot be translated.
-        nearest = spelled(old[max(start - 1, 0) : end + 1])
-        if sum(spelled(new[at : at + len(nearest)]) == nearest for at in range(len(new))) > len(found):
-            return None
-        own = b"".join(text.lines[ours[0].row : ours[-1].row + 1])
-        since = (
-            _end_of(text, ours[first - 1], ours[0].row) if first else offset_of(text, ours[0], ours[0].row)
-        )
-        until = (
-            offset_of(text, ours[last], ours[0].row)
-            if last < len(ours)
-            else _end_of(text, ours[-1], ours[0].row)
-        )
-        for at in found:
-            after = at + end - start
-            low = _end_of(added, new[at - 1]) if lead else offset_of(added, new[at])
-            high = offset_of(added, new[after]) if end < len(old) else _end_of(added, new[after - 1])
-            cuts.add((low, high, own[since:until]))
-    data, limit = added.data, len(added.data)
-    for low, high, spelling in sorted(cuts, reverse=True):
-        if high > limit:
-            return None
-        data, limit = data[:low] + spelling + data[high:], low
-    return data
+        return False
+    added = b" ".join(token.text for each in wanted.pattern.wanted for token in tokens_of(each.added))
+    differences = (
+        old[max(start - 1, 0) : end + 1]
+        for kind, start, end, _, _ in matcher.get_opcodes()
+        if kind != "equal"
+    )
+    return not any(b" ".join(spelled(tokens)) in added for tokens in differences)
 
 
 def _structure(tokens: list[Token]) -> list[bytes]:
-    return [token.text for token in tokens if token.text in _STRUCTURE]
+    return [token.text for token in tokens if token.text in STRUCTURE]

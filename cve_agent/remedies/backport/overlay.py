@@ -60,6 +60,9 @@ class Overlay:
         file = self.base.files.get(path)
         return file.read() if file else None
 
+    def may_hold(self, path: str, *words: bytes) -> bool:
+        return path in self.changed or self.base.files[path].may_hold(*words)
+
     def text(self, path: str) -> Text:
         return self._text(path, self.read(path) or b"")
 
