@@ -136,4 +136,6 @@ def family_of(path: str) -> str:
 def language_of(path: str, data: bytes = b"") -> Language | None:
     """The content tells a C++ header from a C one."""
     suffix = suffix_of(path)
+    if suffix in (".inc", ".def") and "makefile" in posixpath.basename(path).lower():
+        return None
     return CPP if suffix == ".h" and _CPP_HEADER.search(b"\n" + data) else _BY_SUFFIX.get(suffix)

@@ -8,6 +8,7 @@ from cve_agent.package.patches.diff import Edit
 from cve_agent.package.patches.render import FileChange
 from cve_agent.package.syntax.conditionals import conditionals_of
 from cve_agent.package.syntax.text import Text
+from cve_agent.remedies.backport.guard.c_standard import headers_of
 from cve_agent.remedies.backport.series import CommitFit
 
 _INCLUDE = re.compile(rb'\s*#\s*include\s*([<"])')
@@ -33,7 +34,9 @@ def _with_headers(fits: list[CommitFit], path: str, headers: list[bytes]) -> lis
         raise Unsupported(f"the fix applies, but {path} needs {headers[0].decode()} and has no place for it")
     ending = b"\r\n" if text.lines[0].endswith(b"\r\n") else b"\n"
     lines = tuple(b"#include " + header + ending for header in headers)
-    notes = [f"{path}: `#include {header.decode()}` is added, for the fix's code" for header in headers]
+    notes = [
+        f"{path}: `#include {header.decode()}` is added{_purpose(fits, path, header)}" for header in headers
+    ]
     result = fits[:first]
     for fit in fits[first:]:
         old = next((change for change in fit.changes if change.path == path), None)
@@ -48,6 +51,13 @@ def _with_headers(fits: list[CommitFit], path: str, headers: list[bytes]) -> lis
                 fit = _with_change(fit, old._replace(before=fit.before.read(path), edits=edits))
         result.append(fit)
     return result
+
+
+def _purpose(fits: list[CommitFit], path: str, header: bytes) -> str:
+    edits = (edit for fit in fits for change in fit.changes if change.path == path for edit in change.edits)
+    names = (name for edit in edits for line in edit.lines for name in re.findall(rb"(?:std::)?\w+", line))
+    name = next((name for name in names if header[1:-1] in headers_of(name)[:2]), None)
+    return f", for {name.decode()}" if name else ""
 
 
 def _with_change(fit: CommitFit, new: FileChange) -> CommitFit:

@@ -71,7 +71,7 @@ def is_compiler_fact(term: bytes) -> bool:
 def is_guard(text: Text, branch: Branch) -> bool:
     """`#ifndef X` around `#define X`: an include guard or a default."""
     found = re.fullmatch(rb"!defined\((\w+)\)", branch.condition)
-    inside = b"".join(text.bare[branch.start : branch.end])
+    inside = b"\n".join(text.bare[branch.start : branch.end])
     return bool(found and re.search(rb"#\s*define\s+%s\b" % found[1], inside))
 
 

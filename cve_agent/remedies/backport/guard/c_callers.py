@@ -10,8 +10,10 @@ from itertools import islice
 from tree_sitter import Node
 
 from cve_agent.package.syntax.conditionals import conditionals_of
-from cve_agent.package.syntax.grammar import field_of, text_of
+from cve_agent.package.syntax.grammar import ancestors, field_of, text_of
 from cve_agent.remedies.backport.guard.c_chunks import Chunk, Unit, declares, is_c, is_header, reach
+from cve_agent.remedies.backport.guard.c_fields import Members
+from cve_agent.remedies.backport.guard.c_platform import is_debug_switch
 from cve_agent.remedies.backport.guard.c_project import Project
 from cve_agent.remedies.backport.guard.c_standard import is_standard, is_standard_member
 from cve_agent.remedies.backport.guard.patched import Findings
@@ -46,18 +48,33 @@ def _check_calls(project: Project, path: str, findings: Findings) -> None:
             if not touched or is_standard(name):
                 continue
             redeclared = any(map(declares, touched)) and _declared(old, name) - _declared(unit, name)
-            users = list(islice(project.patched.files_with(name, is_c), _MAX_USERS if redeclared else 0))
+            is_shared = redeclared and (is_header(path) or not _is_static(unit, name))
+            users = list(islice(project.patched.files_with(name, is_c), _MAX_USERS if is_shared else 0))
             for user in dict.fromkeys([path, *users]):
                 rows = None if redeclared else {chunk.row(node) for node in touched if not chunk.local(node)}
                 findings.problems += _miscounted(project, user, name, rows)
 
 
+def _is_static(unit: Unit, name: bytes) -> bool:
+    owners = (owner for _, node in unit.declarations(name) for owner in islice(ancestors(node), 4))
+    return any(owner.parent and text_of(owner).startswith((b"static", b"#define")) for owner in owners)
+
+
 def _check_cpp_calls(project: Project, path: str, findings: Findings) -> None:
     """Overloads are not told apart: any declaration of the name that takes so many arguments will do."""
-    added = project.patched.added[path]
+    added, members = project.patched.added[path], Members(project, path)
     for chunk in project.unit(path).chunks_at(added):
         for name, nodes in chunk.names.items():
-            calls = [node for node in nodes if chunk.row(node) in added and not chunk.local(node)]
+            calls = [
+                node
+                for node in nodes
+                if chunk.row(node) in added
+                and (
+                    members.is_own(chunk, node)
+                    if field_of(node) == "field"
+                    else field_of(node) == "function" and not chunk.local(node)
+                )
+            ]
             counts = {_arguments(node) for node in calls} - {None}
             if not counts or is_standard(name) or is_standard_member(name):
                 continue
@@ -75,11 +92,7 @@ def _check_cpp_calls(project: Project, path: str, findings: Findings) -> None:
 def _arguments(name: Node) -> int | None:
     """How many a call of the name has; None if it is not called here."""
     callee = name
-    while (
-        callee.parent
-        and field_of(callee) in ("field", "name")
-        and not text_of(callee.parent).startswith(b"std::")
-    ):
+    while callee.parent and field_of(callee) in ("field", "name"):
         callee = callee.parent
     call = callee.parent
     if not call or call.type != "call_expression" or field_of(callee) != "function" or call.has_error:
@@ -119,15 +132,12 @@ def _parameters(name: Node) -> range | None:
 def _miscounted(project: Project, path: str, name: bytes, rows: set[int] | None) -> list[str]:
     unit = project.unit(path)
     lists = list(_argument_lists(unit, name))
-    compiled = conditionals_of(unit.text)
-    calls = {
-        count
+    wanted = [
+        (row, count)
         for row, declaring, count in lists
-        if not declaring
-        and count is not None
-        and (rows is None or row in rows)
-        and not compiled.excluding(row)
-    }
+        if not declaring and count is not None and (rows is None or row in rows)
+    ]
+    calls = {count for _, count in wanted}
     # A call that was there before shows what the function takes, unless the fix declares it anew.
     if rows is not None:
         added = project.patched.added[path]
@@ -140,7 +150,8 @@ def _miscounted(project: Project, path: str, name: bytes, rows: set[int] | None)
     takes = min(filter(None, accepted), default=0)
     return [
         f"{path} would call `{name.decode()}` with {count} arguments, but it takes {takes}"
-        for count in (calls - accepted if accepted else ())
+        for row, count in wanted
+        if accepted and count in calls - accepted and not conditionals_of(unit.text).excluding(row)
     ][:1]
 
 
@@ -250,7 +261,9 @@ def _last_user(project: Project, path: str, name: bytes) -> str | None:
 
 def _uses(unit: Unit, name: bytes) -> bool:
     return any(
-        not chunk.local(node) and not conditionals_of(unit.text).excluding(chunk.row(node))
+        not chunk.local(node)
+        and not conditionals_of(unit.text).excluding(chunk.row(node))
+        and not is_debug_switch(name)
         for chunk in unit.chunks_with(name)
         for node in chunk.named(name)
     )

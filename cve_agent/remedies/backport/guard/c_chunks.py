@@ -14,11 +14,12 @@ from cve_agent.package.syntax.grammar import (
     nodes_of,
     text_of,
 )
-from cve_agent.package.syntax.languages import language_of, suffix_of
+from cve_agent.package.syntax.languages import CPP, C, language_of, suffix_of
 from cve_agent.package.syntax.sections import Section, tree_of
 from cve_agent.package.syntax.text import Text, word_pattern
 
 MAX_CHUNKS = 40
+_ENDINGS = (*C.suffixes, *CPP.suffixes, ".in")
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)(?:\\\r?\n|[^\n])*+", re.MULTILINE)
 _NAMES = ("identifier", "field_identifier", "type_identifier", "statement_identifier")
 _WRAPPERS = (
@@ -41,11 +42,15 @@ _OWNERS = ("function_definition", "lambda_expression", "declaration", "field_dec
 
 
 def is_c(path: str) -> bool:
-    return bool((language := language_of(path)) and language.is_c)
+    return path.endswith(_ENDINGS) and bool((language := language_of(path)) and language.is_c)
 
 
 def is_header(path: str) -> bool:
     return is_c(path) and not suffix_of(path).lower().startswith(".c")
+
+
+def is_unit(path: str) -> bool:
+    return is_c(path) and not is_header(path)
 
 
 def _is_macro_head(declarator: Node | None) -> bool:

@@ -37,6 +37,27 @@ class Members:
             return None
         return self._lacking(self._type_of(chunk, access.child_by_field_name("argument")), text_of(member))
 
+    def is_own(self, chunk: Chunk, member: Node) -> bool:
+        """Whether the member is taken from a type that the project is known to define."""
+        value = member.parent.child_by_field_name("argument") if member.parent else None
+        return bool(self._bodies(self._type_of(chunk, value)))
+
+    def outside_type(self, chunk: Chunk, member: Node) -> bytes | None:
+        """The type that `a.b.c` starts from, if no file in sight declares it."""
+        value = member.parent
+        while value and value.type == "field_expression":
+            value = value.child_by_field_name("argument")
+        kind = self._type_of(chunk, value) if value and value != member.parent else None
+        if (
+            kind is None
+            or kind.type not in (*_RECORDS, "type_identifier")
+            or kind.child_by_field_name("body")
+        ):
+            return None
+        name = text_of(kind.child_by_field_name("name") or kind)
+        paths = self._project.view(self._path).with_word(name)
+        return None if any(self._project.defines(path, name) for path in paths) else name
+
     def lacking_class(self, use: Node) -> str | None:
         """The class of the method that has a bare name, if only other classes have a member of that name."""
         name = text_of(use)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from cve_agent.package.syntax.grammar import text_of
+from cve_agent.package.syntax.grammar import ancestors, text_of
 from cve_agent.package.syntax.text import has_word, words
 from cve_agent.remedies.backport.guard.c_chunks import Chunk, Unit
 from cve_agent.remedies.backport.guard.c_project import Project
@@ -51,6 +51,22 @@ def is_declared_by_macro(project: Project, path: str, chunk: Chunk, use: Node) -
                 for argument, parameter in zip(arguments, macro.parameters, strict=False)
             ):
                 return True
+    return False
+
+
+def is_label_of_macro(project: Project, path: str, chunk: Chunk, name: bytes) -> bool:
+    label = re.compile(rb"\b%s\s*:" % re.escape(name))
+    macros = (macro for macro in _macros_with(project, path, name) if label.search(macro.body))
+    return any(has_word(chunk.section.bare, macro.name) for macro in macros)
+
+
+def may_be_dropped(project: Project, path: str, use: Node) -> bool:
+    """Whether it is in the argument of a macro that some builds define as nothing, such as `assert`."""
+    calls = (each.parent for each in ancestors(use) if each.type == "argument_list" and each.parent)
+    for callee in (text_of(call.child_by_field_name("function")) for call in calls):
+        macros = (macro for macro in _macros_with(project, path, callee) if macro.name == callee)
+        if callee == b"assert" or any(set(macro.parameters) - set(words(macro.body)) for macro in macros):
+            return True
     return False
 
 

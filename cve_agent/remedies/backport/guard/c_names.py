@@ -23,12 +23,23 @@ from cve_agent.remedies.backport.guard.c_chunks import (
     declares,
     is_c,
     is_header,
+    is_unit,
     reach,
 )
 from cve_agent.remedies.backport.guard.c_fields import Members
-from cve_agent.remedies.backport.guard.c_macros import is_declared_by_macro, macro_at
+from cve_agent.remedies.backport.guard.c_macros import (
+    is_declared_by_macro,
+    is_label_of_macro,
+    macro_at,
+    may_be_dropped,
+)
 from cve_agent.remedies.backport.guard.c_outside import Outside
-from cve_agent.remedies.backport.guard.c_platform import is_build_file, is_debug_switch, is_probed
+from cve_agent.remedies.backport.guard.c_platform import (
+    is_build_file,
+    is_debug_switch,
+    is_for_other_system,
+    is_probed,
+)
 from cve_agent.remedies.backport.guard.c_project import Project, includes_in
 from cve_agent.remedies.backport.guard.c_standard import (
     headers_of,
@@ -57,6 +68,7 @@ _NOT_ADDED = (
     b"langinfo.h",
     b"regex.h",
 )
+_CONDITIONAL = "declares only under"
 _MAX_USES = 100
 
 
@@ -79,10 +91,12 @@ class NameCheck:
         if not self._added:
             return
         conditionals = conditionals_of(self._unit.text)
-        compiled = {row for row in self._added if not conditionals.excluding(row)}
+        compiled = {row for row in self._added if not is_for_other_system(self._unit.text, row)}
         for branch in conditionals.branches:
             if branch.start in compiled and b"else" not in self._unit.line(branch.start):
-                for name in words(branch.condition):
+                # Where a macro is missing, code under its `#ifndef` is compiled all the same.
+                needed = re.sub(rb"!defined\(\w+\)", b"", branch.condition)
+                for name in words(needed if len(branch.group) == 1 else branch.condition):
                     self._check_condition(name, branch.start)
         code = compiled - conditionals.directives
         for chunk in self._unit.chunks_at(code):
@@ -154,7 +168,11 @@ class NameCheck:
             return None
         if use.type == "statement_identifier":
             labelled = re.search(rb"(?m)^\s*%s\s*:" % re.escape(name), chunk.section.bare)
-            return None if labelled else "a label that the function lacks"
+            return (
+                None
+                if labelled or is_label_of_macro(self._project, self._path, chunk, name)
+                else "a label that the function lacks"
+            )
         # Where `#if` splits an expression, the grammar takes a member for a variable.
         if use.type == "field_identifier" or self._unit.line(row)[: use.start_point[1]].rstrip().endswith(
             b"->"
@@ -183,6 +201,8 @@ class NameCheck:
             return f"a member that {owner} lacks in this release"
         kind = "tag" if parent.type == "struct_specifier" else "variable" if _is_variable(use) else "name"
         problem = self._global_problem(Use(name, row, kind))
+        if problem and _CONDITIONAL in problem and may_be_dropped(self._project, self._path, use):
+            return None
         return None if problem and is_declared_by_macro(self._project, self._path, chunk, use) else problem
 
     def _check_std(self, qualified: Node) -> None:
@@ -209,7 +229,10 @@ class NameCheck:
         if patched.anywhere(name, is_c if is_header(self._path) else is_header):
             return None
         member = re.compile(rb"(\.|->)\s*%s\b" % re.escape(name))
-        if any(member.search(patched.overlay.read(path) or b"") for path in patched.files_with(name, is_c)):
+        if any(patched.files_with(name, is_c, member)):
+            return None
+        kind = self._members.outside_type(chunk, use)
+        if kind and (headers_of(b"struct." + kind) or headers_of(kind) or self._outside.libraries):
             return None
         return None if self._is_from_library(Use(name, 0, "variable")) else "a field that this release lacks"
 
@@ -251,11 +274,11 @@ class NameCheck:
                 is_mentioned = is_mentioned or branch.holds is None
             elif problem is None:
                 condition = branch.condition.decode(errors="replace")[:100]
-                problem = f"which {path} declares only under `#if {condition}`"
+                problem = f"which {path} {_CONDITIONAL} `#if {condition}`"
         if standard:
             return self._standard_problem(use, standard)
         if problem:
-            return None if "under `#if" in problem and self._is_as_upstream(use) else problem
+            return None if _CONDITIONAL in problem and self._is_as_upstream(use) else problem
         return None if is_mentioned else self._unseen_problem(use)
 
     def _standard_name(self, use: Use) -> bytes | None:
@@ -333,13 +356,17 @@ class NameCheck:
                 or self._is_never_defined(term)
             )
 
-        return follows(branch.condition, holds) or self._relies_on(path, branch, assumed)
+        return (
+            follows(branch.condition, assumed.__contains__)
+            or follows(branch.condition, holds)
+            or self._relies_on(path, branch, assumed)
+        )
 
     def _is_always_defined(self, name: bytes) -> bool:
-        for path in self._view.with_word(name) if re.fullmatch(rb"\w+", name) else ():
+        defining = re.compile(rb"#\s*define\s+%s\b(?!\s+0)" % re.escape(name))
+        for path in (path for path, data in self._view.files() if name in data and defining.search(data)):
             unit = self._project.unit(path)
-            defining = re.compile(rb"\s*#\s*define\s+%s\b(?!\s+0)" % name)
-            rows = [row for row in unit.rows(name) if defining.match(unit.line(row))]
+            rows = [row for row in unit.rows(name) if defining.search(unit.line(row))]
             if rows and obstacle(unit.text, rows, lambda _: False) is None:
                 return True
         return False
@@ -402,7 +429,7 @@ class NameCheck:
         if not variable and patched.anywhere(name, is_build_file):
             return None
         changed = (path for path in patched.added if is_c(path) and project.mentions(path, name))
-        sources = patched.files_with(name, lambda path: is_c(path) and not is_header(path))
+        sources = patched.files_with(name, is_unit)
         found = islice(chain(changed, patched.files_with(name, is_header), sources), MAX_CHUNKS)
         users: list[str] = []
         for path in found:
@@ -425,7 +452,9 @@ class NameCheck:
             return (
                 f"whose header <{header.decode(errors='replace')}> is not included here" if header else None
             )
-        if (use.kind != "condition" or b"VERSION" in name) and self._is_from_library(use):
+        if (use.kind != "condition" or self._outside.is_named_for_header(name)) and self._is_from_library(
+            use
+        ):
             return None
         return (
             "which is not declared in that function or its headers"

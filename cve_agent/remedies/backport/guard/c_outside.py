@@ -147,7 +147,7 @@ class Outside:
         if is_local:
             return False
         foreign, own = self._family(name)
-        return own * 3 <= foreign and (foreign >= _FAMILY or self._is_named_for_header(name))
+        return own * 3 <= foreign and (foreign >= _FAMILY or self.is_named_for_header(name))
 
     def _family(self, name: bytes) -> tuple[int, int]:
         """How many other names with its prefix are in sight that no file declares, and that headers do."""
@@ -165,7 +165,7 @@ class Outside:
                 foreign, own = foreign + (owner is None), own + bool(owner and is_header(owner))
         return foreign, own
 
-    def _is_named_for_header(self, name: bytes) -> bool:
+    def is_named_for_header(self, name: bytes) -> bool:
         """As `EVP_MD` is for <openssl/evp.h>, `Z_OK` for <zlib.h> and `guint32` for <glib.h>."""
         parts = {part for header in self.libraries for part in re.split(rb"[-/.]", header.lower())[:-1]}
         stems = {

@@ -29,6 +29,7 @@ class Project:
     def __init__(self, patched: Patched) -> None:
         self.patched = patched
         self._units: dict[tuple[str, bool], Unit] = {}
+        self._resolved: dict[tuple[str, bytes], list[str]] = {}
         self._views: dict[str, View] = {}
 
     def unit(self, path: str, *, old: bool = False) -> Unit:
@@ -52,16 +53,27 @@ class Project:
 
     def resolve(self, path: str, included: bytes) -> list[str]:
         """The include path is unknown, so every file that the name could mean counts."""
-        name = included.decode(errors="replace")
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
-        if beside != path and self.patched.overlay.exists(beside):
+        key = (path.rpartition("/")[0], included)
+        if key not in self._resolved:
+            self._resolved[key] = self._candidates(key[0], included.decode(errors="replace"))
+        return [found for found in self._resolved[key] if found != path]
+
+    @cached_property
+    def _names(self) -> set[str]:
+        overlay = self.patched.overlay
+        return {*overlay.base.by_name, *map(posixpath.basename, overlay.changed)}
+
+    def _candidates(self, directory: str, name: str) -> list[str]:
+        if not any(name.rpartition("/")[2] + template in self._names for template in _TEMPLATES):
+            return []
+        beside = posixpath.normpath(posixpath.join(directory, name))
+        if self.patched.overlay.exists(beside):
             return [beside]
         tail = "/" + posixpath.normpath(name).rpartition("../")[2]
         named = [
             (found, f"/{found}".endswith(tail + template))
             for template in _TEMPLATES
             for found in self.patched.overlay.named(posixpath.basename(name) + template)
-            if found != path
         ]
         return [found for found, whole in named if whole] or [found for found, _ in named]
 
@@ -73,6 +85,7 @@ class View:
         self._project = project
         self.path = path
         self._data: dict[str, bytes] = {}
+        self._includes: dict[str, list[Include]] = {}
         self._order = [path]
         self._includers: dict[str, list[tuple[str, Include]]] = {path: []}
         self._heads: dict[str, Text] = {}
@@ -87,7 +100,8 @@ class View:
 
     def _read(self, path: str) -> None:
         self._data[path] = self._project.patched.overlay.read(path) or b""
-        for include in includes_in(self._data[path]):
+        self._includes[path] = includes_in(self._data[path])
+        for include in self._includes[path]:
             for found in self._project.resolve(path, include.name):
                 if found not in self._includers:
                     self._order.append(found)
@@ -97,7 +111,7 @@ class View:
         return (path for path, data in self.files() if has_word(data, name))
 
     def includes(self) -> Iterator[tuple[str, Include]]:
-        return ((path, include) for path, data in self.files() for include in includes_in(data))
+        return ((path, include) for path, _ in self.files() for include in self._includes[path])
 
     @cached_property
     def outside(self) -> list[tuple[str, Include]]:
@@ -135,7 +149,7 @@ class View:
     def _is_live(self, path: str, include: Include) -> bool:
         data = self._data[path]
         if path not in self._heads:  # What follows the last include need not be parsed.
-            end = data.find(b"\n", includes_in(data)[-1].offset) + 1 or len(data)
+            end = data.find(b"\n", self._includes[path][-1].offset) + 1 or len(data)
             self._heads[path] = Text.of(f"{path}.h", data[:end])
         head, row = self._heads[path], data.count(b"\n", 0, include.offset)
         return b"include" in head.bare[row] and not conditionals_of(head).excluding(row)

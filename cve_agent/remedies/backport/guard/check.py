@@ -20,6 +20,7 @@ _VARIABLE = rb"\$[{(]?([A-Za-z_]\w+)"
 _CALL = rb"(?<![\w$])([a-z]\w*_\w+)(?=\()|^\s*([a-z]\w*_\w+)(?=\s+[^\s=]|\s*$)"
 _ENVIRONMENT = re.compile(
     rb"HOME|PATH|PWD|TMPDIR|USER|IFS|LANG|LC_\w+|ENV|ARGV|RANDOM|MAKE|DESTDIR|\w*FLAGS|CC|CXX|this"
+    rb"|(ac_cv|enable|with)_\w+|enableval|withval"
 )
 
 

@@ -1,17 +1,19 @@
 """The source with a fix applied, knowing which lines the fix added."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from cve_agent.package.patches.diff import split_lines
-from cve_agent.package.syntax.text import Text, has_word
+from cve_agent.package.syntax.text import Text, has_word, word_pattern
 from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.series import CommitFit
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 
+_MAX_SELECTIONS = 16
 _MAX_SEARCHED_BYTES = 4 << 20
 
 
@@ -50,6 +52,7 @@ class Patched:
             for path, rows in origins.items()
         }
         """Likewise those that it removed, as they were numbered before."""
+        self._selected: dict[object, list[str]] = {}
         self._rows: dict[tuple[str, bytes], list[int]] = {}
 
     def upstream_file(self, path: str) -> UpstreamFile | None:
@@ -71,16 +74,25 @@ class Patched:
     def old_rows(self, path: str, name: bytes) -> list[int]:
         return [row for row in self.rows(path, name) if row not in self.added.get(path, ())]
 
-    def files_with(self, name: bytes, select: Callable[[str], object]) -> Iterator[str]:
+    def files_with(
+        self, name: bytes, select: Callable[[str], object], form: re.Pattern[bytes] | None = None
+    ) -> Iterator[str]:
         """The selected files that have the word outside comments, on a line that the fix did not add."""
-        for path in filter(select, self._paths):
+        for path in self._select(select):
             if path in self.added:
-                if self.old_rows(path, name):
+                if self.old_rows(path, name) and (not form or form.search(self.before.read(path) or b"")):
                     yield path
             elif self._may_hold(path, name):
                 data = self.overlay.read(path) or b""
-                if has_word(data, name) and Text.of(path, data).rows_with(name):
+                if (form or word_pattern(name)).search(data) and Text.of(path, data).rows_with(name):
                     yield path
+
+    def _select(self, select: Callable[[str], object]) -> list[str]:
+        if select not in self._selected:
+            if len(self._selected) >= _MAX_SELECTIONS:
+                self._selected.clear()
+            self._selected[select] = list(filter(select, self._paths))
+        return self._selected[select]
 
     @cached_property
     def _paths(self) -> list[str]:

@@ -151,6 +151,7 @@ def _is_provided(file: _File, node: Node) -> bool:
         return (
             (not own and (name in file.library.standard_members or _is_foreign(file, owner)))
             or _is_module(file, name)
+            or re.fullmatch(rb"assert[A-Z]\w+", name) is not None  # Inherited from a test framework.
             or file.in_project(name)
             or (not own and _has_foreign_type(file, owner))
         )
@@ -351,6 +352,7 @@ def _is_beside(file: _File, name: bytes) -> bool:
         beside = posixpath.dirname(path) == directory and path != file.path and file.is_kin(path)
         if beside and has_word(file.patched.overlay.read(path) or b"", name):
             nodes = _load(file.patched, path, file.library).names.get(name, ())
+            nodes = [node for node in nodes if not any(map(_is_import, ancestors(node)))]
             if any(_defines(node) and _function_of(node) is None for node in nodes):
                 return True
     return False

@@ -57,6 +57,18 @@ FILES = {
         "  n = Math.min(n, limit);\n",
         "  n = missing(n);\n",
     ),
+    "typescript": (
+        "index.ts",
+        "type Size = number;\n\nexport function load<T>(n: Size, all: T[]) {\n@  return n;\n}\n",
+        "  const most: Readonly<Size> = Math.min(n, all.length), first: T = all[0];\n",
+        "  const most: missing = n;\n",
+    ),
+    "tsx": (
+        "index.tsx",
+        "import { Row } from 'rows';\n\nexport function load(n: number) {\n@  return n;\n}\n",
+        "  if (n) return <div title='a'><Row size={n} /></div>;\n",
+        "  if (n) return <div>{missing}</div>;\n",
+    ),
     "shell": (
         "run.sh",
         "#!/bin/sh\nlimit=9\ncount=$1\n@echo $count\n",
@@ -167,3 +179,36 @@ def test_each_language_is_guarded(package, language):
     assert isinstance(passed, Change), passed.summary
     assert isinstance(declined, Declined) and "`missing`" in declined.summary
     assert bool(passed.report.caveats) == (language == "shell")
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "line", "named"),
+    [
+        ("q.py", "import os.path\n\n\ndef load(s):\n@    return s\n", "    s = path.basename(s)\n", "`path`"),
+        ("q.py", "def a():\n    import re\n\n\ndef load(s):\n@    return s\n", "    re.compile(s)\n", "`re`"),
+        (
+            "q.go",
+            'package q\n\nimport "path/filepath"\n\nfunc F(s string) {\n@\tfilepath.Dir(s)\n}\n',
+            "\ts = path.Clean(s)\n",
+            "`path`",
+        ),
+        ("q.go", "package q\n\nimport (\n@)\n", '\t"strings"\n', "`strings` and not use it"),
+        (
+            "Page.java",
+            "class Page extends Base {\n    void load(String s) {\n@    }\n}\n",
+            "        Objects.requireNonNull(s);\n",
+            "`Objects`",
+        ),
+        ("q.js", "class A extends Error {\n  load(s) {\n@  }\n}\n", "    path.resolve(s);\n", "`path`"),
+        ("q.ts", "@export const n = 1;\n", "import { cap } from './other';\n", "`cap`"),
+        ("q.ts", "@export const n = 1;\n", "import cap from './cap';\n", "`./cap`"),
+    ],
+)
+def test_an_import_that_is_missing_or_wrong_is_declined(refusal, path, text, line, named):
+    others = {
+        "other.ts": "import path from 'path';\nfunction cap() {}\nexport const m = path.sep;\n",
+        "Base.java": "import java.util.Objects;\nclass Base {\n    int n = Objects.hash();\n}\n",
+    }
+    before = others | {path: text.replace("@", "")}
+
+    assert named in refusal(before, make_fix(before, {path: text.replace("@", line)}))

@@ -122,6 +122,19 @@ SOUND = {
         ),
         "START_TEST(two)\n{\n}\nEND_TEST\nvoid all(void)\n{\n    two();\n}\n",
     ),
+    "include guard above code": (
+        c(header="#ifndef A_H\n#define A_H\nenum { LIMIT = 9 };\n#endif\nint A_H_;\n"),
+        CAP,
+    ),
+    "argument that is dropped": (
+        c(f"#ifdef BIG\n{HELPER}#define TRACE(x) x\n#else\n#define TRACE(x)\n#endif\n"),
+        "    TRACE(cap(n));\n",
+    ),
+    "label of a macro": (
+        c("#define END out: ;\n", code=FUNCTION.replace("@", "@    END\n")),
+        "    if (n) goto out;\n",
+    ),
+    "field of the system": (c("#include <sys/utsname.h>\n"), "    struct utsname u; sum = *u.sysname;\n"),
     "inner block": (c(), "    { int sum = 0; n = sum; }\n"),
     "header that brings another": (c("#include <inttypes.h>\n"), "    sum %= UINT16_MAX;\n"),
     "header of the project": (c(header="#include <limits.h>\n"), "    sum %= INT_MAX;\n"),
