@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -211,3 +212,35 @@ class Unit:
         """Those outside any function."""
         for chunk in self.chunks_with(name):
             yield from ((chunk, node) for node in chunk.declarations(name) if not reach(node))
+
+
+class Use(NamedTuple):
+    name: bytes
+    row: int
+    kind: str = "name"
+    """Or `variable` if a local could have the name, `tag`, `condition` in an `#if`, `body` in a macro."""
+
+
+def in_code(unit: Unit, rows: list[int]) -> list[int]:
+    """A line that only tests for a name does not show that it exists."""
+    return [row for row in rows if not re.match(rb"\s*#\s*(if|elif|include)", unit.line(row))]
+
+
+def has_file_scope(unit: Unit, name: bytes, rows: list[int]) -> bool:
+    """Whether it is declared at file scope, or is used where no local has that name."""
+    for chunk in unit.chunks_at(rows[:MAX_CHUNKS]):
+        locals_ = [node for node in chunk.declarations(name) if reach(node)]
+        for node in chunk.named(name):
+            if chunk.row(node) not in rows or (node.type == "field_identifier" and unit.language == "c"):
+                continue
+            if declares(node) and not reach(node):
+                return True
+            if not locals_ and node.type != "field_identifier" and not is_garbled(node):
+                return True
+    return False
+
+
+def is_garbled(node: Node) -> bool:
+    """Whether the grammar lost its way here, so that a parameter may look like a use."""
+    above = (parent for parent in ancestors(node) if parent.parent is not None)
+    return any(parent.has_error for parent in above if parent.type != "preproc_ifdef")

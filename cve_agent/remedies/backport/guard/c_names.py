@@ -1,27 +1,27 @@
 """Checks that every name in added C or C++ code is declared where the compiler will look for it."""
 
 import re
+from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
 
 from tree_sitter import Node
 
-from cve_agent.package.syntax.conditionals import Branch, conditionals_of, is_system_macro
+from cve_agent.package.syntax.conditionals import conditionals_of, is_system_macro
 from cve_agent.package.syntax.grammar import ancestors, field_of, nodes_of, text_of
 from cve_agent.package.syntax.text import words
 from cve_agent.remedies.backport.guard.c_branches import (
-    assumed_at,
     conditions_at,
-    follows,
-    is_compiler_fact,
     obstacle,
 )
 from cve_agent.remedies.backport.guard.c_chunks import (
     MAX_CHUNKS,
     Chunk,
-    Unit,
+    Use,
     declares,
+    has_file_scope,
+    in_code,
     is_c,
+    is_garbled,
     is_header,
     is_unit,
     reach,
@@ -33,6 +33,7 @@ from cve_agent.remedies.backport.guard.c_macros import (
     macro_at,
     may_be_dropped,
 )
+from cve_agent.remedies.backport.guard.c_options import Options
 from cve_agent.remedies.backport.guard.c_outside import Outside
 from cve_agent.remedies.backport.guard.c_platform import (
     is_build_file,
@@ -72,19 +73,13 @@ _CONDITIONAL = "declares only under"
 _MAX_USES = 100
 
 
-class Use(NamedTuple):
-    name: bytes
-    row: int
-    kind: str = "name"
-    """Or `variable` if a local could have the name, `tag`, `condition` in an `#if`, `body` in a macro."""
-
-
 class NameCheck:
     def __init__(self, project: Project, path: str, findings: Findings) -> None:
         self._project, self._path, self._findings = project, path, findings
         self._unit, self._view = project.unit(path), project.view(path)
         self._added = project.patched.added[path]
         self._outside, self._members = Outside(project, path), Members(project, path)
+        self._options = Options(project, path, self._outside)
         self._known: dict[object, str | None] = {}
 
     def run(self) -> None:
@@ -267,7 +262,7 @@ class NameCheck:
             if not firm:
                 is_mentioned = True
                 continue
-            branch = obstacle(unit.text, firm, lambda branch, path=path: self._is_granted(use, path, branch))  # type: ignore[misc]
+            branch = obstacle(unit.text, firm, partial(self._options.is_granted, use, path))
             if branch is None or use.kind in ("condition", "body"):
                 return None
             if not self._project.defines(path, use.name):
@@ -278,7 +273,7 @@ class NameCheck:
         if standard:
             return self._standard_problem(use, standard)
         if problem:
-            return None if _CONDITIONAL in problem and self._is_as_upstream(use) else problem
+            return None if _CONDITIONAL in problem and self._options.is_as_upstream(use) else problem
         return None if is_mentioned else self._unseen_problem(use)
 
     def _standard_name(self, use: Use) -> bytes | None:
@@ -320,9 +315,9 @@ class NameCheck:
         """The lines of a file in sight that show the name to be declared, if they are compiled."""
         unit, rows = self._project.unit(path), self._project.mentions(path, use.name)
         if use.kind != "condition":
-            rows = _in_code(unit, rows)
+            rows = in_code(unit, rows)
         if rows and use.kind == "variable":
-            rows = rows if _has_file_scope(unit, use.name, rows) else []
+            rows = rows if has_file_scope(unit, use.name, rows) else []
         return rows if rows and (use.kind == "condition" or self._view.is_reached(path)) else []
 
     def _is_below(self, use: Use, rows: list[int]) -> bool:
@@ -331,96 +326,13 @@ class NameCheck:
             return False
         declarations = [node for _, node in self._unit.declarations(use.name)]
         in_class = self._unit.language == "cpp" and any(
-            _is_garbled(node)
+            is_garbled(node)
             or any(
                 each.type in ("field_declaration_list", "qualified_identifier") for each in ancestors(node)
             )
             for node in declarations
         )
         return bool(declarations) and not in_class
-
-    def _is_granted(self, use: Use, path: str, branch: Branch) -> bool:
-        """Whether the branch is compiled whenever the use is."""
-        if branch.holds is False:
-            return False
-        assumed = assumed_at(self._unit.text, use.row)
-
-        def holds(term: bytes) -> bool:
-            # `#ifndef HAVE_STRLCPY` stands in for what the system has otherwise.
-            is_fallback = term.startswith(b"!") and term.upper().endswith(b"HAVE_" + use.name.upper())
-            return (
-                term in assumed
-                or is_fallback
-                or is_compiler_fact(term)
-                or self._is_always_defined(term)
-                or self._is_never_defined(term)
-            )
-
-        return (
-            follows(branch.condition, assumed.__contains__)
-            or follows(branch.condition, holds)
-            or self._relies_on(path, branch, assumed)
-        )
-
-    def _is_always_defined(self, name: bytes) -> bool:
-        defining = re.compile(rb"#\s*define\s+%s\b(?!\s+0)" % re.escape(name))
-        for path in (path for path, data in self._view.files() if name in data and defining.search(data)):
-            unit = self._project.unit(path)
-            rows = [row for row in unit.rows(name) if defining.search(unit.line(row))]
-            if rows and obstacle(unit.text, rows, lambda _: False) is None:
-                return True
-        return False
-
-    def _is_never_defined(self, term: bytes) -> bool:
-        """For `!X`: whether neither a header nor the build has a way to set the option."""
-        name = term[1:]
-        if not re.fullmatch(rb"!\w+", term) or is_standard(name):
-            return False
-        is_set = any(
-            _in_code(unit, unit.rows(name)) for unit in map(self._project.unit, self._view.with_word(name))
-        )
-        return not is_set and not self._project.patched.anywhere(name, is_build_file)
-
-    def _relies_on(self, path: str, branch: Branch, assumed: set[bytes]) -> bool:
-        """Whether old code, under no further condition, uses another name that only this branch declares."""
-        unit, text = self._project.unit(path), self._unit.text
-        inside = set(words(b"\n".join(unit.text.bare[branch.start + 1 : branch.end])))
-        outside = words(b"\n".join(unit.text.bare[: branch.start] + unit.text.bare[branch.end :]))
-        shared = inside.intersection(words(text.data)).difference(outside if path != self._path else ())
-        for name in sorted(each for each in shared if not is_standard(each)):
-            places = [
-                chunk.row(node) for chunk, node in unit.declarations(name) if node.type != "field_identifier"
-            ]
-            if places and all(row in branch.rows for row in places):
-                rows = self._project.patched.old_rows(self._path, name)
-                uses = (
-                    row
-                    for row in rows
-                    if row not in conditionals_of(text).directives and not macro_at(self._unit, row)
-                )
-                if any(assumed_at(text, row) <= assumed for row in uses) and _has_file_scope(
-                    self._unit, name, rows
-                ):
-                    return True
-        return False
-
-    def _is_as_upstream(self, use: Use) -> bool:
-        """Whether upstream had the use and every declaration under the same conditions as they are here."""
-        upstream = self._outside.upstream
-        if upstream is None or not upstream.is_complete:
-            return False
-        is_used = False
-        for path, theirs in upstream.units_with(use.name):
-            ours = self._project.unit(path) if path in dict(self._view.files()) else None
-            if not _conditions(theirs, use.name) <= (_conditions(ours, use.name) if ours else set()):
-                return False
-            if path == self._path:
-                own = (self._unit.line(use.row).split(), conditions_at(self._unit.text, use.row))
-                is_used = any(
-                    own == (theirs.line(row).split(), conditions_at(theirs.text, row))
-                    for row in theirs.rows(use.name)
-                )
-        return is_used
 
     def _unseen_problem(self, use: Use) -> str | None:
         """For a name that neither the file nor its headers provide."""
@@ -436,8 +348,8 @@ class NameCheck:
             if use.kind == "condition":
                 return None
             unit = project.unit(path)
-            rows = _in_code(unit, project.mentions(path, name))
-            if variable and not _has_file_scope(unit, name, rows):
+            rows = in_code(unit, project.mentions(path, name))
+            if variable and not has_file_scope(unit, name, rows):
                 continue
             if project.defines(path, name) and not all(map(conditionals_of(unit.text).excluding, rows)):
                 if (is_header(self._path) and is_header(path)) or self._is_part_of(path):
@@ -475,15 +387,6 @@ class NameCheck:
         return True
 
 
-def _in_code(unit: Unit, rows: list[int]) -> list[int]:
-    """A line that only tests for a name does not show that it exists."""
-    return [row for row in rows if not re.match(rb"\s*#\s*(if|elif|include)", unit.line(row))]
-
-
-def _conditions(unit: Unit, name: bytes) -> set[tuple[bytes, ...]]:
-    return {conditions_at(unit.text, chunk.row(node)) for chunk, node in unit.declarations(name)}
-
-
 def _is_foreign(use: Node) -> bool:
     """In the standard C++ library or Boost, or in an attribute."""
     for parent in ancestors(use):
@@ -506,23 +409,3 @@ def _is_variable(use: Node) -> bool:
     call = parent.parent if parent.type == "argument_list" else None
     takes_members = call and _MEMBER_TAKER.fullmatch(text_of(call.child_by_field_name("function")))
     return parent.type not in ("ERROR", "qualified_identifier", "template_function") and not takes_members
-
-
-def _has_file_scope(unit: Unit, name: bytes, rows: list[int]) -> bool:
-    """Whether it is declared at file scope, or is used where no local has that name."""
-    for chunk in unit.chunks_at(rows[:MAX_CHUNKS]):
-        locals_ = [node for node in chunk.declarations(name) if reach(node)]
-        for node in chunk.named(name):
-            if chunk.row(node) not in rows or (node.type == "field_identifier" and unit.language == "c"):
-                continue
-            if declares(node) and not reach(node):
-                return True
-            if not locals_ and node.type != "field_identifier" and not _is_garbled(node):
-                return True
-    return False
-
-
-def _is_garbled(node: Node) -> bool:
-    """Whether the grammar lost its way here, so that a parameter may look like a use."""
-    above = (parent for parent in ancestors(node) if parent.parent is not None)
-    return any(parent.has_error for parent in above if parent.type != "preproc_ifdef")
