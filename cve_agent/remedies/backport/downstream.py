@@ -8,14 +8,13 @@ from cve_agent.package.source.tree import File
 from cve_agent.package.syntax.scope import Definition, scope_at
 from cve_agent.package.syntax.text import Text, words
 from cve_agent.remedies.backport.anchor import lookalikes
+from cve_agent.remedies.backport.bypass import uses
 from cve_agent.remedies.backport.guarded import operands_of
-from cve_agent.remedies.backport.heading import label_in
-from cve_agent.remedies.backport.likeness import TOKEN, is_telling, shown
+from cve_agent.remedies.backport.likeness import assigned, shown
 from cve_agent.remedies.backport.site import namesakes
-from cve_agent.remedies.backport.twins import Spot
+from cve_agent.remedies.backport.twins import Spot, ways_around
 
 _MACRO = re.compile(rb"#(?:define|undef) (\w+)")
-_GOTO = re.compile(rb"\bgoto (\w+)")
 _CONDITIONAL_BUILD = re.compile(rb"\s*(#!?\[cfg|//go:build|// ?\+build|@)")
 # With no grammar, words can only raise doubt.
 _STEERING = re.compile(
@@ -141,45 +140,15 @@ def _bypasses(
     for key in text.code_between(0, function.rows.start)[-3:]:
         if key in new and _CONDITIONAL_BUILD.match(key):
             yield f"puts `{shown(key)}` above its function", key
-    if not operands:
-        return
-    guarded = _guarded_lines(spot, operands)
-    below = range(spot.rows.stop, function.rows.stop)
-    labels = {label_in(text.bare[row].strip()): row for row in below}
-    last_use = max((row for row in below if text.keys[row] in guarded), default=spot.rows.stop)
+    for bypass in ways_around(spot):
+        if bypass.row in unmatched:
+            yield f"opens a way around it: {bypass.reason}", text.keys[bypass.row]
+    last_use = max(uses(text, range(spot.rows.stop, function.rows.stop), operands), default=spot.rows.stop)
     for row in sorted(unmatched):
         key = text.keys[row]
-        if spot.touches(range(row, row + 1)) and row not in below and row >= spot.rows.start:
+        if key not in new:
             continue
-        tokens = TOKEN.findall(key)
-        if row >= spot.rows.stop:
-            assigns = (
-                tokens[:1] and tokens[0] in operands and tokens[1:2] in ([b"="], [b"+="], [b"*="], [b"<<="])
-            )
-            if assigns and key in new and row < last_use:
-                yield f"changes `{shown(tokens[0])}` after the check", key
-        elif key in guarded:
-            yield f"runs `{shown(key)}` before the check", key
-        elif (jump := _GOTO.search(key)) and labels.get(jump[1], last_use + 1) <= last_use:
-            yield f"jumps past the check, with `{shown(key)}`", key
-        elif (
-            key in new
-            and b"(" in key.partition(b"return")[2][2:]
-            and operands.intersection(words(key.partition(b"return")[2]))
-        ):
-            yield f"returns `{shown(key)}` before the check", key
-
-
-def _guarded_lines(spot: Spot, operands: set[bytes]) -> set[bytes]:
-    """The statements that follow the check and use what it tests: in upstream's file, and in this one."""
-    made, function = spot.made, spot.scope.function
-    after, before = list(made.after), list(made.before)
-    if (upstream := spot.upstream) and (theirs := upstream.scope.function):
-        after = upstream.text.code_between(upstream.row, theirs.rows.stop)
-        before = upstream.text.code_between(theirs.rows.start, upstream.row)
-    elif function:
-        after += spot.text.code_between(spot.rows.stop, function.rows.stop)
-    uses = (
-        key for key in set(after).difference(before) if is_telling(key) and operands.intersection(words(key))
-    )
-    return {key for key in uses if not key.lstrip().startswith((b"if", b"return", b"}", b"else"))}
+        if spot.rows.stop <= row < last_use and (changed := operands & assigned([key])):
+            yield f"changes `{shown(min(changed))}` after the check", key
+        elif row < spot.rows.start and b"return" in key and uses(text, range(row, row + 1), operands):
+            yield f"has `{shown(key)}` before the check", key

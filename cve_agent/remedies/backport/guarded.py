@@ -69,6 +69,10 @@ def operands_of(made: Wanted) -> set[bytes]:
     return variables([b" ".join(condition) for condition in _conditions(made.added.code)])
 
 
+def is_bound(made: Wanted) -> bool:
+    return not _COMPARISONS.isdisjoint(_check_in(made).tokens)
+
+
 def _joined(code: list[bytes]) -> bytes:
     """Layout and the wording of messages may differ."""
     tokens = (token for key in code for token in TOKEN.findall(key) if token not in b"{}")

@@ -17,6 +17,9 @@ _NOT_VARIABLE = re.compile(
 )
 # Code that has more or fewer of these does something else, and not the same in other words.
 STRUCTURE = frozenset(b"; { } && || if else for while return goto break continue and or not !".split())
+_ASSIGNMENT = re.compile(
+    rb"(?<!\w)(\w++) ?(?:(?:[-+*/%|&^:]|<<|>>)?=(?!=)|\+\+|--)|(?:[(,]&|\+\+|--)(?:[\w.]++->)*+(\w+)"
+)
 _ALIKE = 0.6
 
 
@@ -32,6 +35,11 @@ def variables(code: list[bytes]) -> set[bytes]:
         if token[:1].isalpha() and not token.isupper() and is_telling(token)
         if following not in (b"(", b"->", b".", b"::") and not _NOT_VARIABLE.fullmatch(token)
     }
+
+
+def assigned(code: list[bytes]) -> set[bytes]:
+    """The variables and fields that the code may write to."""
+    return {name for key in code for names in _ASSIGNMENT.findall(key[:400]) for name in names if name}
 
 
 def shown(code: bytes) -> str:

@@ -1,6 +1,5 @@
 """Three-way merge by tokens: upstream's file shows which tokens of the packaged one an edit changes."""
 
-import re
 from typing import NamedTuple
 
 from cve_agent.package.patches.diff import Edit, split_lines
@@ -17,7 +16,7 @@ from cve_agent.remedies.backport.alignment import (
     tokens_of,
     window_around,
 )
-from cve_agent.remedies.backport.likeness import STRUCTURE, alike, is_telling, variables
+from cve_agent.remedies.backport.likeness import STRUCTURE, alike, assigned, is_telling, variables
 from cve_agent.remedies.backport.pattern import EDGE, Method, Place, Wanted
 from cve_agent.remedies.backport.site import KnownSite, Relation
 from cve_agent.remedies.backport.span import span, with_endings
@@ -98,7 +97,7 @@ def _past_unshared(text: Text, wanted: Wanted, site: KnownSite, window: Window) 
         return None
     used = variables(wanted.added.code)
     if not used.isdisjoint(word for key in ours for word in words(key)) or not used.isdisjoint(
-        _assigned(theirs)
+        assigned(theirs)
     ):
         return None
     if ours and gap not in (window.upstream.start, window.upstream.stop):
@@ -109,11 +108,6 @@ def _past_unshared(text: Text, wanted: Wanted, site: KnownSite, window: Window) 
     is_alike = scope_at(text, text.line_of(position)).arms == site.scope.arms
     is_between = text.has_braces and text.code[position - 1].endswith((b";", b"{", b"}", b"#endif"))
     return span(text, wanted, position) if is_alike and is_between and not _leaves(ours) else None
-
-
-def _assigned(code: list[bytes]) -> set[bytes]:
-    pattern = rb"(\w+) ?(?:[-+*/|&<>:]{0,2}(?<![<>!=])=(?!=)|\+\+|--)|[(,]&(?:[\w.]+->)*(\w+)"
-    return {name for key in code for names in re.findall(pattern, key[:400]) for name in names}
 
 
 def _leaves(unshared: list[bytes]) -> bool:

@@ -5,14 +5,16 @@ The same rules serve a fix that is to be made and one that is there.
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from cve_agent.package.syntax.conditionals import Branch, conditionals_of
-from cve_agent.package.syntax.scope import Arm, Definition, Scope, scope_at, scope_of
+from cve_agent.package.syntax.scope import Arm, Definition, Scope, extent, scope_at, scope_of
 from cve_agent.package.syntax.text import Text, words
 from cve_agent.remedies.backport.anchor import lookalikes
-from cve_agent.remedies.backport.guarded import operands_of
+from cve_agent.remedies.backport.bypass import Bypass, bypasses, uses
+from cve_agent.remedies.backport.guarded import is_bound, operands_of
 from cve_agent.remedies.backport.likeness import alike, is_telling, shown
 from cve_agent.remedies.backport.pattern import Wanted
 from cve_agent.remedies.backport.site import KnownSite, Relation, namesakes
@@ -54,6 +56,10 @@ class Spot(NamedTuple):
             else arm.label.removeprefix(b"else:") in lines.replace(b" ", b"")
         )
 
+    def changes(self, row: int) -> bool:
+        count = bisect_left(self.others, row + 1, key=lambda each: each.start)
+        return count > 0 and row in self.others[count - 1]
+
     def touches(self, rows: range) -> bool:
         count = bisect_left(self.others, rows.stop, key=lambda each: each.start)
         return count > 0 and rows.start <= self.others[count - 1].stop
@@ -63,7 +69,7 @@ def why_not_enough(spot: Spot) -> str | None:
     """Completes "in FILE, ..."."""
     if spot.text.language is None:
         return None
-    return _dead(spot) or _narrowed(spot) or _twin_function(spot) or _twin_branch(spot) or _lookalike(spot)
+    return _dead(spot) or _bypassed(spot) or _twin_function(spot) or _twin_branch(spot) or _lookalike(spot)
 
 
 def _dead(spot: Spot) -> str | None:
@@ -82,20 +88,31 @@ def _dead(spot: Spot) -> str | None:
     return None
 
 
-def _narrowed(spot: Spot) -> str | None:
-    """A check under a condition that upstream's lacks, while what it tests is also used outside."""
-    upstream, function = spot.upstream, spot.scope.function
-    if not (upstream and function and len(spot.scope.arms) > len(upstream.scope.arms)):
-        return None
-    operands, row = operands_of(spot.made), upstream.row + spot.made.edit.end - spot.made.edit.start
-    uses = [key for key in upstream.text.code_between(row, row + 20) if operands.intersection(words(key))]
-    for arm in spot.scope.arms if uses else ():
-        if arm.kind != "case" and arm.rows.start > function.rows.start and not spot.is_upstreams(arm):
-            inside = set(spot.text.code_between(spot.rows.stop, arm.rows.stop))
-            outside = set(spot.text.code_between(arm.rows.stop, function.rows.stop))
-            if (outside - inside).intersection(uses):
-                return f"its place is under `{shown(arm.label)}`, but upstream's check is not"
-    return None
+def ways_around(spot: Spot) -> list[Bypass]:
+    """Those past the edit's check that upstream's function, if it is known, does not have as well."""
+    made, operands = spot.made, operands_of(spot.made)
+    theirs, guarded = Counter[str](), set[bytes]()
+    if (versions := made.pattern.versions) and operands:
+        start = made.pattern.hunk.new_start
+        rows = range(start + made.result.start, start + made.result.end)
+        guarded = set(
+            uses(versions.after, range(rows.stop, extent(versions.after, rows.start).stop), operands).values()
+        )
+        theirs.update(each.kind for each in bypasses(versions.after, rows, operands, guarded))
+    found = list(bypasses(spot.text, spot.rows, operands, guarded))
+    found = [each for each in found if not spot.changes(each.row) and not _is_in_hunk(spot, each)]
+    ours = Counter(each.kind for each in found)
+    return [each for each in found if ours[each.kind] > theirs[each.kind]]
+
+
+def _is_in_hunk(spot: Spot, bypass: Bypass) -> bool:
+    return not spot.upstream and spot.text.keys[bypass.row] in spot.made.before
+
+
+def _bypassed(spot: Spot) -> str | None:
+    """With the hunk alone, only a bound is sure to be meant for every use of its value."""
+    found = ways_around(spot) if spot.upstream or is_bound(spot.made) else []
+    return found[0].reason if found else None
 
 
 def _share(keys: list[bytes], code: list[bytes]) -> float:

@@ -64,10 +64,10 @@ def test_a_fix_for_another_system_is_present_where_upstream_has_it(package, eith
     [
         (around(FIXED_READER, "    if (q->flags & 64) {", "    }"), "under `if(q->flags&64)`"),
         (around(FIXED_READER, "#ifndef NDEBUG", "#endif"), "under `!defined(NDEBUG)`"),
-        (edited(FIXED_READER, START, START + COPY), "runs `memcpy"),
+        (edited(FIXED_READER, START, START + COPY), "runs before the check"),
         (
             edited(FIXED_READER, START, START + "    if (q->flags)\n        return old(q, length);\n"),
-            "returns",
+            "before the check",
         ),
         (
             edited(FIXED_READER, "int read_name", "#undef NAME_SIZE\n#define NAME_SIZE 999\nint read_name"),
