@@ -37,3 +37,17 @@ def test_a_pull_request_that_cites_the_fix_must_be_its_backport(distro, run, cha
     result = run("HUM-1")
     reason = "Prepared a backport" if status == "needs_change" else "src/glyph.c"
     assert (result["status"], reason in result["summary"]) == (status, True)
+
+
+def test_a_ticket_takes_a_prerequisite_from_the_cached_history(distro, run):
+    forge = distro.package()
+    wider = flawed("glyph").replace("data[at]", "data[(long)at + 1]")
+    earlier = forge.commit("Skip the first byte", {"src/glyph.c": wider})
+    checked = wider.replace("    return", "    if (at >= size - 1)\n        return -1;\n    return")
+    fix = forge.commit("Check the offset", {"src/glyph.c": checked})
+    distro.ticket("HUM-1", fix)
+
+    patches = run("HUM-1")["backport"]["patches"]
+
+    assert [patch["origin"] for patch in patches] == [earlier, fix]
+    assert "prerequisite" in patches[0]["differences"][0]

@@ -19,22 +19,21 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.logs import printable
 from cve_agent.package.shipping.rewrites import rewritten_in_build
-from cve_agent.package.shipping.stale import stale_outputs
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment
 from cve_agent.remedies.backport.check import (
     assess_on,
     copies_lacking,
-    describe_stale,
     doubt_about,
     why_incomplete,
 )
 from cve_agent.remedies.backport.copies import extended_to
 from cve_agent.remedies.backport.explain import head_start, listed
+from cve_agent.remedies.backport.generated import describe, outdated_by
 from cve_agent.remedies.backport.includes import with_includes
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Request
 from cve_agent.remedies.backport.patch_file import PatchFile, proven_patch
-from cve_agent.remedies.backport.patch_point import PatchPoint, later_steps, taint_of, with_changes
+from cve_agent.remedies.backport.patch_point import PatchPoint, later_steps, may_match, taint_of, with_changes
 from cve_agent.remedies.backport.prerequisites import prerequisites_of
 from cve_agent.remedies.backport.renames import with_old_names
 from cve_agent.remedies.backport.series import CommitFit, fit_series
@@ -238,11 +237,10 @@ def _with_copies(source: PackageSource, point: PatchPoint, request: Request, fou
 def _accept(source: PackageSource, point: PatchPoint, request: Request, found: Assessment) -> Fitted:
     assert point.slot
     fits, caveats = _guarded(request, point, found)
-    changed = [change.path for fit in fits for change in fit.changes]
-    for stale in stale_outputs(point.overlays[0], point.overlays[0].base.scripts, changed):
+    for stale in outdated_by(fits):
         if stale.used:
-            raise Unsupported(f"the fix applies, but {describe_stale(stale)}")
-        caveats.append(describe_stale(stale))
+            raise Unsupported(f"the fix applies, but {describe(stale)}")
+        caveats.append(describe(stale))
     if rewrite := rewritten_in_build(source, found.paths):
         raise Unsupported(f"the fix applies, but {rewrite}")
     slot, patches = point.slot, []
@@ -257,6 +255,11 @@ def _accept(source: PackageSource, point: PatchPoint, request: Request, found: A
     later = later_steps(source, point, found.paths)
     if later.lost:
         raise Unsupported(f"the fix applies, but {later.lost}")
+    added = b"".join(
+        line for fit in fits for change in fit.changes for edit in change.edits for line in edit.lines
+    )
+    if edit := next((reason for reason in later.edits if may_match(reason, added)), None):
+        raise Unsupported(f"the fix applies, but after the last patch its own lines may be edited: {edit}")
     caveats += [f"after the last patch, {later.doubt}"] if later.doubt else []
     return Fitted(patches, found.paths, caveats, point)
 
@@ -287,11 +290,10 @@ def _guarded(request: Request, point: PatchPoint, found: Assessment) -> tuple[li
 
 def _regenerated(fits: list[CommitFit]) -> list[str]:
     """A changed Makefile.am has make run automake, which the build may lack."""
-    overlay = fits[0].before
     tests = [file.path for fit in fits for file in fit.files if file.role == "test" and not file.left_out]
-    changed = [change.path for fit in fits for change in fit.changes]
-    stale = stale_outputs(overlay, overlay.base.scripts, changed) if tests else []
-    return [describe_stale(each) for each in stale if each.used and each.input in tests]
+    return [
+        describe(each) for each in (outdated_by(fits) if tests else ()) if each.used and each.input in tests
+    ]
 
 
 def _check_left_out_files(fits: list[CommitFit]) -> None:

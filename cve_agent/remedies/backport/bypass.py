@@ -54,7 +54,7 @@ def bypasses(text: Text, check: range, operands: set[bytes], guarded: set[bytes]
         if (key in guarded or not guarded) and not _is_header(text, row):
             yield Bypass("before", row, f"`{shown(key)}` runs before the check")
     labels = {label_in(text.bare[row].strip()): row for row in range(check.stop, max(below, default=0))}
-    for row in range(since, check.start):
+    for row in above:
         if (jump := _GOTO.search(text.keys[row])) and jump[1] in labels:
             yield Bypass("jump", row, f"`{shown(text.keys[row])}` jumps past the check")
     for arm in scope.arms:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from cve_agent.package.shipping.rewrites import rewritten_in_build
-from cve_agent.package.shipping.stale import Stale, stale_outputs
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment, Standing, assess
 from cve_agent.remedies.backport.copies import Copy, unfixed_copies
 from cve_agent.remedies.backport.explain import differences, head_start, listed
+from cve_agent.remedies.backport.generated import describe, lacking_output
 from cve_agent.remedies.backport.layout import Layout
 from cve_agent.remedies.backport.patch_point import (
     PatchPoint,
@@ -76,19 +76,8 @@ def why_incomplete(source: PackageSource, point: PatchPoint, found: Assessment) 
         return None
     if copies := copies_lacking(source, point, found):
         return f"{copies[0].path} has the code that the fix changes, without the fix"
-    # What the archive holds was generated from the archive's files, so only a patch can outdate it.
-    overlay = point.overlays[0]
-    patched = [path for path in found.paths if overlay.is_patched(path, found.carried_by)]
-    stale = (each for each in stale_outputs(overlay, overlay.base.scripts, patched) if each.used)
-    return next(
-        (describe_stale(each) for each in stale if not overlay.is_patched(each.output, found.carried_by)),
-        None,
-    )
-
-
-def describe_stale(stale: Stale) -> str:
-    tool = "run autoreconf" if stale.output.endswith(("Makefile.in", "configure")) else "generate it again"
-    return f"the archive ships {stale.output}, made from {stale.input} without the fix, and the spec does not {tool}"
+    stale = lacking_output(point.overlays[0], found)
+    return describe(stale) if stale else None
 
 
 def copies_lacking(source: PackageSource, point: PatchPoint, found: Assessment) -> list[Copy]:

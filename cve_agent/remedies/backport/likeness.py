@@ -38,8 +38,9 @@ def variables(code: list[bytes]) -> set[bytes]:
 
 
 def assigned(code: list[bytes]) -> set[bytes]:
-    """The variables and fields that the code may write to."""
-    return {name for key in code for names in _ASSIGNMENT.findall(key[:400]) for name in names if name}
+    """The variables and fields that the code may write to. `p->size = size` says nothing new of `size`."""
+    keys = (key[:400] for key in code if not re.search(rb"[>.](\w++) ?= ?\1;?$", key[:400]))
+    return {name for key in keys for names in _ASSIGNMENT.findall(key) for name in names if name}
 
 
 def shown(code: bytes) -> str:

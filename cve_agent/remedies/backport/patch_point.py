@@ -40,6 +40,8 @@ class LaterSteps(NamedTuple):
     """One is deleted or overwritten."""
     doubt: str | None = None
     """One is edited, or a command that is not replayed may touch it."""
+    edits: tuple[str, ...] = ()
+    """Each edit in place, with its command."""
 
 
 class PatchPoints:
@@ -139,8 +141,17 @@ def later_steps(source: PackageSource, point: PatchPoint, paths: Sequence[str]) 
         replay(tree, steps, source.files)
         for path in filter(marks.__contains__, paths):
             fate = _fate(tree, overlay.base.full_path(path), path, marks[path])
-            found = LaterSteps(found.lost or fate.lost, found.doubt or fate.doubt)
+            found = LaterSteps(found.lost or fate.lost, found.doubt or fate.doubt, found.edits + fate.edits)
     return found
+
+
+def may_match(edit: str, lines: bytes) -> bool:
+    """Whether a command that edits in place names one of the lines' words, or lines by their number."""
+    command = _EDIT_IN_PLACE.sub(" ", edit.partition("`")[2].rpartition("`")[0])
+    script = " ".join(word for word in command.split() if not re.fullmatch(r"[\w*./%{}-]+\.\w+|-\w+", word))
+    named = {word.encode() for word in re.findall(r"\w{2,}", script)}
+    by_number = re.search(r"""(?:^|[\s'";])(?!1s)\d+(?:,\S+?)?[acdis](?![a-z]{2})""", script)
+    return bool(by_number) or not named.isdisjoint(re.findall(rb"\w+", lines))
 
 
 def _fate(tree: Tree, full_path: str, path: str, mark: File) -> LaterSteps:
@@ -155,4 +166,4 @@ def _fate(tree: Tree, full_path: str, path: str, mark: File) -> LaterSteps:
     if rewrite := next((reason for reason in reasons if not _EDIT_IN_PLACE.search(reason)), None):
         return LaterSteps(lost=f"{path} may be overwritten after the last patch: {rewrite}")
     doubt = f"{path}: {reasons[0]}" if reasons else tree.opaque
-    return LaterSteps(doubt=doubt)
+    return LaterSteps(doubt=doubt, edits=tuple(reasons))

@@ -9,6 +9,7 @@ import pytest
 
 from cve_agent.package.patches.programs import gnu_patch
 from tests.support.forge import Forge
+from tests.support.git import git
 from tests.support.packages import (
     CVE,
     FIXED_READER,
@@ -154,6 +155,39 @@ def test_a_fix_is_fetched_from_a_forge(cli, tls_server, tmp_path):
     done = cli("backport", tmp_path / "quill", "--cve", CVE.lower(), "--fix", url, "--config", config)
 
     assert f"Backport: {url}" in json.loads(done.stdout)["commit_message"]
+
+
+@pytest.mark.parametrize("form", ["clone", "bare clone", "URL"])
+def test_upstreams_history_supplies_a_prerequisite(cli, tls_server, tmp_path, form):
+    older = SOURCE | {
+        "src/reader.c": SOURCE["src/reader.c"].replace("data + 3, length", "data + 3, length & 63")
+    }
+    forge = Forge(tls_server, tmp_path / "upstream", kind="gitlab")
+    for files in (older, SOURCE, FIXED_SOURCE):
+        forge.commit("Work", files)
+    (tmp_path / "fix.patch").write_bytes(git(tmp_path / "upstream", "format-patch", "-1", "--stdout"))
+    git(tmp_path, "clone", "--bare", "upstream", "bare.git")
+    (tmp_path / "config.yaml").write_text(json.dumps({"forges": {"hosts": forge.hosts}}))
+    make_package(tmp_path / "quill", older)
+    upstream = {"clone": tmp_path / "upstream", "bare clone": tmp_path / "bare.git", "URL": forge.url}[form]
+    common = ("backport", tmp_path / "quill", "--cve", CVE, "--fix", tmp_path / "fix.patch")
+
+    alone = cli(*common)
+    done = cli(*common, "--upstream", upstream, "--config", tmp_path / "config.yaml")
+
+    assert json.loads(alone.stdout)["status"] == "needs_human"
+    assert len(json.loads(done.stdout)["backport"]["patches"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("place", "cause"), [(".", "not a git repository"), ("http://forge.test/a/b", "https://")]
+)
+def test_an_upstream_that_cannot_be_read_is_bad_usage(backport, tmp_path, place, cause):
+    make_package(tmp_path, SOURCE)
+
+    done = backport(tmp_path, "--upstream", tmp_path if place == "." else place)
+
+    assert done.exit_code == 2 and cause in done.stderr
 
 
 def test_a_missing_patch_program_leaves_the_fix_to_a_person(backport, tmp_path, monkeypatch):

@@ -75,7 +75,7 @@ def test_a_fix_for_another_system_is_present_where_upstream_has_it(package, eith
         ),
         (
             FIXED_READER + OWN.replace("read_name", "read_quickly").replace("+= 1", "+= 2"),
-            "line 34|adds `read_quickly`",
+            "more than one place|adds `read_quickly`",
         ),
     ],
     ids=["if", "ifndef", "copy first", "other path", "limit", "unfixed twin"],
@@ -191,11 +191,15 @@ def test_a_file_that_the_build_section_rewrites_goes_to_a_person(refusal, fix, f
     assert "line 15" in refusal(files, fix, prep="%autosetup\n%conf\nsed -i /NAME_SIZE/,+1d src/reader.c")
 
 
-def test_a_generated_file_that_ships_must_have_the_fix_too(refusal):
+def test_a_generated_file_that_ships_must_have_the_fix_too(refusal, package):
     files = {"src/names.y": "%%\nname: WORD { keep($1); }\n", "src/names.c": "/* Made by GNU Bison. */\n"}
     fix = make_fix(files, {"src/names.y": "%%\nname: WORD { keep_short($1); }\nkeep_short: ;\n"})
 
+    fixed = {"src/names.y": fix.read_file("src/names.y")}
+    generated = {"src/names.c": files["src/names.c"] + "{ keep_short(yyvsp[0]); }\n"}
     assert "ships src/names.c" in refusal(files, fix)
+    assert "ships src/names.c" in refusal(files | fixed, fix)
+    assert isinstance(outcome_of(package(fixed | generated), fix), AlreadyPresent)
 
 
 def test_a_file_is_shipped_unless_the_build_shows_otherwise(package):

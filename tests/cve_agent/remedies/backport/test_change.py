@@ -213,6 +213,22 @@ def test_a_fix_that_prep_would_undo_or_obscure_is_declined(refusal, fix, earlier
     assert cause in refusal(SOURCE | NOTES, fix, patches=earlier, prep=prep)
 
 
+@pytest.mark.parametrize("script", ["'/NAME_SIZE/,+1d'", "18,19d", "-e 's/return -1/;/'"])
+def test_an_edit_after_the_last_patch_that_may_hit_the_fix_goes_to_a_person(refusal, fix, script):
+    assert "its own lines" in refusal(SOURCE, fix, prep=f"%autosetup -p1\nsed -i {script} src/reader.c")
+
+
+def test_a_carried_patch_that_does_not_apply_is_named(refusal):
+    fix = make_fix(SOURCE | {"NEWS": "a\n"}, FIXED_SOURCE | {"NEWS": "b\n"})
+    patches = {"news.patch": make_patch({"NEWS": "x\n"}, {"NEWS": "y\n"})}
+
+    assert "news.patch does not apply" in refusal(SOURCE | {"NEWS": "a\n"}, fix, patches=patches)
+
+
+def test_a_fix_and_its_revert_are_no_change(refusal, fix):
+    assert "undo one another" in refusal(SOURCE, fix, make_fix(FIXED_SOURCE, SOURCE, "Revert"))
+
+
 def test_an_edit_in_place_after_the_last_patch_is_a_caveat(package, fix):
     outcome = outcome_of(package(prep="%autosetup -p1\nsed -i s/a/b/ src/reader.c"), fix)
 

@@ -68,6 +68,26 @@ def test_a_change_on_the_same_line_is_no_conflict(backported, package, old, new,
     assert isinstance(second_run, AlreadyPresent) and second_run.report.carried_by == ["own.patch"]
 
 
+def test_the_releases_words_replace_upstreams_in_every_added_line(backported):
+    moved = "    if (!rows || extra)\n        return 0;\n"
+    fixed = edited(GROW, "    if (!rows)\n        return report(owner, 1);\n", moved)
+    fixed = edited(
+        fixed, "    return tries;", "    if (extra)\n        return report(owner, 1);\n    return tries;"
+    )
+    shipped = GROW.replace("report(owner, ", "report(user, ")
+
+    files, differences = backported({"a.c": shipped}, make_fix({"a.c": GROW}, {"a.c": fixed}))
+
+    assert files["a.c"] == fixed.replace("report(owner, ", "report(user, ")
+    assert "`return report(owner, 1);` is written `return report(user, 1);` here" in differences
+
+
+def test_a_check_is_not_put_above_a_use_of_another_variable(refusal):
+    fix = fix_of("    *rows = realloc", "    if (wanted > 64)\n        return -1;\n    *rows = realloc")
+
+    assert "guards" in refusal({"a.c": edited(GROW, "*rows, wanted)", "*rows, used)")}, fix)
+
+
 def test_a_condition_that_only_the_release_has_is_not_merged_away(refusal):
     shipped = edited(GROW, "if (!*rows)", "if (!*rows || tries)")
 
