@@ -60,6 +60,21 @@ def is_label_of_macro(project: Project, path: str, chunk: Chunk, name: bytes) ->
     return any(has_word(chunk.section.bare, macro.name) for macro in macros)
 
 
+def is_taken_as_member(project: Project, path: str, use: Node) -> bool:
+    """Whether it is the argument of a macro that puts it after `.` or `->`."""
+    arguments = use.parent
+    if not (arguments and arguments.type == "argument_list" and arguments.parent):
+        return False
+    callee = text_of(arguments.parent.child_by_field_name("function"))
+    index = arguments.named_children.index(use)
+    return any(
+        re.search(rb"(\.|->)\s*%s\b" % parameter, macro.body)
+        for macro in _macros_with(project, path, callee)
+        if macro.name == callee
+        for parameter in macro.parameters[index : index + 1]
+    )
+
+
 def may_be_dropped(project: Project, path: str, use: Node) -> bool:
     """Whether it is in the argument of a macro that some builds define as nothing, such as `assert`."""
     calls = (each.parent for each in ancestors(use) if each.type == "argument_list" and each.parent)

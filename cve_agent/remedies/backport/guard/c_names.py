@@ -30,6 +30,7 @@ from cve_agent.remedies.backport.guard.c_fields import Members
 from cve_agent.remedies.backport.guard.c_macros import (
     is_declared_by_macro,
     is_label_of_macro,
+    is_taken_as_member,
     macro_at,
     may_be_dropped,
 )
@@ -196,6 +197,8 @@ class NameCheck:
             return f"a member that {owner} lacks in this release"
         kind = "tag" if parent.type == "struct_specifier" else "variable" if _is_variable(use) else "name"
         problem = self._global_problem(Use(name, row, kind))
+        if problem and is_taken_as_member(self._project, self._path, use):
+            return self._field_problem(chunk, use)
         if problem and _CONDITIONAL in problem and may_be_dropped(self._project, self._path, use):
             return None
         return None if problem and is_declared_by_macro(self._project, self._path, chunk, use) else problem

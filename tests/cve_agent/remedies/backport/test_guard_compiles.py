@@ -135,6 +135,10 @@ SOUND = {
         "    if (n) goto out;\n",
     ),
     "field of the system": (c("#include <sys/utsname.h>\n"), "    struct utsname u; sum = *u.sysname;\n"),
+    "member that a macro takes": (
+        c("struct {\n    int most;\n} all;\n#define OPTION(name) all.name\n"),
+        "    sum %= OPTION(most);\n",
+    ),
     "inner block": (c(), "    { int sum = 0; n = sum; }\n"),
     "header that brings another": (c("#include <inttypes.h>\n"), "    sum %= UINT16_MAX;\n"),
     "header of the project": (c(header="#include <limits.h>\n"), "    sum %= INT_MAX;\n"),
