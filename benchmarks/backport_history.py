@@ -1,6 +1,6 @@
 """Tries the engine on any repository's own history, with git as the judge.
 
-    python -m benchmarks.backport_history REPOSITORY... [--commits 40] [--behind 200] [--seed N]
+    python -m benchmarks.backport_history REPOSITORY... [--commits 40] [--behind 200] [--seed N] [--no-history]
 
 Each sampled commit is offered to three packages: its parent, itself, and the tree `--behind` commits older.
 A prepared source is compared with `git merge-file`. Everything unexpected is printed, to be read.
@@ -16,13 +16,14 @@ from pathlib import Path
 from cve_agent.package.shipping.names import suggested_role
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined
+from cve_agent.remedies.upstream.clone import Clone
 from cve_agent.services.forges.fix import Fix
 from tests.support.git import git
 from tests.support.packages import make_package, outcome_of, write_change
 
-CODE = (".c", ".h", ".cc", ".cpp", ".py", ".go", ".rs", ".java", ".js")
+CODE = (".c", ".h", ".cc", ".cpp", ".py", ".go", ".rs", ".java", ".js", ".ts")
 MAX_PATCH_BYTES = 12_000
-EXPECTED = {"parent": {"same"}, "itself": {"present"}, "older": {"same", "declined"}}
+EXPECTED = {"parent": {"same"}, "itself": {"present"}, "older": {"same", "declined", "with prerequisites"}}
 
 
 def source_paths(repo: Path, commit: str) -> list[str]:
@@ -48,6 +49,8 @@ def judge(repo: Path, base: str, commit: str, fix: Fix) -> tuple[str, str]:
         outcome = outcome_of(checkout, fix)
         if isinstance(outcome, AlreadyPresent | Declined):
             return "declined" if isinstance(outcome, Declined) else "present", outcome.summary
+        if any("prerequisite" in line for line in outcome.report.differences):
+            return "with prerequisites", outcome.summary
         write_change(checkout, outcome)
         with PackageSource(checkout) as source:
             for path in source_paths(repo, commit):
@@ -65,6 +68,7 @@ def main() -> None:
     parser.add_argument("--commits", type=int, default=40)
     parser.add_argument("--behind", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--no-history", action="store_true", help="do without `--upstream`")
     options = parser.parse_args()
     counts = {variant: Counter[str]() for variant in EXPECTED}
     for repo in options.repositories:
@@ -74,7 +78,8 @@ def main() -> None:
         random.Random(options.seed).shuffle(commits)
         left = options.commits
         for commit in commits:
-            fix = Fix(git(repo, "format-patch", "-1", "--stdout", commit), commit)
+            clone = None if options.no_history else Clone(repo)
+            fix = Fix(git(repo, "format-patch", "-1", "--stdout", commit), commit, repository=clone)
             if len(fix.patch) > MAX_PATCH_BYTES or not source_paths(repo, commit):
                 continue
             bases = {"parent": f"{commit}^", "itself": commit, "older": f"{commit}~{options.behind + 1}"}

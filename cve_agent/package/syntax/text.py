@@ -2,38 +2,51 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self, TypeVar, cast
 
 from cve_agent.package.patches.diff import split_lines
+from cve_agent.package.patches.exact import occurrences
 from cve_agent.package.syntax.languages import Language, language_of
 from cve_agent.package.syntax.sections import Section, section, split
 
 _T = TypeVar("_T")
+# Indexing every line costs as much as this many scans for one.
+_SCANS = 50
 _IDLE_SPACE = re.compile(rb" (?:(?!\w)|(?<!\w ))")
 _STARRED = re.compile(rb"\s*(\*+(\s[^;{}=]*)?)?\s*")
 
 
 class Index:
-    """Finds runs of lines by their rarest, so that a search does not cost the length of the file."""
+    """Finds runs of lines by their rarest, so that many searches do not each cost the length of the file."""
 
     def __init__(self, lines: list[bytes]) -> None:
         self._lines = lines
+        self._counts = Counter(lines)
         self._places: dict[bytes, list[int]] = {}
-        for place, line in enumerate(lines):
-            self._places.setdefault(line, []).append(place)
 
     def places(self, line: bytes, within: range | None = None) -> list[int]:
+        if line in self._counts and line not in self._places:
+            self._look_up(line)
         places = self._places.get(line, [])
         if within is None:
             return places
         return places[bisect_left(places, within.start) : bisect_left(places, within.stop)]
 
+    def _look_up(self, line: bytes) -> None:
+        if len(self._places) < _SCANS:
+            self._places[line] = occurrences(self._lines, [line])
+            return
+        self._places = {}
+        for place, each in enumerate(self._lines):
+            self._places.setdefault(each, []).append(place)
+
     def find(self, run: list[bytes]) -> list[int]:
         """Every index at which the non-empty run stands."""
-        offset = min(range(len(run)), key=lambda index: len(self.places(run[index])))
+        offset = min(range(len(run)), key=lambda index: self._counts[run[index]])
         starts = (place - offset for place in self.places(run[offset]) if place >= offset)
         return [start for start in starts if self._lines[start : start + len(run)] == run]
 
