@@ -51,7 +51,7 @@ C = _language(
 CPP = _with(
     C,
     "cpp",
-    ".cc .cpp .cxx .c++ .C .hh .hpp .hxx .inc .inl .ipp .tcc .def",
+    ".cc .cpp .cxx .c++ .C .hh .hpp .hxx .inc .inl .ipp .tcc",
     strings="raw_string_literal",
     containers="class_specifier namespace_definition",
     controls="for_range_loop try_statement catch_clause lambda_expression",
@@ -111,7 +111,7 @@ _LANGUAGES = (
         comments="line_comment block_comment",
         strings="string_literal character_literal",
         functions="method_declaration constructor_declaration",
-        containers="class_declaration interface_declaration enum_declaration record_declaration",
+        containers="class_declaration interface_declaration enum_declaration enum_constant record_declaration",
         cases="switch_block_statement_group switch_rule",
         controls=f"{_LOOPS} enhanced_for_statement try_statement catch_clause lambda_expression",
     ),

@@ -12,6 +12,7 @@ from cve_agent.package.syntax.text import Text, fragment
 from cve_agent.remedies.backport.fit import EditFit, State
 from cve_agent.remedies.backport.likeness import alike, is_telling
 from cve_agent.remedies.backport.overlay import Overlay
+from cve_agent.remedies.backport.pattern import Wanted
 from cve_agent.remedies.backport.series import CommitFit, FileFit
 from cve_agent.remedies.backport.site import KnownSite
 from cve_agent.remedies.backport.upstream import UpstreamCommit
@@ -151,11 +152,21 @@ def near_duplicate(commit: CommitFit) -> str | None:
 
 
 def has_remnants(undone: Sequence[CommitFit]) -> bool:
-    """Whether the function still has a line like one that the fix removes."""
-    for _, text, edit in (found for commit in undone for found in _fitting(commit)):
-        rows = extent(text, edit.start)
-        remaining = text.code_between(rows.start, rows.stop)[: _MAX_COMPARED * 5]
-        removed = filter(is_telling, fragment(list(edit.lines[:_MAX_COMPARED]), text.language).code)
-        if any(alike(key, line) for key in removed for line in remaining):
-            return True
+    """Whether the function still has a line like one that the fix removes, and that upstream's has not."""
+    for commit in undone:
+        for file in commit.sources:
+            text = commit.before.text(file.path)
+            for edit in file.essential:
+                if edit.place and edit.wanted and _has_remnant(text, edit.place.edit.start, edit.wanted):
+                    return True
     return False
+
+
+def _has_remnant(text: Text, gap: int, reversal: Wanted) -> bool:
+    rows = extent(text, gap)
+    remaining = Counter(text.code_between(rows.start, rows.stop)[: _MAX_COMPARED * 5])
+    if isinstance(site := reversal.site, KnownSite):
+        rows = extent(site.text, site.row)
+        remaining -= Counter(site.text.code_between(rows.start, rows.stop))
+    removed = filter(is_telling, reversal.added.code[:_MAX_COMPARED])
+    return any(alike(key, line) for key in removed for line in remaining)

@@ -110,12 +110,19 @@ def _in_scope(text: Text, pattern: Pattern, candidates: list[list[Place]]) -> li
 
 
 def _relation(text: Text, pattern: Pattern, places: list[Place]) -> Relation:
-    if text.language:
-        return pattern.wanted[0].site.relation(text, places[0].edit.start)
-    # With no grammar, git's own heading is all that tells one function from another.
     heading, start = pattern.hunk.heading, places[0].edit.start - pattern.hunk.edits[0].start
-    is_elsewhere = not git_heading(text, start).startswith(heading) and b"\n" + heading in b"\n" + text.data
-    return Relation.OTHER if is_elsewhere else Relation.UNNAMED
+    is_headed_alike = git_heading(text, max(start, 0)).startswith(heading)
+    if text.language is None:
+        # With no grammar, git's own heading is all that tells one function from another.
+        return (
+            Relation.OTHER
+            if not is_headed_alike and b"\n" + heading in b"\n" + text.data
+            else Relation.UNNAMED
+        )
+    related = pattern.wanted[0].site.relation(text, places[0].edit.start)
+    # A heading that we misread is still git's, if git would give the same one here.
+    is_confirmed = heading and is_headed_alike and places[0].method is Method.EXACT and not pattern.versions
+    return Relation.SAME if is_confirmed else related
 
 
 def _in_order(options: list[list[_Match]]) -> list[list[_Match]]:

@@ -216,7 +216,9 @@ def _modification(
     diff = fit.diff
     if not overlay.exists(fit.path):
         raise Unsupported("the file is not in the packaged source")
-    versions = commit.versions(diff) if fit.role == "source" else None
+    # A rewritten diff is no longer between the blobs that it names.
+    known = () if commit.notes else filter(None, (overlay.text(fit.path), overlay.original(fit.path)))
+    versions = commit.versions(diff, (text.data for text in known)) if fit.role == "source" else None
     hunks = fit_hunks(
         overlay.text(fit.path),
         diff.hunks,

@@ -30,12 +30,12 @@ def why_ineffective(fits: Sequence[CommitFit]) -> str | None:
 
 def _spots(fit: CommitFit, file: FileFit) -> Iterator[Spot]:
     placed = [
-        (range(edit.place.edit.start, edit.place.edit.end), edit.made)
+        (range(edit.place.edit.start, edit.place.edit.end), edit.made, edit.wanted)
         for edit in file.essential
-        if edit.place and edit.made and edit.state is State.FITS
+        if edit.place and edit.made and edit.wanted and edit.state is State.FITS
     ]
-    others = sorted((rows for rows, _ in placed), key=lambda rows: rows.start)
-    return (Spot(fit.before.text(file.path), rows, made, others) for rows, made in placed)
+    others = sorted((rows for rows, _, _ in placed), key=lambda rows: rows.start)
+    return (Spot(fit.before.text(file.path), rows, made, located, others) for rows, made, located in placed)
 
 
 def _never_defined(spot: Spot, overlay: Overlay, path: str) -> str | None:
@@ -50,6 +50,11 @@ def _never_defined(spot: Spot, overlay: Overlay, path: str) -> str | None:
             b"!" in branch.condition
             or name.startswith(b"_")
             or spot.is_upstreams(Arm("branch", branch.condition))
+        ):
+            continue
+        # Autoconf makes such a macro of each function or header that it is asked to probe for.
+        if name.startswith(b"HAVE_") and (
+            name.endswith(b"_H") or overlay.has_word(name[5:].lower(), but=path)
         ):
             continue
         is_set_here = any(

@@ -32,6 +32,8 @@ class Spot(NamedTuple):
     rows: range
     made: Wanted
     """The edit as upstream made it."""
+    located: Wanted
+    """The same, or its reverse if it is there: the one whose old side is in the file."""
     others: list[range]
     """The lines of all the fix's edits of this file, in order."""
 
@@ -41,14 +43,20 @@ class Spot(NamedTuple):
 
     @property
     def upstream(self) -> KnownSite | None:
-        return self.made.site if isinstance(self.made.site, KnownSite) else None
+        return self.located.site if isinstance(self.located.site, KnownSite) else None
 
     def is_upstreams(self, arm: Arm) -> bool:
         """Whether upstream's file, or the hunk, has the edit under that condition too."""
         pattern = self.made.pattern
         if pattern.versions:
-            after = scope_at(pattern.versions.after, pattern.hunk.new_start + self.made.result.start)
-            return arm in after.arms or bool(self.upstream and arm in self.upstream.scope.arms)
+            starts = (
+                pattern.hunk.old_start + self.made.edit.start,
+                pattern.hunk.new_start + self.made.result.start,
+            )
+            return any(
+                arm in scope_at(text, start).arms
+                for text, start in zip(pattern.versions, starts, strict=True)
+            )
         lines = b"".join(pattern.old.code + pattern.new.code)
         return all(word in lines for word in words(arm.label) if word != b"defined") and (
             b"#" in lines
@@ -126,10 +134,15 @@ def _twins(text: Text, function: Definition) -> Iterator[Definition]:
     """Other definitions of the name that a build may take in its place. An overload is none."""
     conditionals = conditionals_of(text)
     overloads = text.language is not None and text.language.grammar in ("cpp", "java", "rust", "typescript")
+    # Where a macro writes the header, its arguments tell the functions apart.
+    overloads = overloads or (text.is_c and function.signature.startswith(function.names[-1] + b"("))
     for other in namesakes(text, function.names):
         if other.is_function and other.names == function.names and other.rows != function.rows:
             is_apart = conditionals.at(other.rows.start) != conditionals.at(function.rows.start)
-            if is_apart or not overloads or other.signature == function.signature:
+            is_accessor = other.signature.startswith((b"get", b"set", b"static")) or text.code[
+                text.position_of(other.rows.start) - 1
+            ].lstrip().startswith(b"@")
+            if is_apart or not (overloads or is_accessor) or other.signature == function.signature:
                 yield other
 
 
@@ -148,7 +161,10 @@ def _twin_function(spot: Spot) -> str | None:
             continue
         if spot.made.added.code and _has_run(code, spot.made.added.code):
             continue
-        is_stub = sum(map(is_telling, code[1:])) <= _STUB_LINES and _share(spot.made.old.code, code[1:]) < 0.3
+        is_stub = (
+            sum(map(is_telling, code[1:])) <= max(_STUB_LINES, min(len(function.rows) // 8, 8))
+            and _share(spot.made.old.code, code[1:]) < 0.3
+        )
         is_unknown = len(twins) > known and not is_stub
         if is_unknown or (len(code) > 6 and set(filter(is_telling, spot.made.old.code)) <= set(code)):
             name = shown(b"::".join(function.names))
@@ -176,6 +192,8 @@ def _twin_branch(spot: Spot) -> str | None:
             ):
                 continue
             code = text.code_between(other.start + 1, other.end)
+            if not function and sum(map(is_telling, keys)) <= _STUB_LINES:
+                continue
             is_only_one = branch.holds is False and function and not spot.upstream and len(code) > _STUB_LINES
             if (_share(keys, code) >= 0.5 or is_only_one) and not _has_run(code, spot.made.added.code):
                 return f"the branch at line {other.start + 1} has such code too, without the fix"
@@ -184,19 +202,40 @@ def _twin_branch(spot: Spot) -> str | None:
 
 def _has_branch(spot: Spot, branch: Branch) -> bool:
     """Whether upstream has that branch beside the edit as well, and so has left it as it is."""
-    upstream = spot.upstream
-    groups = conditionals_of(upstream.text).at(upstream.row) if upstream else []
+    if not (upstream := spot.upstream):
+        own = next(
+            each for each in conditionals_of(spot.text).at(spot.rows.start) if each.group is branch.group
+        )
+        dividing = spot.text.keys[max(branch.start, own.start)]
+        return dividing in spot.made.old.code and not _has_run(
+            spot.text.code_between(branch.start + 1, branch.end), spot.made.removed or spot.made.after[:1]
+        )
+    groups = conditionals_of(upstream.text).at(upstream.row)
     return any(other.condition == branch.condition for each in groups for other in each.group)
+
+
+def _is_ruled_out(spot: Spot, other: Scope) -> bool:
+    """Whether the hunk's own lines open the spot's function or case, and the other place is not in that."""
+    above, function = b"".join(spot.made.before).replace(b" ", b""), spot.scope.function
+    if function and function != other.function and function.signature in above:
+        return True
+    return any(
+        arm.kind == "case" and arm not in other.arms and arm.label + b":" in above for arm in spot.scope.arms
+    )
 
 
 def _lookalike(spot: Spot) -> str | None:
     text, made = spot.text, spot.made
-    rows = [text.line_of(position) for position in lookalikes(text, made)]
-    rows = [row for row in rows if not spot.touches(range(row - 2, row + 3))]
+    found = [text.line_of(position) for position in lookalikes(text, made)]
+    rows = [row for row in found if not spot.touches(range(row - 2, row + 3))]
     rows = [row for row in rows if not (text.is_c and conditionals_of(text).excluding(row))]
-    if rows and made.pattern.versions:
+    if rows and spot.upstream:
         # Those that upstream left as they are were its own decision.
-        rows = rows if len(rows) > len(lookalikes(made.pattern.versions.after, made)) else []
+        theirs = [spot.upstream.text.line_of(position) for position in lookalikes(spot.upstream.text, made)]
+        left = [row for row in theirs if abs(row - spot.upstream.row) > 2]
+        is_own_alike = any(abs(row - spot.rows.start) <= 2 for row in found)
+        rows = rows if len(found) - is_own_alike > len(left) else []
     else:
         rows = [row for row in rows if made.site.relation(text, row) in (Relation.SAME, Relation.UNNAMED)]
+        rows = [row for row in rows if not _is_ruled_out(spot, scope_at(text, row))]
     return f"it fits in more than one place: line {rows[0] + 1} has such code too" if rows else None

@@ -3,12 +3,13 @@
 import hashlib
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import Edit, FileDiff, apply_edits, strip_path
+from cve_agent.package.patches.exact import apply_unambiguous
 from cve_agent.package.patches.mail import Commit, Mailbox, read_mailbox
 from cve_agent.package.patches.programs import is_plain_path
 from cve_agent.package.syntax.languages import language_of
@@ -18,7 +19,7 @@ from cve_agent.remedies.backport.pattern import Versions
 from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
 
 _MAX_PATH = 1024
-_NEW_BLOB = re.compile(rb"\nindex \w+\.\.([0-9a-f]{7,64})")
+_BLOBS = re.compile(rb"\nindex ([0-9a-f]{7,64})\.\.([0-9a-f]{7,64})")
 # The path, whether the line is added, and its text; no text stands for the file itself.
 _ChangedLine = tuple[str | None, bool, bytes]
 
@@ -40,13 +41,18 @@ class UpstreamCommit:
     def _versions(self) -> dict[bytes, Versions | None]:
         return {}
 
-    def versions(self, diff: FileDiff) -> Versions | None:
-        """Upstream's whole file around one of its diffs, or around the reverse of one."""
+    def versions(self, diff: FileDiff, candidates: Iterable[bytes] = ()) -> Versions | None:
+        """Upstream's whole file around one of its diffs, or around the reverse of one.
+
+        One of the candidates serves as that file if it has the blob id which the diff gives.
+        """
         own = next((each for each in self.files if each.raw is diff.raw), None)
         if not (own and own.old_path and own.new_path and own.hunks and language_of(own.new_path)):
             return None
         if own.raw not in self._versions:
-            self._versions[own.raw] = _versions(own, self.file_after(own))
+            self._versions[own.raw] = _versions(
+                own, _from_candidates(own, candidates) or self.file_after(own)
+            )
         found = self._versions[own.raw]
         return found if not found or set(diff.hunks) <= set(own.hunks) else found.reversed()
 
@@ -63,7 +69,7 @@ class UpstreamCommit:
             return None
         # A rebased or mailed commit has another id, but its diff names the blob that it leaves.
         names = [f"{self.sha}:{diff.new_path}"] if self.sha else []
-        names += [blob.decode() for blob in _NEW_BLOB.findall(diff.raw.partition(b"\n@@")[0])]
+        names += [blob.decode() for blob in _blob_ids(diff)[1:]]
         return next(filter(None, self.history.read(names)), None)
 
     @cached_property
@@ -74,6 +80,21 @@ class UpstreamCommit:
             for diff in self.files
         ]
         return hashlib.sha256(repr(changes).encode()).hexdigest()
+
+
+def _blob_ids(diff: FileDiff) -> tuple[bytes, ...]:
+    """Of the file before and after, perhaps cut short."""
+    return found.groups() if (found := _BLOBS.search(diff.raw.partition(b"\n@@")[0])) else ()
+
+
+def _from_candidates(diff: FileDiff, candidates: Iterable[bytes]) -> bytes | None:
+    """The file after the diff."""
+    ids = _blob_ids(diff)
+    for data in candidates if ids else ():
+        blob = hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest().encode()
+        if blob.startswith(ids):
+            return data if blob.startswith(ids[1]) else apply_unambiguous(data, diff.hunks)
+    return None
 
 
 def _versions(diff: FileDiff, data: bytes | None) -> Versions | None:
