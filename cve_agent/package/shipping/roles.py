@@ -35,6 +35,16 @@ class Roles:
                 self._known[path] = "source"
         return self._known[path]
 
+    def may_ship(self, path: str) -> bool:
+        """Like `of`, but a file of any name is known not to ship if the build lists it for another purpose."""
+        if self.of(path) != "source":
+            return False
+        try:
+            is_set_aside = self.graph.lists(path) and not self._may_ship_itself(path)
+            return not is_set_aside or any(self.of(user) == "source" for user in self._references.to(path))
+        except Unsupported:
+            return True
+
     def _ships(self, path: str) -> bool:
         """Whether it may ship, by itself or inside a file that does."""
         pending, seen = [path], {path}

@@ -125,10 +125,14 @@ def _samples(fit: CommitFit, file: FileFit) -> Iterator[_Sample]:
         yield _Sample(fit.commit, file, names, lines, _flat(old), clues if names else [], hunks)
 
 
+def _lines_of(data: bytes) -> set[bytes]:
+    """Without parsing, which only a file that is much alike is worth. Comments at the ends may differ."""
+    lines = set(data.translate(None, b" \t\r").split(b"\n"))
+    return lines | {line.partition(b"/*")[0].partition(b"//")[0] for line in lines if b"/" in line}
+
+
 def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> Copy | None:
-    present = set(data.translate(None, b" \t\r").split(b"\n"))
-    # Comments at the ends of lines may differ, and only a file that is much alike is worth parsing.
-    present |= {line.partition(b"/*")[0].partition(b"//")[0] for line in present if b"/" in line}
+    present = _lines_of(data)
     text = None
     for sample in samples:
         is_named = posixpath.basename(path) == posixpath.basename(sample.file.path)
@@ -140,10 +144,12 @@ def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> C
         is_namesake = _is_namesake(text, sample, is_named, has_name, shares[0])
         if not is_namesake and not (sample.names and len(sample.lines) > 4 and min(shares) >= _STRANGER):
             continue
-        if _has_fix(text, sample, samples) or (not path.startswith("..") and overlay.role(path) != "source"):
+        if _has_fix(text, sample, samples) or (
+            not path.startswith("..") and not overlay.base.roles.may_ship(path)
+        ):
             continue
-        # Upstream has seen a look-alike in a file of its own, and has left it.
-        if is_namesake or not _upstream_has(sample, path):
+        # What is only like the code, in a file of upstream's own, upstream has seen and has left.
+        if (is_namesake and (is_named or shares[0] >= _STRANGER)) or not _upstream_has(sample, path, present):
             return Copy(path, sample.file.path, is_namesake)
     return None
 
@@ -176,6 +182,6 @@ def _has_fix(text: Text, sample: _Sample, samples: list[_Sample]) -> bool:
     return True
 
 
-def _upstream_has(sample: _Sample, path: str) -> bool:
-    theirs = sample.commit.other_file(path) or b""
-    return 2 * len(sample.nearby & _flat(theirs.split(b"\n"))) > len(sample.nearby)
+def _upstream_has(sample: _Sample, path: str, present: set[bytes]) -> bool:
+    shared = (sample.lines | sample.nearby) & present
+    return 2 * len(shared & _lines_of(sample.commit.other_file(path) or b"")) > len(shared)

@@ -173,6 +173,20 @@ def test_a_copy_that_has_the_fix_or_is_only_a_test_does_not_count(package, fix):
     assert isinstance(outcome_of(package(FIXED_SOURCE | MAKEFILE | others), fix), AlreadyPresent)
 
 
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("EXTRA_DIST = contrib/old.c", AlreadyPresent),
+        ("quill_SOURCES += contrib/old.c", Declined),
+        ("", Declined),
+    ],
+)
+def test_a_copy_counts_unless_the_build_lists_it_for_another_purpose(package, fix, line, kind):
+    others = {"contrib/old.c": READER, "Makefile.am": f"{MAKEFILE['Makefile.am']}{line}\n"}
+
+    assert isinstance(outcome_of(package(FIXED_SOURCE | others), fix), kind)
+
+
 def test_a_tree_that_is_copied_after_the_patches_has_the_fix(package, fix):
     outcome = outcome_of(package(prep="%autosetup -p1\ncp -a . ../second"), fix)
 
