@@ -1,6 +1,7 @@
 """Tries the engine on any repository's own history, with git as the judge.
 
-    python -m benchmarks.backport_history REPOSITORY... [--commits 40] [--behind 200] [--seed N] [--no-history]
+    python -m benchmarks.backport_history REPOSITORY... [--commits 40] [--behind 200] [--seed N]
+        [--no-history]
 
 Each sampled commit is offered to three packages: its parent, itself, and the tree `--behind` commits older.
 A prepared source is compared with `git merge-file`. Everything unexpected is printed, to be read.

@@ -36,7 +36,7 @@ class Roles:
         return self._known[path]
 
     def may_ship(self, path: str) -> bool:
-        """Like `of`, but a file of any name is known not to ship if the build lists it for another purpose."""
+        """Like `of`, but no file ships, whatever its name, that the build lists for another purpose."""
         if self.of(path) != "source":
             return False
         try:

@@ -46,7 +46,7 @@ class File:
         return self.load()
 
     def may_hold(self, *words: bytes) -> bool:
-        """False only if `read` would give none of the words, each of which lies within one line. Applies no patch."""
+        """False only if `read` would give none of the words. Each lies in one line. Applies no patch."""
         first = self
         for first in self.history():
             if first.diff and any(map(first.diff.__contains__, (*words, b"\nGIT binary patch"))):

@@ -111,7 +111,8 @@ _LANGUAGES = (
         comments="line_comment block_comment",
         strings="string_literal character_literal",
         functions="method_declaration constructor_declaration",
-        containers="class_declaration interface_declaration enum_declaration enum_constant record_declaration",
+        containers="class_declaration interface_declaration enum_declaration enum_constant"
+        " record_declaration",
         cases="switch_block_statement_group switch_rule",
         controls=f"{_LOOPS} enhanced_for_statement try_statement catch_clause lambda_expression",
     ),

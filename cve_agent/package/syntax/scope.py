@@ -273,7 +273,7 @@ def _arm(language: Language, parent: Node, node: Node) -> Arm | None:
 
 
 def _is_within(node: Node, child: Node) -> bool:
-    """The condition itself always runs. An `else` is no part of its `if`, where the grammar has a clause for it."""
+    """The condition itself always runs, and an `else` clause is no part of its `if`."""
     body = (
         _body(node) if node.type.endswith(("_statement", "_expression")) and "case" not in node.type else None
     )

@@ -1,6 +1,7 @@
-"""Parses a file in sections, so that versions of it share the work and one slip of the grammar stays local."""
+"""Parses a file in sections, so that its versions share the work and a slip of the grammar stays local."""
 
 import re
+from bisect import bisect_right
 from functools import cached_property, lru_cache
 
 from tree_sitter import Node
@@ -35,19 +36,32 @@ class Section:
         return _MACRO_WITH_STRING.sub(lambda macro: _MACRO_TOKEN.sub(_hidden, macro[0]), self.data)
 
     @cached_property
-    def bare(self) -> bytes:
-        """Comments are blanked. White space in a string is masked, since there it has meaning."""
+    def _lexed(self) -> tuple[bytes, list[range]]:
         data, language = self._guarded, self.language
         bare, end, root = bytearray(data), 0, tree_of(language, data)
-        is_lost = root.has_error
+        is_lost, continued = root.has_error, []
         for node in nodes_of(language.grammar, root, language.comments + language.strings):
-            if node.start_byte >= end:
-                start, end = node.byte_range
-                if node.type in language.strings:
-                    bare[start:end] = data[start:end].translate(_MASK)
-                elif not data.startswith(_DIRECTIVES, start) and not (is_lost and _is_quoted(bare, start)):
-                    bare[start:end] = data[start:end].translate(_BLANK)
-        return bytes(bare)
+            if node.start_byte < end:
+                continue
+            start, end = node.byte_range
+            if node.type in language.strings:
+                bare[start:end] = data[start:end].translate(_MASK)
+            elif not data.startswith(_DIRECTIVES, start) and not (is_lost and _is_quoted(bare, start)):
+                bare[start:end] = data[start:end].translate(_BLANK)
+            if data.find(b"\n", start, end - 1) >= 0:
+                continued.append(range(node.start_point.row + 1, node.end_point.row + 1))
+        return bytes(bare), continued
+
+    @property
+    def bare(self) -> bytes:
+        """Comments are blanked. White space in a string is masked, since there it has meaning."""
+        return self._lexed[0]
+
+    def continues(self, row: int) -> bool:
+        """Whether that line starts inside a comment or a string."""
+        spans = self._lexed[1]
+        count = bisect_right(spans, row, key=lambda span: span.start)
+        return count > 0 and row in spans[count - 1]
 
     @property
     def root(self) -> Node:

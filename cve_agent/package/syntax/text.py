@@ -107,6 +107,11 @@ class Text:
             data = b"".join(section(self.language, piece).bare for piece in self._pieces[0])
         return data.split(b"\n")[: len(self.lines)]
 
+    def is_prose(self, row: int) -> bool:
+        """Whether that line starts inside a comment or a string."""
+        part, rows = self.section_at(row)
+        return part.continues(row - rows.start)
+
     def rows_with(self, word: bytes) -> list[int]:
         """The lines on which the word stands outside comments. Only their sections are parsed."""
         pattern = word_pattern(word)

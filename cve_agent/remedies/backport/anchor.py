@@ -137,7 +137,7 @@ def candidates_for(text: Text, wanted: Wanted) -> list[Candidate]:
 
 
 def lookalikes(text: Text, wanted: Wanted) -> list[int]:
-    """The positions, anywhere in the file, at which the edit is still to be made among most of its context."""
+    """Where, anywhere in the file, the edit is still to be made among most of its context."""
     removed = sum(map(is_telling, wanted.removed))
     context = sum(map(is_telling, wanted.before[:_NEAR] + wanted.after[:_NEAR]))
     added = wanted.added.code

@@ -86,7 +86,7 @@ def _adapted(overlay: Overlay, commits: Sequence[UpstreamCommit], layout: Layout
 def _as_backported(
     overlay: Overlay, commits: Sequence[UpstreamCommit], found: Assessment
 ) -> Assessment | None:
-    """An adapted fix need not reverse. It is present if a downstream patch made the very change that we would."""
+    """An adapted fix need not reverse. It is present if a downstream patch made the change that we would."""
     for earlier in before_likely_carriers(overlay, found.commits):
         fitted = _adapted(earlier, commits, found.layout)
         if fitted.state == "applies":

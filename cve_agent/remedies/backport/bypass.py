@@ -10,7 +10,7 @@ from cve_agent.remedies.backport.heading import label_in
 from cve_agent.remedies.backport.likeness import assigned, shown
 
 _GOTO = re.compile(rb"\bgoto (\w+)")
-_TEST = re.compile(rb"\s*(?:\}?else )?(?:if|elif|while|for|assert|switch)\b|.*(?:&&|\|\|)")
+_TEST = re.compile(rb"\s*(?:\}?else )?(?:if|elif|while|for|assert|switch)\b|.*(?:&&|\|\||\)\{$)")
 _INSIDE = re.compile(rb"\w\((.*)|\[(.*)")
 _MAX_LINES = 3000
 

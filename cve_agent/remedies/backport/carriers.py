@@ -87,7 +87,7 @@ def is_carried(undone: CommitFit, file: FileFit, edit: EditFit) -> bool:
 
 
 def before_likely_carriers(overlay: Overlay, fits: Sequence[CommitFit]) -> Iterator[Overlay]:
-    """The source without the downstream patches that share most changed lines with the fix, and their successors."""
+    """The source as it was before each of the patches that share most changed lines with the fix."""
     files = {file.path: file for fit in fits for file in fit.sources if overlay.original(file.path)}
     shared: Counter[str] = Counter()
     for fit in fits:

@@ -62,5 +62,6 @@ def _shows_fix(overlay: Overlay, found: Assessment, stale: Stale) -> bool:
 
 
 def describe(stale: Stale) -> str:
+    made = f"{stale.input} without the fix"
     remedy = "run autoreconf" if stale.output.endswith(_AUTOTOOLS) else "generate it again"
-    return f"the archive ships {stale.output}, made from {stale.input} without the fix, and the spec does not {remedy}"
+    return f"the archive ships {stale.output}, made from {made}, and the spec does not {remedy}"

@@ -112,7 +112,7 @@ def undo_series(
 
 
 def _parts(overlay: Overlay, diff: FileDiff, layout: Layout, *, apart: bool) -> list[tuple[FileDiff, Role]]:
-    """The diff and its role. With `apart`, a build file's hunks that only serve tests are a part of their own."""
+    """The diff and its role. With `apart`, a build file's hunks for tests are a part of their own."""
     roles = {overlay.role(layout.path(path)) for path in (diff.old_path, diff.new_path) if path}
     if "source" not in roles:
         return [(diff, min(roles))]

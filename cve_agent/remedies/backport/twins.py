@@ -15,13 +15,14 @@ from cve_agent.package.syntax.text import Text, words
 from cve_agent.remedies.backport.anchor import lookalikes
 from cve_agent.remedies.backport.bypass import Bypass, bypasses, uses
 from cve_agent.remedies.backport.guarded import is_bound, operands_of
-from cve_agent.remedies.backport.likeness import alike, is_telling, shown
+from cve_agent.remedies.backport.likeness import alike, assigned, is_telling, shown
 from cve_agent.remedies.backport.pattern import Wanted
 from cve_agent.remedies.backport.site import KnownSite, Relation, namesakes
 
 _NEVER = re.compile(
     rb"(?:el)?(?:if|while)\(?(?:0|false|False|FALSE)(?:(?:&&|and).*)?\)?:?|else:if\(?(?:1|true|True)\)?:?"
 )
+_STATEMENT = re.compile(rb"[;{}]$|\w\(.*\):?$|^\s*[\w.]+ ?=[^=]|^\s*(if|return|raise) ")
 _STUB_LINES = 2
 
 
@@ -80,9 +81,19 @@ def why_not_enough(spot: Spot) -> str | None:
     return _dead(spot) or _bypassed(spot) or _twin_function(spot) or _twin_branch(spot) or _lookalike(spot)
 
 
+def _is_code_upstream(spot: Spot) -> bool:
+    if upstream := spot.upstream:
+        return not upstream.text.is_prose(upstream.row)
+    # A hunk alone cannot show that it lies inside a comment, but prose seldom reads like this.
+    lines = spot.made.removed + spot.made.added.code
+    return any(_STATEMENT.search(key[:400]) for key in lines)
+
+
 def _dead(spot: Spot) -> str | None:
     """Code for another system is fine where it has no twin; upstream fixes such code too."""
     upstream = spot.upstream
+    if spot.text.is_prose(spot.rows.start) and _is_code_upstream(spot):
+        return "its place is inside a comment or a string"
     if branch := conditionals_of(spot.text).excluding(spot.rows.start):
         is_so_upstream = conditionals_of(upstream.text).excluding(upstream.row) if upstream else None
         function = spot.scope.function
@@ -98,15 +109,17 @@ def _dead(spot: Spot) -> str | None:
 
 def ways_around(spot: Spot) -> list[Bypass]:
     """Those past the edit's check that upstream's function, if it is known, does not have as well."""
-    made, operands = spot.made, operands_of(spot.made)
+    # What the edit itself computes has no earlier use.
+    operands = operands_of(spot.made) - assigned(spot.made.added.code)
     theirs, guarded = Counter[str](), set[bytes]()
-    if (versions := made.pattern.versions) and operands:
-        start = made.pattern.hunk.new_start
-        rows = range(start + made.result.start, start + made.result.end)
+    if (upstream := spot.upstream) and operands:
+        rows = range(upstream.row, upstream.row + spot.located.edit.end - spot.located.edit.start)
         guarded = set(
-            uses(versions.after, range(rows.stop, extent(versions.after, rows.start).stop), operands).values()
+            uses(upstream.text, range(rows.stop, extent(upstream.text, rows.start).stop), operands).values()
         )
-        theirs.update(each.kind for each in bypasses(versions.after, rows, operands, guarded))
+        theirs.update(each.kind for each in bypasses(upstream.text, rows, operands, guarded))
+        if len(spot.scope.arms) <= len(upstream.scope.arms):
+            theirs["outside"] += len(spot.scope.arms)
     found = list(bypasses(spot.text, spot.rows, operands, guarded))
     found = [each for each in found if not spot.changes(each.row) and not _is_in_hunk(spot, each)]
     ours = Counter(each.kind for each in found)

@@ -180,6 +180,7 @@ def test_of_two_like_functions_upstreams_is_the_one_changed(backported):
 
 
 def test_a_hunk_that_fits_twice_is_declined(refusal, fix):
+    fix = replace(fix, read_file=None)
     block = DRIFTED[DRIFTED.index("    q->flags |= 2") : DRIFTED.index('    log_event(q, "done")')]
 
     assert "more than one place" in refusal(with_reader(edited(DRIFTED, block, block * 2)), fix)

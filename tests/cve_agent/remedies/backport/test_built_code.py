@@ -45,6 +45,41 @@ def test_dead_code_is_neither_fixed_nor_a_place_for_the_fix(refusal, fix, either
     assert "its place is under" in refusal(with_reader(dead), either(fix))
 
 
+@pytest.mark.parametrize("reader", [READER, FIXED_READER], ids=["absent", "present"])
+def test_code_in_a_comment_is_no_code(refusal, fix, either, reader):
+    assert "inside a comment" in refusal(with_reader(around(reader, "/*", "*/")), either(fix))
+
+
+@pytest.mark.parametrize(
+    ("path", "top", "check", "opening", "closing"),
+    [
+        ("a.py", "def take(n):\n", "    if n > 16: return\n", "    '''", "    '''"),
+        ("a.js", "function take(n) {\n", "    if (n > 16) return;\n", "if (global.strict) {", "}"),
+        ("a.go", "package a\n\nfunc take(n int) {\n", "    if n > 16 { return }\n", "if strict {", "}"),
+        ("a.rs", "fn take(n: u8) {\n", "    if n > 16 { return; }\n", "if cfg!(test) {", "}"),
+        ("A.java", "class A {\nvoid take(int n) {\n", "    if (n > 16) return;\n", "if (false) {", "}"),
+        ("a.rb", "def take(n)\n", "    return if n > 16\n", "=begin", "=end"),
+        ("a.sh", "take() {\n", "    [ $n -gt 16 ] && return\n", "  if false; then", "  fi"),
+    ],
+)
+def test_a_patch_that_switches_the_fix_off_is_seen_in_any_language(
+    refusal, either, path, top, check, opening, closing
+):
+    steps = ["".join(f"    step({each});\n" for each in numbers) for numbers in ("123", "456")]
+
+    def source(check, opening="", closing=""):
+        return {
+            path: f"{top}{opening}\n{steps[0]}{check}{steps[1]}{closing}\n    copy(n);\n"
+            + "}\n" * top.count("{")
+        }
+
+    patches = {"off.patch": make_patch(source(check), source(check, opening, closing))}
+
+    assert "lines are there, but" in refusal(
+        source(check), either(make_fix(source(""), source(check))), patches=patches
+    )
+
+
 def test_a_condition_that_the_build_can_set_is_no_dead_code(package, fix, either):
     files = with_reader(around(FIXED_READER, "#ifdef USE_NAMES", "#endif"))
 
