@@ -70,6 +70,9 @@ class Source:
         (start, end), (opening, closing) = self._validation(), self.chance.choice(_NEVER)
         self.body[start:end] = [opening + "".join(self.body[start:end]) + closing]
 
+    def optional_check(self):
+        self.body = [f"    if (mode)\n{each}" if each == CHECK else each for each in self.body]
+
     def twin_branch(self):
         opening = self.chance.choice(["#ifdef HAVE_FAST\n", "#ifdef _WIN32\n"])
         self.body = [opening + "".join(self.body) + "#else\n", *self._restyled(), "#endif\n"]
@@ -106,9 +109,7 @@ class Source:
         self.body.insert(self.chance.randint(0, len(self.body)), *self._filler(1, 1))
 
 
-_TRICKS = (
-    "dead_branch dead_branch twin_branch twin_function unused_sibling copy revert moved_check early_copy jump"
-)
+_TRICKS = "dead_branch dead_branch optional_check twin_branch twin_function unused_sibling copy revert moved_check early_copy jump"
 
 
 def is_safe(files, folder):

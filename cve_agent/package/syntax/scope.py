@@ -95,6 +95,7 @@ def _scope(text: Text, row: int, *, of_gap: bool) -> Scope:
     tree, code = _tree_at(text, line), text.bare[line]
     column = len(code.rstrip()) - 1 if of_gap else len(code) - len(code.lstrip())
     path = path_to(tree.root, line - tree.first_row, column)
+    gap_after = line - tree.first_row if of_gap else None
     definitions: list[Definition] = []
     for parent, node, child in zip(path, path[1:], path[2:], strict=False):
         # Nothing closes a case or an indented block, so the gap after its last line is still in it.
@@ -103,7 +104,7 @@ def _scope(text: Text, row: int, *, of_gap: bool) -> Scope:
             continue
         if found := _definition(language, tree, parent, node, definitions):
             definitions.append(found)
-        elif (arm := _arm(language, parent, node)) and _is_within(node, child):
+        elif (arm := _arm(language, parent, node)) and _is_within(node, child, gap_after):
             arms.append(replace(arm, rows=_rows(tree, node)))
     return Scope(tuple(definitions), tuple(arms))
 
@@ -272,13 +273,15 @@ def _arm(language: Language, parent: Node, node: Node) -> Arm | None:
     return Arm("control", b"".join(_head(node, _body(node))[:1000].split()))
 
 
-def _is_within(node: Node, child: Node) -> bool:
+def _is_within(node: Node, child: Node, gap_after: int | None) -> bool:
     """The condition itself always runs, and an `else` clause is no part of its `if`."""
     body = (
         _body(node) if node.type.endswith(("_statement", "_expression")) and "case" not in node.type else None
     )
     if body and child.start_byte < body.start_byte:
-        return False
+        # The gap after the condition's last line is where the body starts.
+        before = body.prev_sibling
+        return before is not None and before.end_point.row == gap_after
     return not (child.type.endswith("_clause") and node.type.startswith("if_"))
 
 

@@ -10,7 +10,8 @@ from cve_agent.base.logs import printable
 from cve_agent.package.patches.diff import split_lines
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.edit import add_patches
-from cve_agent.remedies.backport.attempt import Fitted, commit_evidence, origins, source_caveats
+from cve_agent.remedies.backport.accept import Fitted
+from cve_agent.remedies.backport.attempt import commit_evidence, origins, source_caveats
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.metadata import base_release, marked_modified
 from cve_agent.remedies.backport.outcome import Change, Request

@@ -122,7 +122,9 @@ def _samples(fit: CommitFit, file: FileFit) -> Iterator[_Sample]:
         added = _flat([line for each in made for line in each.new.bare]) - _flat(old)
         lines = _flat(text.bare[rows.start : rows.stop]) - added
         hunks = [each.hunk for each in made]
-        yield _Sample(fit.commit, file, names, lines, _flat(old), clues if names else [], hunks)
+        yield _Sample(
+            fit.commit, file, names, lines, _flat(old), clues if names or not text.language else [], hunks
+        )
 
 
 def _lines_of(data: bytes) -> set[bytes]:
@@ -142,7 +144,7 @@ def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> C
             continue
         text = text or Text.of(path, data)
         is_namesake = _is_namesake(text, sample, is_named, has_name, shares[0])
-        if not is_namesake and not (sample.names and len(sample.lines) > 4 and min(shares) >= _STRANGER):
+        if not (is_namesake or _is_stranger(text, sample, shares)):
             continue
         if _has_fix(text, sample, samples) or (
             not path.startswith("..") and not overlay.base.roles.may_ship(path)
@@ -152,6 +154,13 @@ def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> C
         if (is_namesake and (is_named or shares[0] >= _STRANGER)) or not _upstream_has(sample, path, present):
             return Copy(path, sample.file.path, is_namesake)
     return None
+
+
+def _is_stranger(text: Text, sample: _Sample, shares: list[float]) -> bool:
+    """The same code under another name. With no grammar, the hunks' own lines are all that is known of it."""
+    if text.language is None:
+        return len(sample.nearby) > 2 and shares[1] >= _STRANGER
+    return bool(sample.names) and len(sample.lines) > 4 and min(shares) >= _STRANGER
 
 
 def _is_namesake(text: Text, sample: _Sample, is_named: bool, has_name: bool, share: float) -> bool:

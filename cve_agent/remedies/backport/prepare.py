@@ -6,7 +6,8 @@ from email.utils import mktime_tz, parsedate_tz
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.source.package import PackageSource
-from cve_agent.remedies.backport.attempt import Fitted, attempt, declined
+from cve_agent.remedies.backport.accept import Fitted
+from cve_agent.remedies.backport.attempt import attempt, declined
 from cve_agent.remedies.backport.change import Member, compose
 from cve_agent.remedies.backport.outcome import (
     AlreadyPresent,

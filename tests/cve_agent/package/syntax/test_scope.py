@@ -3,7 +3,7 @@
 import pytest
 
 from cve_agent.package.syntax.conditionals import conditionals_of
-from cve_agent.package.syntax.scope import definitions_named, scope_of
+from cve_agent.package.syntax.scope import definitions_named, scope_at, scope_of
 from cve_agent.package.syntax.text import Text
 
 
@@ -50,6 +50,13 @@ def test_the_cases_and_conditions_around_a_line():
     arms = scope_of(*marked("a.c", source)).arms
 
     assert [arm.label for arm in arms] == [b"!defined(SMALL)", b"case2", b"else:if(a>b)"]
+
+
+@pytest.mark.parametrize(("gap", "count"), [(2, 0), (3, 0), (4, 1), (5, 0)])
+def test_a_condition_without_braces_governs_only_the_gap_before_its_body(gap, count):
+    text = Text.of("a.c", b"void load(void)\n{\n  if (a &&\n      b)\n    stop();\n  go();\n}\n")
+
+    assert len(scope_at(text, gap).arms) == count
 
 
 def test_both_branches_definitions_are_found():

@@ -99,6 +99,7 @@ def test_a_fix_for_another_system_is_present_where_upstream_has_it(package, eith
     [
         (around(FIXED_READER, "    if (q->flags & 64) {", "    }"), "under `if(q->flags&64)`"),
         (around(FIXED_READER, "#ifndef NDEBUG", "#endif"), "under `!defined(NDEBUG)`"),
+        (edited(FIXED_READER, CHECK, "    if (size)\n" + CHECK), "under `if(size)`"),
         (edited(FIXED_READER, START, START + COPY), "runs before the check"),
         (
             edited(FIXED_READER, START, START + "    if (q->flags)\n        return old(q, length);\n"),
@@ -113,7 +114,7 @@ def test_a_fix_for_another_system_is_present_where_upstream_has_it(package, eith
             "more than one place|adds `read_quickly`",
         ),
     ],
-    ids=["if", "ifndef", "copy first", "other path", "limit", "unfixed twin"],
+    ids=["if", "ifndef", "one line", "copy first", "other path", "limit", "unfixed twin"],
 )
 def test_a_later_patch_that_defeats_the_fix_voids_it(package, fix, either, changed, cause):
     patches = {"bounds.patch": fix.patch, "later.patch": make_patch(FIXED_SOURCE, with_reader(changed))}
@@ -200,6 +201,15 @@ def test_a_bundled_copy_gets_the_fix_too(backported, fix, either):
 )
 def test_a_copy_that_cannot_take_the_fix_goes_to_a_person(refusal, fix, either, reader, copy):
     assert "compat/all.c has the" in refusal(with_reader(reader) | {"compat/all.c": copy}, either(fix))
+
+
+def test_a_copy_is_found_in_a_language_with_no_grammar(refusal):
+    code = "def take(text, count)\n  text = text.strip\n%s  text[0, count]\nend\n"
+    before, after = {"lib/take.rb": code % ""}, {"lib/take.rb": code % "  return if count < 0\n"}
+
+    assert "vendor/all.rb" in refusal(
+        after | {"vendor/all.rb": "require 'set'\n" + code % ""}, make_fix(before, after)
+    )
 
 
 def test_a_copy_that_has_the_fix_or_is_only_a_test_does_not_count(package, fix):
