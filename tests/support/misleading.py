@@ -109,7 +109,10 @@ class Source:
         self.body.insert(self.chance.randint(0, len(self.body)), *self._filler(1, 1))
 
 
-_TRICKS = "dead_branch dead_branch optional_check twin_branch twin_function unused_sibling copy revert moved_check early_copy jump"
+_TRICKS = """
+dead_branch dead_branch optional_check twin_branch twin_function unused_sibling copy revert moved_check
+early_copy jump
+"""
 
 
 def is_safe(files, folder):

@@ -1,7 +1,8 @@
 """The ways in which a function can use a value without passing the check on it."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from cve_agent.package.syntax.scope import scope_at
@@ -12,7 +13,6 @@ from cve_agent.remedies.backport.likeness import assigned, shown
 _GOTO = re.compile(rb"\bgoto (\w+)")
 _TEST = re.compile(rb"\s*(?:\}?else )?(?:if|elif|while|for|assert|switch)\b|.*(?:&&|\|\||\)\{$)")
 _INSIDE = re.compile(rb"\w\((.*)|\[(.*)")
-_MAX_LINES = 3000
 
 
 class Bypass(NamedTuple):
@@ -22,15 +22,34 @@ class Bypass(NamedTuple):
     reason: str
 
 
+def _rows(text: Text, word: bytes, test: Callable[[bytes, bytes], object], rows: range) -> list[int]:
+    """Those of the lines that have the word and pass the test, which is made once for a file's many edits."""
+    found = text.remember(
+        (word, test), lambda: [row for row in text.rows_with(word) if test(text.keys[row][:400], word)]
+    )
+    return found[bisect_left(found, rows.start) : bisect_left(found, rows.stop)]
+
+
+def _is_use(key: bytes, name: bytes) -> bool:
+    inside = _INSIDE.search(key)
+    return bool(inside and not _TEST.match(key) and name in words(inside[0][1:]))
+
+
+def _is_assignment(key: bytes, name: bytes) -> bool:
+    return name in assigned([key])
+
+
+def _is_jump(key: bytes, _: bytes) -> bool:
+    return bool(_GOTO.search(key))
+
+
+def _is_label(key: bytes, name: bytes) -> bool:
+    return label_in(key) == name
+
+
 def uses(text: Text, rows: range, operands: set[bytes]) -> dict[int, bytes]:
     """The statements that pass one of the values to a function, or index with it."""
-    found = {}
-    for row in rows[:_MAX_LINES]:
-        key = text.keys[row][:400]
-        inside = _INSIDE.search(key) if any(name in key for name in operands) else None
-        if inside and not _TEST.match(key) and not operands.isdisjoint(words(inside[0][1:])):
-            found[row] = key
-    return found
+    return {row: text.keys[row] for name in sorted(operands) for row in _rows(text, name, _is_use, rows)}
 
 
 def _is_header(text: Text, row: int) -> bool:
@@ -46,16 +65,24 @@ def bypasses(text: Text, check: range, operands: set[bytes], guarded: set[bytes]
         return
     rows = scope.function.rows
     # Above its last assignment, a value is another value.
-    above = range(max(rows.start + 1, check.start - _MAX_LINES), check.start)
-    since = max((row for row in above if operands & assigned([text.keys[row]])), default=above.start - 1) + 1
+    above = range(rows.start + 1, check.start)
+    since = (
+        max(
+            (row for name in operands for row in _rows(text, name, _is_assignment, above)[-1:]),
+            default=rows.start,
+        )
+        + 1
+    )
     below = uses(text, range(check.stop, rows.stop), operands)
     guarded = guarded | set(below.values())
     for row, key in uses(text, range(since, check.start), operands).items():
         if (key in guarded or not guarded) and not _is_header(text, row):
             yield Bypass("before", row, f"`{shown(key)}` runs before the check")
-    labels = {label_in(text.bare[row].strip()): row for row in range(check.stop, max(below, default=0))}
-    for row in above:
-        if (jump := _GOTO.search(text.keys[row])) and jump[1] in labels:
+    for row in _rows(text, b"goto", _is_jump, above):
+        if any(
+            _rows(text, label, _is_label, range(check.stop, max(below, default=0)))
+            for label in _GOTO.findall(text.keys[row])
+        ):
             yield Bypass("jump", row, f"`{shown(text.keys[row])}` jumps past the check")
     for arm in scope.arms:
         is_own = arm.kind != "case" and since <= arm.rows.start and operands.isdisjoint(words(arm.label))

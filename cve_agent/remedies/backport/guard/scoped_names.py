@@ -289,18 +289,23 @@ def _function_of(node: Node) -> Node | None:
     )
 
 
-def _is_visible(file: _File, use: Node) -> bool:
-    name = text_of(use)
+def _homes(file: _File, name: bytes) -> tuple[list[Node | None], bool]:
+    """The functions that define the name, or None for the file; and whether old code uses it elsewhere."""
     bare = [node for node in file.names[name] if _owner(node) is None]
     bare = [node for node in bare if not any(map(_is_import, ancestors(node)))]
     homes = [_function_of(node) for node in bare if _defines(node) and _binds(file, node)]
     homes += [_function_of(statement) for statement in file.imports if _binds_name(file, statement, name)]
-    if any(home is None or contains(home, use) for home in homes):
+    old = (node for node in bare if not file.is_added(node) and not _defines(node) and not _is_markup(node))
+    local = set(homes)
+    return homes, any(_function_of(node) not in local for node in old)
+
+
+def _is_visible(file: _File, use: Node) -> bool:
+    name = text_of(use)
+    text = file.patched.overlay.text(file.path)
+    homes, is_in_use = text.remember((file.patched, name), lambda: _homes(file, name))
+    if is_in_use or None in homes or any(home and contains(home, use) for home in homes):
         return True
-    for node in bare:
-        is_old_use = not file.is_added(node) and not _defines(node) and not _is_markup(node)
-        if is_old_use and not any(home and contains(home, node) for home in homes):
-            return True
     if file.open_ended and not homes and _is_taken_in(file, name):
         return True
     if file.grammar == "javascript" and not homes and _is_global(file, name):
