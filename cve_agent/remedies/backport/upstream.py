@@ -19,6 +19,7 @@ from cve_agent.remedies.backport.pattern import Versions
 from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
 
 _MAX_PATH = 1024
+_MAX_READ_AHEAD = 30
 _BLOBS = re.compile(rb"\nindex ([0-9a-f]{7,64})\.\.([0-9a-f]{7,64})")
 # The path, whether the line is added, and its text; no text stands for the file itself.
 _ChangedLine = tuple[str | None, bool, bytes]
@@ -67,19 +68,14 @@ class UpstreamCommit:
             return data
         if not self.history:
             return None
+        if self.sha:
+            # One request serves all of the commit's files.
+            paths = {each.new_path for each in self.files if each.old_path and language_of(each.old_path)}
+            names = [f"{self.sha}:{path}" for path in (diff.new_path, *list(paths)[:_MAX_READ_AHEAD])]
+            if data := self.history.read(names)[0]:
+                return data
         # A rebased or mailed commit has another id, but its diff names the blob that it leaves.
-        names = [f"{self.sha}:{diff.new_path}"] if self.sha else []
-        names += [blob.decode() for blob in _blob_ids(diff)[1:]]
-        return next(filter(None, self.history.read(names)), None)
-
-    @cached_property
-    def identity(self) -> str:
-        """The same for one change, whatever URL, file or branch it came from."""
-        changes = [
-            (diff.old_path, diff.new_path, diff.new_mode, [hunk.lines for hunk in diff.hunks] or diff.raw)
-            for diff in self.files
-        ]
-        return hashlib.sha256(repr(changes).encode()).hexdigest()
+        return next(iter(self.history.read([blob.decode() for blob in _blob_ids(diff)[1:]])), None)
 
 
 def _blob_ids(diff: FileDiff) -> tuple[bytes, ...]:
