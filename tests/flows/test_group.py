@@ -217,7 +217,11 @@ def test_a_member_whose_run_failed_is_not_written(distro, sweep):
 
 
 def test_a_fix_outlasts_an_outage_of_its_prerequisite(distro, sweep):
-    forge, first = distro.package(), distro.fix()
+    forge = distro.package()
+    # Too large to be taken from history.
+    first = forge.commit(
+        "Check the offset", {"src/glyph.c": fixed("glyph"), "src/table.c": "int row;\n" * 50}
+    )
     later = forge.commit(
         "Refuse the last byte", {"src/glyph.c": fixed("glyph").replace(">= size", "> size - 2")}
     )

@@ -199,6 +199,12 @@ def _is_replaceable(wanted: Wanted, sides: _Sides) -> bool:
         return False
     if _structure(old) != _structure(ours) or (set(spelled(new)) - set(spelled(old))) & set(spelled(ours)):
         return False
+    # Where both put something else in the place of the same tokens, neither may win.
+    spans = (
+        {op[1:3] for op in each.get_opcodes() if op[0] == "replace"} for each in (matcher, compared(old, new))
+    )
+    if set.intersection(*spans):
+        return False
     added = b" ".join(token.text for each in wanted.pattern.wanted for token in tokens_of(each.added))
     differences = (
         old[max(start - 1, 0) : end + 1]

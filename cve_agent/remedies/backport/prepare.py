@@ -84,11 +84,17 @@ def _written(job: _Job) -> float:
         return 0
 
 
+def _takes_prerequisites(job: _Job, alone: Fitted | Declined) -> bool:
+    """They may be another request's fix, which should then have them under its own name."""
+    own = {commit.sha for commit in job.commits}
+    return isinstance(alone, Fitted) and any(patch.commit.sha not in own for patch in alone.patches)
+
+
 def _best_stack(
     source: PackageSource, point: PatchPoint, jobs: list[_Job], alone: dict[int, Fitted | Declined]
 ) -> _Stack:
     """Upstream's order is the likeliest to apply. A fix that it crowds out is then tried first."""
-    jobs = sorted(jobs, key=_written)
+    jobs = sorted(jobs, key=lambda job: (_takes_prerequisites(job, alone[job.index]), _written(job)))
     stack = _stacked(source, point, jobs, alone)
     for job in [job for job in jobs if job.index in stack.refusals and isinstance(alone[job.index], Fitted)]:
         by_index = {other.index: other for other in jobs}

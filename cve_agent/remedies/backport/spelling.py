@@ -59,6 +59,8 @@ def _respelled(fit: CommitFit) -> UpstreamCommit:
         versions, text = commit.versions(file.diff), fit.before.text(file.path)
         misfits = [each.wanted for each in file.essential if each.state is not State.FITS and each.wanted]
         spellings = {each for wanted in misfits[:_MAX_EDITS] for each in _spellings(text, wanted)}
+        # One that the fix does away with is a conflict or no matter; the merge judges that.
+        spellings = {each for each in spellings if versions and _survives(each, versions.after)}
         if not (versions and spellings):
             continue
         diff, after, changed = _rewritten(file, versions, sorted(spellings, key=lambda each: each[:4]))
@@ -118,6 +120,11 @@ def _spelling(
     own = text.lines[after.row][start : after.start]
     tokens = tuple(spelled(theirs[old.start : old.stop]))
     return _Spelling(tuple(lead or [_LINE_START]), tokens, tuple(trail), own, rows)
+
+
+def _survives(spelling: _Spelling, after: Text) -> bool:
+    word = max((*spelling.lead, *spelling.tokens, *spelling.trail), key=lambda token: len(token.strip()))
+    return any(_places(_with_start(line), spelling) for line in after.bare if word in line)
 
 
 def _with_start(line: bytes) -> list[bytes]:

@@ -10,6 +10,7 @@ from cve_agent.remedies.backport.downstream import why_defeated
 from cve_agent.remedies.backport.fit import State
 from cve_agent.remedies.backport.likeness import shown
 from cve_agent.remedies.backport.overlay import Overlay
+from cve_agent.remedies.backport.pattern import Method
 from cve_agent.remedies.backport.series import CommitFit, FileFit
 from cve_agent.remedies.backport.twins import Spot, why_not_enough
 
@@ -19,12 +20,29 @@ def why_ineffective(fits: Sequence[CommitFit]) -> str | None:
     for fit in fits:
         for file in fit.sources:
             packaged, original = fit.before.base.files.get(file.path), fit.before.original(file.path)
+            if reason := _overwrites_patch(fit, file):
+                return f"in {file.path}, {reason}"
             for spot in _spots(fit, file):
                 reason = why_not_enough(spot) or _never_defined(spot, fit.before, file.path)
                 if not reason and packaged and original:
                     reason = why_defeated(spot, packaged, original)
                 if reason:
                     return f"in {file.path}, {reason}"
+    return None
+
+
+def _overwrites_patch(fit: CommitFit, file: FileFit) -> str | None:
+    """A merge may replace the release's way of writing a line, but not a patch's change to it."""
+    text = fit.before.text(file.path)
+    for edit in file.essential:
+        if not (edit.place and edit.place.method is Method.MERGED and edit.wanted and edit.wanted.added.code):
+            continue
+        released = fit.before.original(file.path) or Overlay(fit.before.base).text(file.path)
+        replaced = text.code_between(edit.place.edit.start, edit.place.edit.end)
+        patched = {word for key in replaced if not released.code_index.places(key) for word in words(key)}
+        known = set(words(b" ".join((*edit.place.edit.lines, *edit.wanted.removed))))
+        if lost := patched - known:
+            return f"it would replace a line to which a patch has added `{shown(min(lost))}`"
     return None
 
 

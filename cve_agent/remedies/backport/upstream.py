@@ -77,6 +77,15 @@ class UpstreamCommit:
         # A rebased or mailed commit has another id, but its diff names the blob that it leaves.
         return next(iter(self.history.read([blob.decode() for blob in _blob_ids(diff)[1:]])), None)
 
+    @cached_property
+    def identity(self) -> str:
+        """The same for one change, whatever URL, file or branch it came from."""
+        changes = [
+            (diff.old_path, diff.new_path, diff.new_mode, [hunk.lines for hunk in diff.hunks] or diff.raw)
+            for diff in self.files
+        ]
+        return hashlib.sha256(repr(changes).encode()).hexdigest()
+
 
 def _blob_ids(diff: FileDiff) -> tuple[bytes, ...]:
     """Of the file before and after, perhaps cut short."""

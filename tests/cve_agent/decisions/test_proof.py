@@ -101,8 +101,9 @@ def test_4_a_later_fixed_version_needs_a_patch(inspect, fixed_in, is_carried, ho
     ("copy", "holds"), [(flawed("glyph"), False), (fixed("glyph"), True), ("int other;\n", True)]
 )
 def test_5_a_second_copy_of_the_file(inspect, copy, holds):
-    proof = prove(claim(), inspect(FIXED | {"third_party/old/glyph.c": copy}))
-    assert isinstance(proof, Proof) if holds else "third_party/old/glyph.c" in proof.reason
+    found = inspect(FIXED | {"third_party/old/glyph.c": copy})
+    assert isinstance(prove(claim(), found), Proof) == holds
+    assert holds or "third_party/old/glyph.c" in found.fit.outcome.unfixed
 
 
 def test_5_several_versions_of_the_component(inspect):

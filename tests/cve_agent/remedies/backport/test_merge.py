@@ -88,6 +88,20 @@ def test_a_check_is_not_put_above_a_use_of_another_variable(refusal):
     assert "guards" in refusal({"a.c": edited(GROW, "*rows, wanted)", "*rows, used)")}, fix)
 
 
+def test_a_token_that_both_have_replaced_is_a_conflict(refusal):
+    shipped = edited(GROW, "= realloc(", "= checked_realloc(")
+
+    assert "read differently" in refusal({"a.c": shipped}, fix_of("= realloc(", "= reallocf("))
+
+
+def test_what_a_patch_has_added_to_a_line_is_not_merged_away(refusal):
+    patches = {"abs.patch": make_patch({"a.c": GROW}, {"a.c": edited(GROW, "extra * 2", "abs(extra) * 2")})}
+
+    assert "has added `abs`" in refusal(
+        {"a.c": GROW}, fix_of("used + extra * 2", "used + 64"), patches=patches
+    )
+
+
 def test_a_condition_that_only_the_release_has_is_not_merged_away(refusal):
     shipped = edited(GROW, "if (!*rows)", "if (!*rows || tries)")
 
