@@ -126,7 +126,7 @@ def test_epss_by_id_and_in_bulk(feeds):
         assert {score.cve: score.epss for score in scores} == feeds.epss
 
 
-@pytest.mark.parametrize("body", [b"<html>", b"", gzip.compress(b"cve,epss,percentile\n" * 9)[:-9]])
+@pytest.mark.parametrize("body", [b"<html>", b"", gzip.compress(b"cve,epss,percentile\n" * 9, mtime=0)[:-9]])
 def test_a_damaged_epss_file_is_refused(feeds, body):
     feeds.server.fail("csv", Reply(body=body))
     with pytest.raises(CollectionError, match="EPSS file"):
