@@ -15,7 +15,9 @@ demo-triage: .venv/.base
 		--dependencies examples/triage/requirements.txt \
 		--data-dir examples/triage/out --output examples/triage/out/report.json
 
+# The tests start the command hundreds of times, which is slow where Python may not save its bytecode.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q blocks cli cve_agent deployments flows tasks
 	$(BIN)/pytest -n 2 --dist loadfile
 
 acceptance: .venv/.dev

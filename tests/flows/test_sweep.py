@@ -2,6 +2,7 @@
 
 import base64
 import json
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -43,6 +44,7 @@ def test_a_mixed_queue_with_a_flaky_network(either_jira, distro, sweep, history)
     distro.jira.attachment("HUM-7", "HUM-7-cve-agent-analysis.json")
     distro.server.fail("/search", Reply(429, "slow down", {"Retry-After": "1"}))
     distro.server.fail("/lookaside/libquill/", Reply(503, "restarting"))
+    started = datetime.now(UTC)
 
     report = sweep(exit_code=1)
 
@@ -77,7 +79,9 @@ def test_a_mixed_queue_with_a_flaky_network(either_jira, distro, sweep, history)
     steps = {"read-ticket", "find-build", "read-sbom", "fetch-package", "fetch-patches", "prepare-backport"}
     eventually(lambda: steps <= {task["name"] for task in history.tasks(first["id"])})
     eventually(lambda: {task["state_name"] for task in history.tasks(first["id"])} == {"Completed"})
-    assert not history.all("task_runs", task_runs={"state": {"name": {"any_": ["RolledBack"]}}})
+    # Other tests share the server.
+    undone = history.all("task_runs", task_runs={"state": {"name": {"any_": ["RolledBack"]}}})
+    assert not [run for run in undone if datetime.fromisoformat(run["expected_start_time"]) >= started]
     eventually(lambda: "needs_change, backport prepared" in history.logs(first["id"]))
     assert history.logs(first["id"]).count("Finished in state Completed()") <= 1
     failed = partial(history.tasks, tickets["HUM-4"]["flow_run"])
