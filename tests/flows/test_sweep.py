@@ -81,7 +81,7 @@ def test_a_mixed_queue_with_a_flaky_network(either_jira, distro, sweep, history)
     eventually(lambda: {task["state_name"] for task in history.tasks(first["id"])} == {"Completed"})
     # Other tests share the server.
     undone = history.all("task_runs", task_runs={"state": {"name": {"any_": ["RolledBack"]}}})
-    assert not [run for run in undone if datetime.fromisoformat(run["expected_start_time"]) >= started]
+    assert not [run for run in undone if datetime.fromisoformat(run["created"]) >= started]
     eventually(lambda: "needs_change, backport prepared" in history.logs(first["id"]))
     assert history.logs(first["id"]).count("Finished in state Completed()") <= 1
     failed = partial(history.tasks, tickets["HUM-4"]["flow_run"])
