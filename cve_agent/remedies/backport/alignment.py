@@ -71,6 +71,11 @@ def tokens_of(text: Text, positions: range | None = None) -> list[Token]:
     ]
 
 
+def tokens_around(text: Text, positions: range) -> list[Token]:
+    """Of one side of a window, with the shared lines that bound it."""
+    return tokens_of(text, range(positions.start - 1, positions.stop + 1))
+
+
 def spelled(tokens: list[Token]) -> list[bytes]:
     return [token.text for token in tokens]
 

@@ -13,6 +13,7 @@ from cve_agent.remedies.backport.alignment import (
     offset_of,
     paired,
     spelled,
+    tokens_around,
     tokens_of,
     window_around,
 )
@@ -42,10 +43,7 @@ def merged(text: Text, wanted: Wanted) -> Place | None:
     site = wanted.site
     if not isinstance(site, KnownSite) or not (window := window_around(text, site, len(wanted.removed))):
         return None
-    theirs, ours = (
-        tokens_of(file, range(positions.start - 1, positions.stop + 1))
-        for file, positions in zip((site.text, text), window, strict=True)
-    )
+    theirs, ours = tokens_around(site.text, window.upstream), tokens_around(text, window.packaged)
     old, new = tokens_of(wanted.old.excerpt(wanted.edit.start, wanted.edit.end)), tokens_of(wanted.added)
     if max(map(len, (theirs, ours, new))) > MAX_TOKENS:
         return None

@@ -84,8 +84,7 @@ def _renamed(commit: UpstreamCommit, renames: dict[bytes, tuple[bytes, str]]) ->
         return commit
 
     def read(path: str) -> bytes | None:
-        diff = next((each for each in commit.files if each.new_path == path), None)
-        data = commit.file_after(diff) if diff else commit.other_file(path)
+        data = commit.file_at(path)
         return data and rename(data)
 
     def renamed(diff: FileDiff) -> FileDiff:

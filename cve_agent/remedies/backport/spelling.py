@@ -1,7 +1,8 @@
 """Rewrites a fix in the words of this release, where its lines and their neighbours name things otherwise.
 
 If upstream's `find(data, key)` is `find(conn, key)` throughout the packaged function, the fix's own calls
-become that too. Arithmetic, numbers and types are never rewritten: a difference there may be the flaw.
+become that too. Arithmetic, numbers and types are rewritten only in a returned value: elsewhere a
+difference in them may be the flaw.
 """
 
 import re
@@ -17,7 +18,7 @@ from cve_agent.remedies.backport.alignment import (
     Token,
     compared,
     spelled,
-    tokens_of,
+    tokens_around,
     window_around,
 )
 from cve_agent.remedies.backport.fit import State
@@ -74,8 +75,7 @@ def _respelled(fit: CommitFit) -> UpstreamCommit:
         return commit
 
     def read(path: str) -> bytes | None:
-        diff = next((each for each in commit.files if each.new_path == path), None)
-        return contents.get(path) or (commit.file_after(diff) if diff else commit.other_file(path))
+        return contents.get(path) or commit.file_at(path)
 
     files = tuple(diffs.get(diff, diff) for diff in commit.files)
     return replace(commit, files=files, read_file=read, notes=(*commit.notes, *notes))
@@ -87,10 +87,7 @@ def _spellings(text: Text, wanted: Wanted) -> Iterator[_Spelling]:
         return
     if not (window := window_around(text, site, len(wanted.removed))):
         return
-    theirs, ours = (
-        tokens_of(file, range(part.start - 1, part.stop + 1))
-        for file, part in zip((site.text, text), window, strict=True)
-    )
+    theirs, ours = tokens_around(site.text, window.upstream), tokens_around(text, window.packaged)
     if max(len(theirs), len(ours)) > MAX_TOKENS or (matcher := compared(theirs, ours)).ratio() < _SHARED:
         return
     rows = extent(text, text.line_of(window.packaged.start))

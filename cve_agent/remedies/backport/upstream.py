@@ -63,6 +63,11 @@ class UpstreamCommit:
             return self.read_file(path)
         return self.history.read([f"{self.sha}:{path}"])[0] if self.history and self.sha else None
 
+    def file_at(self, path: str) -> bytes | None:
+        """Like `other_file`, but a file that the commit changes is also found by its blob id."""
+        diff = next((each for each in self.files if each.new_path == path), None)
+        return self.file_after(diff) if diff else self.other_file(path)
+
     def file_after(self, diff: FileDiff) -> bytes | None:
         if self.read_file and (data := self.read_file(diff.new_path or "")) is not None:
             return data
