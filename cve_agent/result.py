@@ -102,10 +102,11 @@ class FileAction(Record):
 
 
 class PatchReport(Record):
-    """One patch file that the backport adds."""
+    """One upstream commit, and the added patch file that holds it."""
 
     name: str
     origin: str = Field(description="The upstream commit's URL, or the name of the local file.")
+    commit: str | None = Field(default=None, description="The upstream commit's id, if the fix gives it.")
     differences: list[str] = Field(
         default=[], description="Each way in which it differs from upstream; empty if it is unchanged."
     )

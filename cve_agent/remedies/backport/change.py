@@ -15,7 +15,8 @@ from cve_agent.remedies.backport.attempt import commit_evidence, origins, source
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.metadata import base_release, marked_modified
 from cve_agent.remedies.backport.outcome import Change, Request
-from cve_agent.remedies.backport.patch_file import patch_name, program_of
+from cve_agent.remedies.backport.patch_file import program_of
+from cve_agent.remedies.backport.patch_name import patch_name
 from cve_agent.remedies.backport.patch_point import PatchPoint
 from cve_agent.result import BackportReport, Evidence, FileAction, PatchReport
 
@@ -56,7 +57,7 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
     if spec.content.count(b"autorelease") < source.spec.content.count(b"autorelease"):
         caveats.append("%autorelease is replaced by a number; if rpmautospec runs, use its build profile")
     added = [
-        _Added(request, PatchReport(name=name, origin=patch.commit.origin, differences=patch.differences))
+        _Added(request, patch.report(name))
         for (request, _), (name, patch) in zip(owned, patches.items(), strict=True)
     ]
     package = checkout.name if checkout.repo_path else spec.builds[0].name

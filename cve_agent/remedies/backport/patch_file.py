@@ -1,11 +1,9 @@
-"""The patch files that a backport adds: their text, their proof and their names."""
+"""The patch files that a backport adds: their text and their proof."""
 
 import re
-import unicodedata
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.base.identifiers import CVE_ID
 from cve_agent.base.logs import printable
 from cve_agent.package.patches.attributes import attribute_paths
 from cve_agent.package.patches.programs import Rejected, run_engine
@@ -17,7 +15,7 @@ from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.patch_point import PatchPoint
 from cve_agent.remedies.backport.series import CommitFit
 from cve_agent.remedies.backport.upstream import UpstreamCommit
-from cve_agent.services.tickets.subject import subject_of
+from cve_agent.result import PatchReport
 
 # What GNU patch, under any indentation, or git am would take for the start of a diff or of another mail.
 _LIKE_A_DIFF = re.compile(
@@ -26,14 +24,16 @@ _LIKE_A_DIFF = re.compile(
     re.MULTILINE,
 )
 _KEPT_HEADER = re.compile(rb"From |(From|Date|Subject|MIME-Version|Content-Type|Content-Transfer-Encoding):")
-_SLUG_WORDS = 5
-_SLUG_CHARACTERS = 80
 
 
 class PatchFile(NamedTuple):
     commit: UpstreamCommit
     content: bytes
     differences: list[str]
+
+    def report(self, name: str) -> PatchReport:
+        commit = self.commit
+        return PatchReport(name=name, origin=commit.origin, commit=commit.sha, differences=self.differences)
 
 
 def proven_patch(fit: CommitFit, layout: Layout, point: PatchPoint, slot: Slot) -> PatchFile:
@@ -88,10 +88,3 @@ def _header(commit: UpstreamCommit, found: list[str]) -> bytes:
     notes += ["", "Differences from upstream:", *(f"* {printable(line)}" for line in found)] if found else []
     body = b"\n\n".join(filter(None, (commit.mail.message.replace(b"\0", b""), "\n".join(notes).encode())))
     return headers + b"\n" + _LIKE_A_DIFF.sub(b"> ", body) + b"\n---\n"
-
-
-def patch_name(number: int, cve: str, title: str, commit: UpstreamCommit) -> str:
-    title = subject_of(title, []).title if CVE_ID.search(title) else title
-    plain = unicodedata.normalize("NFKD", CVE_ID.sub(" ", title[:1000])).encode("ascii", "ignore").decode()
-    slug = "-".join(re.findall(r"[a-z0-9]+", plain.lower())[:_SLUG_WORDS])[:_SLUG_CHARACTERS].rstrip("-")
-    return f"{number:05}-{cve.lower()}-{slug or (commit.sha or commit.identity)[:12]}.patch"
