@@ -110,6 +110,7 @@ class PatchReport(Record):
     differences: list[str] = Field(
         default=[], description="Each way in which it differs from upstream; empty if it is unchanged."
     )
+    adapted_by: str | None = Field(default=None, description="Set if a person adapted it by hand.")
 
 
 class HunkReport(Record):
@@ -128,6 +129,9 @@ class BackportReport(Record):
     commits: list[str] = Field(default=[], description="The upstream fixes, in apply order.")
     patches: list[PatchReport] = []
     head_start: list[HunkReport] = Field(default=[], description="Filled when a person has to do the work.")
+    prerequisites: list[str] = Field(
+        default=[], description="Upstream commits that a fix which does not fit builds on, oldest first."
+    )
     carried_by: list[str] = Field(default=[], description="Downstream patches that already hold the fix.")
     old_release: str | None = None
     new_release: str | None = None
@@ -179,6 +183,7 @@ class InvestigationResult(Record):
     schema_version: Literal[1] = 1
     ticket: str | None
     package: str | None
+    stream: str | None = Field(default=None, description="The release stream that the verdict is about.")
     cves: list[str]
     status: Verdict
     confidence: Confidence

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cve_agent.decisions.investigation.question import Finding
     from cve_agent.decisions.investigation.settings import InvestigationSettings
 
-REVIEW = "Review the prepared change; Konflux builds it once it is submitted as a merge request."
+REVIEW = "Review the prepared change, and have it built: nothing has been compiled yet."
 CHECK_FIX = "Check the fix, and backport it by hand."
 _MAX_QUOTE = 1000
 
