@@ -8,6 +8,7 @@ from cve_agent.base.errors import InputError
 from cve_agent.base.retry import RetrySettings
 from cve_agent.base.schema import Section, describe
 from cve_agent.decisions.investigation.settings import InvestigationSettings
+from cve_agent.package.distribution import Release, build_for, packaging_for, release_in
 from cve_agent.package.source.settings import SourceSettings
 from cve_agent.package.spec.settings import BuildSettings, ProfileName
 from cve_agent.remedies.backport.settings import BackportSettings
@@ -16,7 +17,9 @@ from cve_agent.services.builds.settings import PulpSettings
 from cve_agent.services.feeds.settings import FeedSettings
 from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.model.settings import ModelSettings
+from cve_agent.services.packaging.local import checkout_of
 from cve_agent.services.packaging.settings import PackagingSettings
+from cve_agent.services.packaging.signs import signs_of
 from cve_agent.services.tickets.settings import JiraSettings
 from cve_agent.services.workqueue.settings import WorkqueueSettings
 from cve_agent.triage.settings import TriageSettings
@@ -51,9 +54,21 @@ class Settings(Section):
         """The sections that can change an answer. The rest say how a run works, or where its writes go."""
         return self.model_dump(mode="json", exclude={"workqueue", "retry", "limits", "triage"})
 
-    def with_profile(self, profile: ProfileName | None) -> "Settings":
-        build = self.build.model_copy(update={"profile": profile or self.build.profile})
-        return self.model_copy(update={"build": build})
+    @property
+    def chosen_profile(self) -> ProfileName | None:
+        return self.build.profile if "profile" in self.build.model_fields_set else None
+
+    def for_directory(self, directory: Path, profile: ProfileName | None = None) -> "Settings":
+        """For the package in that directory. `profile` wins over the file's, and that over the checkout's."""
+        signs = signs_of(checkout_of(directory, self.packaging))
+        return self.for_release(release_in(signs, profile or self.chosen_profile))
+
+    def for_release(self, release: Release | None) -> "Settings":
+        """With None, `build.profile` stays unset, by which a guess can be told from a choice."""
+        if release is None:
+            return self
+        packaging = packaging_for(release.profile, self.packaging)
+        return self.model_copy(update={"build": build_for(release, self.build), "packaging": packaging})
 
 
 def load_settings(config: Path | None, workspace: Path | None = None) -> Settings:

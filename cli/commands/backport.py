@@ -49,7 +49,7 @@ def command(
         from cli.backporting import backport_directory
         from cve_agent.settings import load_settings
 
-        settings = load_settings(config).with_profile(profile)
+        settings = load_settings(config).for_directory(directory, profile)
         result = backport_directory(
             directory, cve, places, settings, upstream=upstream, summary=summary, write=write
         )

@@ -49,7 +49,9 @@ class PackageSource:
         self.checkout = checkout
         self._build = build or BuildSettings()
         self._resources = ExitStack()
-        self.files = PackageFiles(checkout, limits or SourceSettings(), self._resources)
+        self.files = PackageFiles(
+            checkout.named(lambda: self.spec.builds[0].name), limits or SourceSettings(), self._resources
+        )
         self._trees: dict[tuple[int, int], Tree] = {}
 
     def __enter__(self) -> Self:

@@ -1,8 +1,9 @@
 """One package's files, as a packaging repository hands them out."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Protocol, Self
 
 
 class Lookaside(Protocol):
@@ -13,6 +14,10 @@ class Lookaside(Protocol):
         """
         ...
 
+    def named(self, spec_name: Callable[[], str]) -> Self:
+        """The same caches, for the package whose spec has that Name."""
+        ...
+
 
 @dataclass(frozen=True)
 class PackageCheckout:
@@ -20,12 +25,21 @@ class PackageCheckout:
     directory: Path
     """Holds the spec, patches and `sources`. It may be the user's own folder, so it is only read."""
     repo_path: str
-    """The directory in file actions: `rpms/<name>`, or empty where the package is the repository."""
+    """The directory in file actions: such as `rpms/<name>`, or empty where the package is the repository."""
     metadata: bytes | None = None
     """The content of `metadata_path`, if the package has that file."""
     revision: str | None = None
     """The packaging repository's commit, where it has one."""
     lookaside: Lookaside | None = None
+
+    @property
+    def root(self) -> Path:
+        """What the paths of file actions start from."""
+        return self.directory.joinpath("_").parents[len(PurePosixPath(self.repo_path).parts)]
+
+    def named(self, spec_name: Callable[[], str]) -> Self:
+        """A folder may be called anything, so the caches are asked by the spec's Name."""
+        return replace(self, lookaside=self.lookaside and self.lookaside.named(spec_name))
 
     @property
     def metadata_path(self) -> str:

@@ -1,35 +1,25 @@
 """Where a repository's commits, trees and files are read from: its server, or a clone on this machine."""
 
 import threading
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from cachetools import LRUCache, cached
-from dulwich.errors import ChecksumMismatch, FileFormatException, NotGitRepository
+from dulwich.errors import NotGitRepository
 from dulwich.object_store import BaseObjectStore
 from dulwich.objects import ObjectID
 from dulwich.refs import HEADREF
-from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
+from dulwich.repo import Repo
 
 from cve_agent.base.errors import CollectionError
+from cve_agent.services.packaging.git_faults import GIT_FAULTS, unreadable
 from cve_agent.services.packaging.git_remote import GitRemote
 from cve_agent.services.packaging.timeline import Timeline
 
 _KEPT_COMMITS = 8
 _KEPT_BLOB_BYTES = 32 * 1024 * 1024
-GIT_FAULTS = (
-    OSError,
-    KeyError,
-    ValueError,
-    ChecksumMismatch,
-    FileFormatException,
-    UnsupportedExtension,
-    UnsupportedVersion,
-    zlib.error,
-)
 
 Blobs = Mapping[ObjectID, bytes]
 
@@ -120,11 +110,6 @@ def open_clone(folder: Path, timelines: dict[ObjectID, Timeline]) -> Iterator[Cl
         except GIT_FAULTS as error:
             raise unreadable(folder, error) from None
         yield Clone(repository.object_store, head, timelines) if head else None
-
-
-def unreadable(folder: Path, error: Exception) -> CollectionError:
-    cause = error.strerror if isinstance(error, OSError) else "it is damaged, or of an unknown format"
-    return CollectionError(f"the git history of {folder} cannot be read: {cause}")
 
 
 def _contents(store: BaseObjectStore, wanted: frozenset[ObjectID]) -> Blobs:

@@ -1,7 +1,5 @@
 """The packaging repository as it was at a past moment, on its server or in a workspace's git history."""
 
-import hashlib
-import shutil
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,10 +10,11 @@ from pathlib import Path
 
 from dulwich.objects import ObjectID
 
-from cve_agent.services.packaging.checkout import Lookaside, PackageCheckout
+from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import RemoteCommits, open_clone
 from cve_agent.services.packaging.git_remote import GitRemote
 from cve_agent.services.packaging.local import LocalPackaging
+from cve_agent.services.packaging.lookaside import ArchivesAtHand
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.snapshot import Snapshot
 from cve_agent.services.packaging.timeline import Timeline
@@ -90,25 +89,9 @@ class PastPackage:
                 with self.today.checkout(package) as now:
                     past = replace(past, metadata=now.metadata, lookaside=now.lookaside)
             assert past.lookaside
-            yield replace(past, lookaside=_ArchivesAtHand(self.directory, past.lookaside))
+            yield replace(past, lookaside=ArchivesAtHand(self.directory, past.lookaside))
 
     def changed_since(
         self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
     ) -> str | None:
         return self.snapshot.changed_since(checkout, moment, files)
-
-
-@dataclass(frozen=True)
-class _ArchivesAtHand:
-    directory: Path
-    caches: Lookaside
-
-    def download(self, filename: str, algorithm: str, digest: str, destination: Path) -> str:
-        path = self.directory / Path(filename).name
-        if path.is_file():
-            with path.open("rb") as file:
-                found = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
-            if found.hexdigest() == digest:
-                shutil.copyfile(path, destination)
-                return str(path)
-        return self.caches.download(filename, algorithm, digest, destination)

@@ -15,6 +15,7 @@ from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.files import digest_of
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.interface import PackageChanged
+from cve_agent.services.packaging.layout import metadata_path_of, repo_path_of
 from cve_agent.services.packaging.lookaside import Lookasides
 from cve_agent.services.packaging.settings import PackagingSettings
 
@@ -28,22 +29,23 @@ _SETTLED_SECONDS = 2
 
 
 def checkout_of(directory: Path, settings: PackagingSettings) -> PackageCheckout:
-    """`<root>/rpms/<name>` belongs to the repository at `<root>`; any other directory is its own."""
+    """One such as `<root>/rpms/<name>` belongs to the repository at `<root>`; any other is its own."""
     directory = directory.resolve()
-    if directory.parent.name == "rpms" and not (directory / ".git").exists():
-        return _checkout_in(directory.parent.parent, directory.name, settings)
-    return PackageCheckout(
-        directory.name, directory, "", lookaside=Lookasides(directory.name, None, settings)
-    )
+    if repo_path := repo_path_of(directory, settings.directories):
+        return _checkout_in(directory.parents[repo_path.count("/")], repo_path, directory.name, settings)
+    # The folder may be named for its branch.
+    specs = [path.stem for path in directory.glob("*.spec")]
+    name = specs[0] if len(specs) == 1 else directory.name
+    return PackageCheckout(name, directory, "", lookaside=Lookasides(directory.name, None, settings))
 
 
-def _checkout_in(root: Path, package: str, settings: PackagingSettings) -> PackageCheckout:
-    path = root / "metadata" / f"{package}.json"
+def _checkout_in(root: Path, repo_path: str, package: str, settings: PackagingSettings) -> PackageCheckout:
+    metadata_path = metadata_path_of(repo_path)
+    path = root / metadata_path if metadata_path else None
     try:
-        metadata = path.read_bytes() if path.exists() else None
+        metadata = path.read_bytes() if path and path.exists() else None
     except OSError as error:
         raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
-    repo_path = f"rpms/{package}"
     lookaside = Lookasides(package, metadata, settings)
     return PackageCheckout(package, (root / repo_path).resolve(), repo_path, metadata, lookaside=lookaside)
 
@@ -56,11 +58,11 @@ class LocalPackaging:
         self._settings = settings
 
     def state(self, package: str) -> str | None:
-        return state_of(_checkout_in(self._root, package, self._settings))
+        return state_of(_checkout_in(self._root, f"rpms/{package}", package, self._settings))
 
     @contextmanager
     def checkout(self, package: str, state: str | None = None) -> Iterator[PackageCheckout]:
-        checkout = _checkout_in(self._root, package, self._settings)
+        checkout = _checkout_in(self._root, f"rpms/{package}", package, self._settings)
         if state and state != state_of(checkout):
             raise PackageChanged
         if not checkout.directory.is_dir():

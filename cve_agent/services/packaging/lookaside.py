@@ -1,35 +1,45 @@
 """The caches that hold a package's source archives."""
 
+import hashlib
 import json
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 from urllib.parse import quote
 
 from cve_agent.base.errors import CollectionError
+from cve_agent.services.packaging.checkout import Lookaside
 from cve_agent.services.packaging.settings import PackagingSettings
 
 # Object stores answer 403 for a file that they lack.
 _MISSES = (403, 404, 410)
+_FILE = "{file}"
 
 
+@dataclass(frozen=True)
 class Lookasides:
     """Tries the repository's cache, then the original dist-git's. The checksum makes either one safe."""
 
-    def __init__(self, package: str, metadata: bytes | None, settings: PackagingSettings) -> None:
-        self._package = package
-        self._metadata = metadata
-        self._settings = settings
+    package: str
+    """The name of its directory."""
+    metadata: bytes | None
+    settings: PackagingSettings
+    spec_name: Callable[[], str] | None = None
+
+    def named(self, spec_name: Callable[[], str]) -> Self:
+        return replace(self, spec_name=spec_name)
 
     def download(self, filename: str, algorithm: str, digest: str, destination: Path) -> str:
         # Imported here so that `backport` starts quickly when the archive is at hand.
         from cve_agent.base.http import MIB, Http
 
         failures = []
-        file = quote(filename, safe="+~")
-        for folder in self._folders():
-            url = f"{folder}/{file}/{algorithm.lower()}/{digest}/{file}"
+        for url in self._urls(quote(filename, safe="+~"), f"{algorithm.lower()}/{digest}"):
             try:
                 with destination.open("wb") as stream:
-                    Http().download(url, stream.write, max_bytes=self._settings.max_download_mib * MIB)
+                    Http().download(url, stream.write, max_bytes=self.settings.max_download_mib * MIB)
             except CollectionError as error:
                 failures.append(error)
             else:
@@ -44,23 +54,52 @@ class Lookasides:
             retry_after=fault.retry_after,
         )
 
-    def _folders(self) -> list[str]:
-        origin = self._distgit_url()
+    def _urls(self, file: str, checksum: str) -> list[str]:
+        origin, own = self._distgit_url(), self.settings.lookaside_url
+        name = self.spec_name() if self.spec_name else self.package
         # Versioned packages keep their dist-git's name there: golang1.25 is golang.
-        name = (origin or "").rstrip("/").removesuffix(".git").rpartition("/")[2] or self._package
-        own = self._settings.lookaside_url
+        imported = (origin or "").rstrip("/").removesuffix(".git").rpartition("/")[2] or name
+        # Hummingbird's cache goes by the directory's name.
+        first, *others = (name, self.package) if origin is None else (self.package, imported, name)
         distgits = [
-            base
-            for prefix, base in self._settings.distgit_lookasides.items()
+            (base, imported)
+            for prefix, base in self.settings.distgit_lookasides.items()
             if origin is None or origin.partition("://")[2].startswith(prefix)
         ]
-        places = [(own, self._package), *((base, name) for base in distgits), (own, name)]
-        return list(dict.fromkeys(f"{base}/{quote(folder, safe='+')}" for base, folder in places if base))
+        urls = (
+            base.replace(_FILE, file)
+            if _FILE in base
+            else f"{base}/{quote(folder, safe='+')}/{file}/{checksum}/{file}"
+            for base, folder in [(own, first), *distgits, *((own, other) for other in others)]
+            if base
+        )
+        return list(dict.fromkeys(urls))
 
     def _distgit_url(self) -> str | None:
         """Empty for an independent package; None where no metadata tells."""
         try:
-            metadata = json.loads(self._metadata or b"")
+            metadata = json.loads(self.metadata or b"")
             return str((metadata.get("fedora") or {}).get("git_url") or metadata.get("source") or "")
         except (ValueError, AttributeError):
             return None
+
+
+@dataclass(frozen=True)
+class ArchivesAtHand:
+    """Archives are not in git, so a commit's are first looked for in the work tree."""
+
+    directory: Path
+    caches: Lookaside
+
+    def named(self, spec_name: Callable[[], str]) -> Self:
+        return replace(self, caches=self.caches.named(spec_name))
+
+    def download(self, filename: str, algorithm: str, digest: str, destination: Path) -> str:
+        path = self.directory / Path(filename).name
+        if path.is_file():
+            with path.open("rb") as file:
+                found = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
+            if found.hexdigest() == digest:
+                shutil.copyfile(path, destination)
+                return str(path)
+        return self.caches.download(filename, algorithm, digest, destination)

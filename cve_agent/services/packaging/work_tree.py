@@ -9,7 +9,8 @@ from pathlib import Path
 from dulwich.object_store import BaseObjectStore, iter_tree_contents
 from dulwich.objects import ObjectID
 
-from cve_agent.services.packaging.commits import GIT_FAULTS, open_clone, unreadable
+from cve_agent.services.packaging.commits import open_clone
+from cve_agent.services.packaging.git_faults import GIT_FAULTS, unreadable
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.snapshot import Snapshot
 from cve_agent.services.packaging.timeline import Timeline
