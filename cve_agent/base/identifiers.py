@@ -37,7 +37,7 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-def _service_url(url: str) -> str:
+def service_url(url: str) -> str:
     parts = urlsplit(url.strip())
     if parts.username or parts.password:
         raise ValueError("must not hold credentials; they come from the environment or a block")
@@ -48,5 +48,5 @@ def _service_url(url: str) -> str:
     return url.strip().rstrip("/")
 
 
-ServiceUrl = Annotated[str, AfterValidator(_service_url)]
+ServiceUrl = Annotated[str, AfterValidator(service_url)]
 """A configured address, without a trailing slash."""

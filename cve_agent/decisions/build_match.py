@@ -103,7 +103,7 @@ def _differences(header: SourceRpm, found: Comparison) -> Iterator[str]:
 
 
 def _newer(found: Comparison) -> str | None:
-    nvr, uploaded = found.build.nvr, found.build.uploaded
+    nvr, uploaded = found.build.nvr, found.build.built or found.build.uploaded
     # Pulp cuts times to the minute. Nothing from the upload's own minute can have been built by then.
     late = (
         f"{name} is dated {_shown(date)}"
@@ -114,7 +114,7 @@ def _newer(found: Comparison) -> str | None:
         return None
     if uploaded is None:
         return f"{change}, and {nvr} has no upload time to compare that with"
-    return f"{nvr} was uploaded on {_shown(uploaded)}, but {change}"
+    return f"{nvr} was {'built' if found.build.built else 'uploaded'} on {_shown(uploaded)}, but {change}"
 
 
 def gather(
@@ -130,7 +130,7 @@ def gather(
 
     def later_change() -> str | None:
         unpinned = [name for name in (spec, *names) if name not in source.files.pins]
-        return packaging.changed_since(source.checkout, build.uploaded, unpinned)
+        return packaging.changed_since(source.checkout, build.built or build.uploaded, unpinned)
 
     header = builds.source_rpm(build)
     if header is None:

@@ -10,6 +10,15 @@ UPLOADED = "02-Feb-2026 08:05"
 """A month after the default date of commits and patches."""
 
 
+def ranged(request, content):
+    if not (wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("Range", ""))):
+        return Reply(200, content)
+    start = int(wanted[1])
+    if not (part := content[start : int(wanted[2]) + 1]):
+        return Reply(416, "", {"Content-Range": f"bytes */{len(content)}"})
+    return Reply(206, part, {"Content-Range": f"bytes {start}-{start + len(part) - 1}/{len(content)}"})
+
+
 class Pulp:
     def __init__(self, server):
         self.server = server
@@ -30,13 +39,7 @@ class Pulp:
 
     def _stored(self, request, path):
         content = self.files[unquote(path)][1]
-        wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("Range", ""))
-        if not (wanted and self.honours_ranges):
-            return Reply(200, content)
-        start = int(wanted[1])
-        if not (part := content[start : int(wanted[2]) + 1]):
-            return Reply(416, "", {"Content-Range": f"bytes */{len(content)}"})
-        return Reply(206, part, {"Content-Range": f"bytes {start}-{start + len(part) - 1}/{len(content)}"})
+        return ranged(request, content) if self.honours_ranges else Reply(200, content)
 
     def _serve(self, request, path):
         if unquote(path) in self.files:

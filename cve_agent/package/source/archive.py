@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 from zlib import adler32
 from zlib import error as ZlibError
 
+from cve_agent.base.compression import Damaged, check_expansion, decompressed
 from cve_agent.base.errors import CollectionError, Unsupported
-from cve_agent.package.source.compression import Damaged, check_expansion, decompressed
 from cve_agent.package.source.settings import SourceSettings
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import BinaryIO
 
+from cve_agent.base.compression import Damaged, decompressed
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.package.patches.diff import Patch
 from cve_agent.package.patches.mailbox import read_mails
@@ -13,7 +14,6 @@ from cve_agent.package.patches.parse import parse_patch
 from cve_agent.package.pins import Pin, package_file, read_pins
 from cve_agent.package.source.archive import Member, list_members
 from cve_agent.package.source.cache import open_pinned
-from cve_agent.package.source.compression import Damaged, decompressed
 from cve_agent.package.source.settings import SourceSettings
 from cve_agent.package.source.tree import MAX_FILE_BYTES
 from cve_agent.services.packaging.checkout import PackageCheckout

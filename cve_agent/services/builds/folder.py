@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from cve_agent.base.nvr import Nvr
 from cve_agent.base.schema import Section, describe
 from cve_agent.base.yaml_file import read_yaml
 from cve_agent.services.builds.interface import MAX_SBOM_BYTES, Build, SbomLocation
+from cve_agent.services.builds.places import read_part
 from cve_agent.services.builds.source_rpm import SourceRpm, read_source_rpm
 
 
@@ -51,11 +52,7 @@ class FolderStore:
         tagged = (path for nvr, path in named.items() if nvr and build.is_of(nvr))
         if (path := named.get(build.nvr) or next(tagged, None)) is None:
             return None
-        try:
-            with path.open("rb") as file:
-                return read_source_rpm(lambda start, length: os.pread(file.fileno(), length, start))
-        except OSError as error:
-            raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
+        return read_source_rpm(partial(read_part, path))
 
     def sboms(self, package: str) -> list[SbomLocation]:
         name = f"sboms/{package}.spdx.json"

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from cve_agent.base.errors import CollectionError
 from cve_agent.base.nvr import Nvr
 from cve_agent.services.builds.source_rpm import SourceRpm
 
 MAX_SBOM_BYTES = 256 * 1024 * 1024
+# Object stores answer 403 for a file that they lack.
+_MISSES = (403, 404, 410)
 _DIST_TAG = re.compile(r"\.[a-z]+[0-9]+")
 
 
@@ -19,6 +22,9 @@ class Build:
     uploaded: datetime | None
     source: str
     """The listing or file that names it."""
+    epoch: int = 0
+    built: datetime | None = None
+    """Where the store knows it. Packaging is then dated against this, as `uploaded` may be a copy's time."""
 
     def is_of(self, nvr: Nvr) -> bool:
         """Whether it has that NVR. A hand-written list of builds may leave the dist tag out."""
@@ -47,7 +53,10 @@ class BuildStore(Protocol):
         ...
 
     def source_rpm(self, build: Build) -> SourceRpm | None:
-        """What the build's header lists; None if the file is missing, withheld or damaged."""
+        """What the build's header lists; None if the file is missing, withheld or damaged.
+
+        Raises Unsupported if the store has one that must not be trusted.
+        """
         ...
 
     def sboms(self, package: str) -> list[SbomLocation]:
@@ -57,5 +66,10 @@ class BuildStore(Protocol):
     def read_sbom(self, location: SbomLocation) -> bytes: ...
 
 
+def is_miss(error: CollectionError) -> bool:
+    """Whether the store says that it has no such file, rather than failing to say."""
+    return error.status in _MISSES and not error.retryable
+
+
 def latest(builds: Iterable[Build]) -> Build | None:
-    return max(builds, key=lambda build: build.nvr, default=None)
+    return max(builds, key=lambda build: (build.epoch, build.nvr), default=None)

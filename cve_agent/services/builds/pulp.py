@@ -11,14 +11,12 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.base.http import Http, safe_url
 from cve_agent.base.moments import parse_moment
 from cve_agent.base.nvr import Nvr
-from cve_agent.services.builds.interface import MAX_SBOM_BYTES, Build, SbomLocation
+from cve_agent.services.builds.interface import MAX_SBOM_BYTES, Build, SbomLocation, is_miss
 from cve_agent.services.builds.settings import PulpSettings
 from cve_agent.services.builds.source_rpm import SourceRpm, read_source_rpm
 
 # A listing serves every package with the same first letter, so a sweep reuses it for this long.
 _LISTING_SECONDS = 60
-# Object stores answer 403 for a file that they lack.
-_MISSES = (403, 404, 410)
 # The name ends at its suffix, because a long one touches the date that follows it.
 _ENTRY = re.compile(
     r'(?:<a href="(?:\./)?(?P<link>[^"/]+)">[^<]*</a>|^[ \t]*(?P<plain>[^\s<]+\.(?:rpm|sbom)))'
@@ -73,7 +71,7 @@ class PulpStore:
         try:
             return read_source_rpm(partial(self._http.read_range, url))
         except CollectionError as error:
-            if error.status in _MISSES and not error.retryable:
+            if is_miss(error):
                 return None
             raise
 

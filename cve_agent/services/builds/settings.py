@@ -1,6 +1,10 @@
-"""The `pulp` section."""
+"""The `pulp` section, and where a stream's yum repositories are."""
 
-from cve_agent.base.identifiers import ServiceUrl
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from cve_agent.base.identifiers import ServiceUrl, service_url
 from cve_agent.base.schema import Section
 
 
@@ -11,3 +15,29 @@ class PulpSettings(Section):
     """The listing of source RPMs; {letter} is the package's first letter, in lower case."""
     sbom_path: str = "metadata/sboms/{component}-main/"
     """The listing of a package's SBOMs; {component} is its name in lower case, with `._+` as `-`."""
+
+
+def _folder_or_url(text: str) -> str:
+    text = text.strip()
+    if not text or "\0" in text:
+        raise ValueError("must be a folder or an https:// URL")
+    if "$" in text:
+        raise ValueError("must have variables such as $releasever and $basearch written out")
+    if "://" not in text or text.startswith("file:///"):
+        return text
+    if "?" in text or "#" in text:
+        raise ValueError("must be a baseurl, without a query; a metalink or mirrorlist is not read")
+    return service_url(text)
+
+
+_Places = Annotated[
+    list[Annotated[str, AfterValidator(_folder_or_url)]],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+
+
+class RepodataSettings(Section):
+    repositories: _Places = Field(min_length=1)
+    """Each is the folder or https:// URL that holds repodata/, such as a release and its updates."""
+    package_locations: _Places = []
+    """Further folders and URLs below which the repositories may place their source RPMs."""
