@@ -1,10 +1,16 @@
 """Writes that a crash cannot leave half done, and digests that identify content."""
 
+import fcntl
 import hashlib
 import json
+import logging
+import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_log = logging.getLogger(__name__)
 
 
 def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
@@ -20,6 +26,25 @@ def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def folder_lock(directory: Path, *, quiet: bool = False) -> Iterator[None]:
+    """The lock is on the directory itself, so it leaves no file and ends with the process."""
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            _log.log(
+                logging.DEBUG if quiet else logging.INFO,
+                "waiting for another run that writes to %s",
+                directory,
+            )
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def digest_of(*parts: object) -> str:

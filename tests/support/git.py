@@ -24,6 +24,15 @@ def git(repo, *arguments, stdin=None, **env):
     ).stdout
 
 
+def said(repo, *arguments):
+    return git(repo, *arguments).decode().removesuffix("\n")
+
+
+def every_file(repo):
+    """With git's own."""
+    return {str(path.relative_to(repo)): path.read_bytes() for path in repo.rglob("*") if path.is_file()}
+
+
 def commit(repo, message, files=None, date="2026-01-01T00:00:00Z"):
     """Write the files (None deletes one), commit everything and return the commit id."""
     repo.mkdir(parents=True, exist_ok=True)

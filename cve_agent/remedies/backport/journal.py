@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 class Journal:
     def __init__(self, checkout: PackageCheckout) -> None:
         self.directory = checkout.directory
-        self.root = self.directory.parents[1] if checkout.repo_path else self.directory
+        self.root = checkout.root
         self.metadata = self.root / checkout.metadata_path if checkout.repo_path else None
         self.path = self.directory / ".cve-agent-write.json"
 

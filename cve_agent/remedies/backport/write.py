@@ -4,15 +4,17 @@ New files go in first, then the spec, then the metadata. The spec's rename is th
 package always builds as before or as after. A journal lets the next run finish or undo what a kill left.
 """
 
-import fcntl
 import logging
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from cve_agent.base.errors import AgentError
+from cve_agent.base.files import folder_lock
 from cve_agent.remedies.backport.journal import Entry, Journal, content, digest, stage, staged, sync
 from cve_agent.result import FileAction, InvestigationResult
 from cve_agent.services.packaging.checkout import PackageCheckout
@@ -24,29 +26,23 @@ _ATTEMPTS = 3
 _NOT_HELD = ("SIGKILL", "SIGSTOP", "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGTTIN", "SIGTTOU")
 
 _Stamps = dict[Path, tuple[int, ...] | None]
+_T = TypeVar("_T")
+Write = Callable[[Sequence[FileAction]], None]
 
 
 def prepare_and_write(
     read: Callable[[], PackageCheckout], prepare: Callable[[PackageCheckout], InvestigationResult]
 ) -> InvestigationResult:
     """`prepare` is called again if the package changes under it. Only for the main thread."""
-    package = read()
-    journal = Journal(package)
-    try:
-        with _locked(package.directory):
-            with _signals_held():
-                if journal.exists():
-                    done = "finished" if journal.settle() else "undid"
-                    _log.warning("%s an earlier --write that was cut short", done)
-            for _ in range(_ATTEMPTS):
-                try:
-                    return _attempt(journal, read, prepare)
-                except PackageChanged:
-                    _log.warning("the package was edited while the change was being prepared")
-    except OSError as error:
-        state = "run it again to finish or undo the write" if journal.exists() else "nothing was written"
-        raise AgentError(f"{state}: {error.filename or package.directory}: {error.strerror}") from None
-    raise PackageChanged(f"nothing was written: {package.directory} keeps changing; run it again")
+
+    def apply(result: InvestigationResult, write: Write) -> InvestigationResult:
+        if result.file_actions:
+            with signals_held():
+                write(result.file_actions)
+        return result
+
+    with writing(read()) as journal:
+        return change_in_place(journal, read, prepare, apply)
 
 
 def warn_if_cut_short(checkout: PackageCheckout) -> None:
@@ -54,20 +50,54 @@ def warn_if_cut_short(checkout: PackageCheckout) -> None:
         _log.warning("a --write to this package has not ended; if it was killed, run it again")
 
 
-def _attempt(
+@contextmanager
+def writing(package: PackageCheckout) -> Iterator[Journal]:
+    """This run's turn at the package, after what a kill left is settled."""
+    journal = Journal(package)
+    try:
+        with folder_lock(package.directory):
+            with signals_held():
+                if journal.exists():
+                    done = "finished" if journal.settle() else "undid"
+                    _log.warning("%s an earlier --write that was cut short", done)
+            yield journal
+    except OSError as error:
+        raise _failure(journal, error) from None
+
+
+def change_in_place(
     journal: Journal,
     read: Callable[[], PackageCheckout],
     prepare: Callable[[PackageCheckout], InvestigationResult],
-) -> InvestigationResult:
-    stamps = _stamps(journal)
-    # File times are coarse, so what will be overwritten is also compared by content.
-    originals = {path: content(path) for path in stamps if path.suffix == ".spec" or path == journal.metadata}
-    result = prepare(read())
-    if result.file_actions:
-        with _signals_held():
-            _write(journal, result.file_actions, originals, stamps)
-            _log.info("wrote %s", ", ".join(action.file_path for action in result.file_actions))
-    return result
+    apply: Callable[[InvestigationResult, Write], _T],
+) -> _T:
+    """`apply` gets the result and the means to write it, which it uses with signals held."""
+    for _ in range(_ATTEMPTS):
+        stamps = _stamps(journal)
+        # File times are coarse, so what will be overwritten is also compared by content.
+        originals = {
+            path: content(path) for path in stamps if path.suffix == ".spec" or path == journal.metadata
+        }
+        try:
+            return apply(prepare(read()), partial(_write_and_tell, journal, originals, stamps))
+        except PackageChanged:
+            _log.warning("the package was edited while the change was being prepared")
+    raise PackageChanged(f"nothing was written: {journal.directory} keeps changing; run it again")
+
+
+def _failure(journal: Journal, error: OSError) -> AgentError:
+    state = "run it again to finish or undo the write" if journal.exists() else "nothing was written"
+    return AgentError(f"{state}: {error.filename or journal.directory}: {error.strerror}")
+
+
+def _write_and_tell(
+    journal: Journal, originals: dict[Path, bytes | None], stamps: _Stamps, actions: Sequence[FileAction]
+) -> None:
+    try:
+        _write(journal, actions, originals, stamps)
+    except OSError as error:
+        raise _failure(journal, error) from None
+    _log.info("wrote %s", ", ".join(action.file_path for action in actions))
 
 
 def _write(
@@ -142,22 +172,7 @@ def _stamps(journal: Journal) -> _Stamps:
 
 
 @contextmanager
-def _locked(directory: Path) -> Iterator[None]:
-    """The lock is on the directory itself, so it leaves no file and ends with the process."""
-    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            _log.info("waiting for another run that writes to %s", directory)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
+def signals_held() -> Iterator[None]:
     """With handlers, because a mask would only send the signal to another thread."""
     heard: list[int] = []
     numbers = signal.valid_signals() - {signal.Signals[name] for name in _NOT_HELD}

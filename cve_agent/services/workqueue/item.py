@@ -1,5 +1,7 @@
 """What workqueue-service is asked for: one draft merge request."""
 
+from pydantic import Field
+
 from cve_agent.base.schema import Record
 from cve_agent.result import FileAction
 
@@ -21,3 +23,5 @@ class WorkItem(Record):
     draft: bool = True
     labels: list[str] = []
     tickets: list[str]
+    package_state: str | None = Field(default=None, exclude=True)
+    """What the files were made from. The service has no field for it."""

@@ -4,8 +4,6 @@ import errno
 import json
 import os
 import signal
-import sys
-import threading
 from itertools import count
 
 import pytest
@@ -15,6 +13,7 @@ from cve_agent.remedies.backport.write import prepare_and_write
 from cve_agent.result import FileAction, InvestigationResult
 from cve_agent.services.packaging.local import checkout_of
 from cve_agent.services.packaging.settings import PackagingSettings
+from tests.support.faults import disturb, was_ended
 from tests.support.packages import files_below
 
 SPEC, PATCH, METADATA = "rpms/q/q.spec", "rpms/q/a.patch", "metadata/q.json"
@@ -61,39 +60,8 @@ def save_by_rename(path):
     os.rename(path.with_name("saving"), path)  # noqa: PTH104
 
 
-def disturb(patch, step, fault, calls=("replace", "fsync", "unlink", "fchmod")):
-    """Runs `fault` before that one of the calls. Returns a list that says whether it has run."""
-    steps, happened = count(), []
-
-    def disturbed(call):
-        def run(*arguments, **options):
-            if next(steps) == step:
-                happened.append(True)
-                fault()
-            return call(*arguments, **options)
-
-        return run
-
-    for name in calls:
-        patch.setattr(os, name, disturbed(getattr(os, name)))
-    return happened
-
-
 def signalled(root, step, number, prepare=add_patch, **options):
-    """Whether the write got as far as that step, where the signal ended it."""
-    if not (child := os.fork()):
-        try:
-            if number != signal.SIGKILL:
-                signal.signal(number, signal.SIG_DFL)
-            # A signal that one thread blocks goes to another.
-            threading.Thread(target=threading.Event().wait, daemon=True).start()
-            disturb(pytest.MonkeyPatch(), step, lambda: os.kill(os.getpid(), number), **options)
-            write(root, prepare)
-        finally:
-            os._exit(sys.exc_info()[0] is not None)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert status in (0, -number)
-    return bool(status)
+    return was_ended(lambda: write(root, prepare), step, number, **options)
 
 
 def test_modes_and_links_are_kept(tmp_path):

@@ -1,0 +1,111 @@
+"""Branches of a repository on this machine as the sink of work items."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dulwich.objects import ObjectID
+from dulwich.refs import Ref
+
+from cve_agent.base.errors import CollectionError
+from cve_agent.services.branches import refs
+from cve_agent.services.branches.commit import edits_for, make_commit
+from cve_agent.services.branches.comparison import differing
+from cve_agent.services.branches.locks import Busy
+from cve_agent.services.branches.notes import keep_notes, note
+from cve_agent.services.branches.repository import Refused, Repository, named, open_repository
+from cve_agent.services.packaging.interface import PackagingRepository
+from cve_agent.services.workqueue.item import WorkItem
+
+_log = logging.getLogger(__name__)
+# Notes on a branch: its item's idempotency key, and the commits that the agent may replace.
+_KEY, _COMMITS = "cveAgentKey", "cveAgentCommits"
+
+
+class BranchSink:
+    """Each item is one commit on its branch. The work tree, the index and HEAD stay as they are."""
+
+    def __init__(
+        self, *, root_of: Callable[[str], Path], packaging: PackagingRepository, base: str | None, author: str
+    ) -> None:
+        """`root_of` gives a package's checkout: the folder where its file actions' paths start.
+
+        `packaging` is what changes are prepared from. `base` is the branch that theirs start from: the
+        local one, or else origin's; None for whatever is checked out. `author` is `Name <mail>`.
+        """
+        self._root_of = root_of
+        self._packaging = packaging
+        self._base = base
+        self._author = author
+
+    def submit(self, item: WorkItem) -> bool:
+        branch = item.source_branch
+        with self._open(item) as repository:
+            if _holds(repository, item):
+                return False
+            self._commit(repository, self._checked_base(repository, item), item)
+        _log.info(
+            "committed to the branch %s of %s; `git config branch.%s.description` prints the merge request's"
+            " title and description",
+            *(branch, repository.top, branch),
+        )
+        return True
+
+    def holds(self, item: WorkItem) -> bool:
+        with self._open(item) as repository:
+            return _holds(repository, item)
+
+    @contextmanager
+    def _open(self, item: WorkItem) -> Iterator[Repository]:
+        try:
+            with open_repository(self._root_of(item.package)) as repository, repository.turn():
+                yield repository
+        except Refused as refusal:
+            raise CollectionError(str(refusal), retryable=isinstance(refusal, Busy)) from None
+
+    def _checked_base(self, repository: Repository, item: WorkItem) -> ObjectID:
+        """File actions are whole files, so on any other base they would bring in or undo other work."""
+        base = self._base_commit(repository)
+        with self._packaging.checkout(item.package, item.package_state) as package:
+            if paths := differing(repository, base, package):
+                raise Refused(
+                    f"the change was prepared from files that differ from {self._base or 'HEAD'} of"
+                    f" {repository.top}: {named(paths)}; commit or stash them, or update that branch"
+                )
+        return base
+
+    def _base_commit(self, repository: Repository) -> ObjectID:
+        if self._base is None:
+            return refs.head(repository)[1]
+        local = refs.ref_of(self._base)
+        remote = Ref(local.replace(b"/heads/", b"/remotes/origin/", 1))
+        if commit := refs.tip(repository, local) or refs.tip(repository, remote):
+            return commit
+        raise Refused(f"{repository.top} has no branch {self._base}")
+
+    def _commit(self, repository: Repository, base: ObjectID, item: WorkItem) -> None:
+        branch = item.source_branch
+        edits = edits_for(repository, base, item.file_actions)
+        with refs.lock_branch(repository, branch) as file:
+            old = refs.tip(repository, refs.ref_of(branch))
+            if old and old.decode() not in (note(repository, branch, _COMMITS) or "").split():
+                raise Refused(
+                    f"the branch {branch} of {repository.top} has a commit that the agent did not make;"
+                    " rename or delete the branch to get the new change"
+                )
+            refs.require_unused(repository, branch)
+            new = make_commit(repository, base, edits, item.commit_message, self._author)
+            # Both are noted first, so that the branch is the agent's wherever a kill falls.
+            keep_notes(repository, branch, {_COMMITS: b" ".join(filter(None, (old, new))).decode()})
+            refs.move_branch(repository, file, old, new, self._author)
+        text = f"{item.mr_title}\n\n{item.mr_description}"
+        keep_notes(
+            repository, branch, {"description": text, _KEY: item.idempotency_key, _COMMITS: new.decode()}
+        )
+
+
+def _holds(repository: Repository, item: WorkItem) -> bool:
+    """Also when a person has gone on from the item's commit, as on a merge request."""
+    is_noted = note(repository, item.source_branch, _KEY) == item.idempotency_key
+    return is_noted and refs.tip(repository, refs.ref_of(item.source_branch)) is not None
