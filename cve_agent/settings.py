@@ -81,10 +81,23 @@ def load_settings(config: Path | None, workspace: Path | None = None) -> Setting
     # Imported here because `backport` without a file is judged by its start-up time.
     from cve_agent.base.yaml_file import read_yaml
 
-    data = read_yaml(config) or {}
+    data = _without_empty(read_yaml(config, keep_empty=True)) or {}
     if not isinstance(data, dict):
         raise InputError(f"{config} must hold sections such as `jira:`, one per line")
     try:
         return Settings.model_validate(data)
     except ValidationError as error:
         raise InputError(f"{config}: {describe(error)}") from None
+
+
+def _without_empty(data: object, parent: str = "") -> object:
+    """A key with no value keeps its default, unless it switches the cache off or is a stream's name."""
+    if isinstance(data, list):
+        return [_without_empty(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    return {
+        key: _without_empty(value, key)
+        for key, value in data.items()
+        if value is not None or parent == "streams" or (parent, key) == ("packaging", "lookaside_url")
+    }

@@ -16,6 +16,7 @@ class _Loader(yaml.BaseLoader):
     """Keeps scalars as text, so `1.10` and `no` stay as typed; the schema gives them their type."""
 
     depth = 0
+    keeps_empty = False
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         event: Any = self.peek_event()  # type: ignore[no-untyped-call]
@@ -40,15 +41,21 @@ class _Loader(yaml.BaseLoader):
             seen.add(key)
             if not (isinstance(value, yaml.ScalarNode) and value.style is None and value.value in _NULLS):
                 mapping[key] = self.construct_object(value, deep=True)
+            elif self.keeps_empty:
+                mapping[key] = None
         return mapping
 
 
-def read_yaml(path: Path) -> Any:
-    """The file's data, without keys that have no value. Messages never quote the file's text."""
+class _KeepingLoader(_Loader):
+    keeps_empty = True
+
+
+def read_yaml(path: Path, *, keep_empty: bool = False) -> Any:
+    """The file's data, by default without keys that have no value. Messages never quote the file's text."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB")
-        return yaml.load(path.read_bytes(), _Loader)
+        return yaml.load(path.read_bytes(), _KeepingLoader if keep_empty else _Loader)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:

@@ -126,7 +126,7 @@ def packaging_for(profile: ProfileName, packaging: PackagingSettings) -> Packagi
     caches = sorted(packaging.distgit_lookasides.items(), key=lambda item: item[0] != _DISTGITS.get(profile))
     changes: dict[str, object] = {"distgit_lookasides": dict(caches)}
     if packaging.lookaside_url == PackagingSettings.model_fields["lookaside_url"].default:
-        changes["lookaside_url"] = _AZURE_SOURCES if profile == "azure-linux" else None
+        changes["lookaside_url"] = _AZURE_SOURCES if profile == "azure-linux" and caches else None
     if packaging.directories == KNOWN:
         own = "SPECS" if profile == "azure-linux" else "."
         changes["directories"] = tuple(sorted(KNOWN, key=lambda pattern: not pattern.startswith(own)))

@@ -5,7 +5,7 @@ import pytest
 from cve_agent.base.errors import CollectionError
 from cve_agent.package.source.package import PackageSource
 from cve_agent.services.packaging.local import checkout_of
-from cve_agent.settings import Settings
+from cve_agent.settings import Settings, load_settings
 from tests.support.git import commit, git
 from tests.support.packages import SOURCE, make_package
 from tests.support.server import Reply
@@ -148,11 +148,11 @@ def test_each_profile_asks_its_own_cache_first_by_the_specs_name(server, tmp_pat
     assert [request.path.partition("quill-1.0")[0] for request in server.requests] == asked
 
 
-@pytest.mark.parametrize("profile", ["fedora", "centos-stream", "azure-linux"])
+@pytest.mark.parametrize("profile", ["fedora", "centos-stream", "azure-linux", "hummingbird"])
 def test_a_profile_brings_back_no_cache_and_none_of_hummingbirds(tmp_path, profile):
-    off = {"packaging": {"lookaside_url": None, "distgit_lookasides": {}}}
-    switched_off = Settings.model_validate(off).for_directory(tmp_path, profile).packaging
+    (tmp_path / "config.yaml").write_text("packaging: {lookaside_url: null, distgit_lookasides: {}}")
+    switched_off = load_settings(tmp_path / "config.yaml").for_directory(tmp_path, profile).packaging
     default = Settings().for_directory(tmp_path, profile).packaging
 
     assert (switched_off.lookaside_url, switched_off.distgit_lookasides) == (None, {})
-    assert default.lookaside_url != Settings().packaging.lookaside_url
+    assert (default.lookaside_url == Settings().packaging.lookaside_url) == (profile == "hummingbird")
