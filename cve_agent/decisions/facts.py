@@ -16,7 +16,7 @@ from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.tickets.analysis import Analysis, find_analysis
 from cve_agent.services.tickets.recommendation import is_recommendation
 from cve_agent.services.tickets.settings import JiraSettings
-from cve_agent.services.tickets.subject import Subject, subject_of
+from cve_agent.services.tickets.subject import Keys, Subject, subject_of
 from cve_agent.services.tickets.ticket import Ticket
 
 _MAX_RECORDS = 100
@@ -90,6 +90,7 @@ class Facts:
         said = ticket.model_dump(
             include={"summary", "description", "affected_components", "affected", "fixes"}
         )
+        said |= ticket.model_dump(include=set(Keys._fields), exclude_defaults=True)
         return digest_of(digest_of(said, comments), self.listed_digests, self.built_nvr)
 
     def evidence_digest(self, discovered: Sequence[str]) -> str:
@@ -127,7 +128,8 @@ class Facts:
 
 
 def subject_in(ticket: Ticket) -> Subject:
-    return subject_of(ticket.summary, ticket.labels, ticket.fixed_in_build)
+    keys = Keys(ticket.package, ticket.cves, ticket.stream)
+    return subject_of(ticket.summary, ticket.labels, ticket.fixed_in_build, keys)
 
 
 def facts_of(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.base.identifiers import PACKAGE_NAME, cve_ids
 from cve_agent.result import Verdict
 from cve_agent.services.tickets.embargo import EmbargoRule, Markers
 from cve_agent.services.tickets.recommendation import is_recommendation
@@ -38,6 +39,9 @@ _FIELDS: dict[str, Callable[[str], object]] = {
     "affected_components": _split(r"[;,\n]"),
     "affected": lambda text: text.casefold() in ("true", "yes"),
     "fixes": _split(r"\n"),
+    "package": lambda text: text if PACKAGE_NAME.fullmatch(text) else None,
+    "cves": cve_ids,
+    "stream": lambda text: "-".join(text.lower().strip("[]").split()) or None,
 }
 
 
@@ -57,7 +61,7 @@ def rewind(ticket: Ticket, changes: Sequence[FieldChange], embargo: EmbargoRule)
     then = {change.field: change.before or "" for change in reversed(changes) if change.created >= cutoff}
     markers = Markers(
         summary=then.get("summary", ""),
-        labels=then.get("labels", "").split(),
+        labels=[*then.get("labels", "").split(), *then.get("cves", "").split()],
         level=then.get("security_level"),
         flag=then.get("embargo_status"),
         description=then.get("description", ""),

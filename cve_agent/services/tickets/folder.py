@@ -113,8 +113,8 @@ class FolderReader:
             standing = "out_of_scope"
         elif _attachment_file(self._root, attachment_name(key)).exists():
             standing = "analyzed"
-        subject = subject_of(file.summary, file.labels or [], file.fixed_in_build)
-        return QueueEntry(key, standing, tuple(subject.cves), subject.package)
+        subject = subject_of(file.summary, file.labels or [], file.fixed_in_build, file.keys)
+        return QueueEntry(key, standing, tuple(subject.cves), subject.package, subject.stream)
 
 
 class FolderWriter:

@@ -16,6 +16,7 @@ class QueueEntry:
     cves: tuple[str, ...] = ()
     package: str | None = None
     """Like the CVEs, left out for an embargoed ticket."""
+    stream: str | None = None
 
 
 @dataclass(frozen=True)

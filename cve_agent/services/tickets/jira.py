@@ -220,7 +220,7 @@ class JiraReader:
         elif any(item.own and item.filename == attachment_name(key) for item in self._attachments(fields)):
             standing = "analyzed"
         subject = subject_of(fields["summary"], labels)
-        return QueueEntry(key, standing, tuple(subject.cves), subject.package)
+        return QueueEntry(key, standing, tuple(subject.cves), subject.package, subject.stream)
 
     def _comment(self, comment: Json, myself: str) -> Comment | None:
         author = self._api.identity(comment.get("author"))

@@ -64,6 +64,10 @@ class Ticket(Record):
     """A workspace ticket's own statement, in place of an analysis comment."""
     fixes: list[str] = []
     """A workspace ticket's fixes: URLs, or paths from the workspace root."""
+    package: str | None = None
+    """With `cves` and `stream`: a workspace ticket's own statement of its subject."""
+    cves: list[str] = []
+    stream: str | None = None
 
 
 def attachment_name(key: str) -> str:

@@ -9,11 +9,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from cve_agent.base.errors import CollectionError, InputError
-from cve_agent.base.identifiers import cve_ids
+from cve_agent.base.identifiers import CVE_ID, PACKAGE_NAME, cve_ids
 from cve_agent.base.moments import Moment
 from cve_agent.base.schema import Section, describe
 from cve_agent.base.yaml_file import read_yaml
 from cve_agent.services.tickets.embargo import EmbargoRule, Markers
+from cve_agent.services.tickets.subject import Keys, stream_name
 from cve_agent.services.tickets.ticket import Embargoed
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,18 @@ def _joined(value: Any) -> Any:
     return "\n".join(map(str, value)) or None if isinstance(value, list) else value
 
 
+def _cves(typed: list[str]) -> list[str]:
+    if not all(map(CVE_ID.fullmatch, typed)):
+        raise ValueError("must be CVE ids, such as CVE-2026-1234")
+    return cve_ids(" ".join(typed))
+
+
+def _package(name: str) -> str:
+    if not PACKAGE_NAME.fullmatch(name):
+        raise ValueError("must be the name of one source package")
+    return name
+
+
 class _Typed(Section):
     model_config = ConfigDict(str_strip_whitespace=True)
 
@@ -76,6 +89,9 @@ class _Change(_Typed):
 class TicketFile(_Typed):
     summary: str = Field(min_length=1)
     key: str | None = None
+    package: Annotated[str, AfterValidator(_package)] | None = None
+    cves: Annotated[list[str], _list_of(r"[\s,;]+"), AfterValidator(_cves)] = []
+    stream: Annotated[str, AfterValidator(stream_name)] | None = None
     description: str = ""
     labels: Annotated[list[str] | None, _list_of(r"[\s,]+")] = None
     status: str | None = None
@@ -89,6 +105,10 @@ class TicketFile(_Typed):
     changelog: list[_Change] = []
     affected: bool = False
     fixes: Annotated[list[str], _list_of(r"\n")] = []
+
+    @property
+    def keys(self) -> Keys:
+        return Keys(self.package, self.cves, self.stream)
 
 
 def read_ticket_file(path: Path, key: str, embargo: EmbargoRule) -> TicketFile:
@@ -137,7 +157,7 @@ def _markers(data: dict[str, Any]) -> Markers:
 
     return Markers(
         summary=text("summary"),
-        labels=text("labels").split(),
+        labels=[*text("labels").split(), *text("cves").split()],
         level=text("security_level"),
         flag=text("embargo_status"),
         description=text("description"),
