@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cve_agent.base.files import digest_of
 from cve_agent.base.logs import printable
-from cve_agent.result import Evidence, InvestigationResult, Verdict
+from cve_agent.result import BackportReport, Evidence, InvestigationResult, Verdict
 from cve_agent.services.tickets.interface import Passage
 from cve_agent.services.tickets.recommendation import HEADING, MARK, is_recommendation
 from cve_agent.services.tickets.ticket import Ticket, attachment_name
@@ -48,7 +48,7 @@ def render(result: InvestigationResult) -> list[Passage]:
     backport = [
         *(f"{action.action} {action.file_path}" for action in result.file_actions),
         *([f"It is part of one change with {result.change_in}."] if result.change_in else []),
-        *(report.differences + report.caveats if report else []),
+        *(_patch_lines(report, result.summary) + report.caveats if report else []),
         *(f"Does not fit: {hunk.path} {hunk.hunk}: {hunk.reason}" for hunk in misfits),
     ]
     verdict = [f"Package: {result.built_nvr or result.package}", f"CVE: {', '.join(result.cves)}"]
@@ -60,14 +60,25 @@ def render(result: InvestigationResult) -> list[Passage]:
         f"{HEADING} {result.status} ({result.confidence} confidence, by {result.decided_by})": verdict,
         "Summary": [result.summary],
         "Next step": [result.next_step] if result.next_step else [],
-        "Evidence": [evidence_line(item) for item in result.evidence],
-        "Backport": backport,
+        "Evidence": list(dict.fromkeys(map(evidence_line, result.evidence))),
+        "Backport": list(dict.fromkeys(backport)),
     }
     mark = f"cve-agent recommendation {recommendation_digest(result)} evidence {result.evidence_digest}"
     return [
         *(Passage(heading, _fitted(lines)) for heading, lines in sections.items() if lines),
         Passage(f"The full result is in the attachment {attachment_name(result.ticket or '')}.", [mark]),
     ]
+
+
+def _patch_lines(report: BackportReport, summary: str) -> list[str]:
+    """The summary has a lone patch's first differences already."""
+    told = summary[:_MAX_LINE] if len(report.patches) == 1 else ""
+    lines = []
+    for patch in report.patches:
+        if patch.commit and patch.commit not in patch.origin:
+            lines.append(f"{patch.name}: upstream commit {patch.commit}")
+        lines += (f"{patch.name}: {line}" for line in patch.differences if line not in told)
+    return lines
 
 
 def evidence_line(item: Evidence) -> str:

@@ -1,10 +1,12 @@
 """The work item that asks workqueue-service for a draft merge request."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from cve_agent.base.files import digest_of
-from cve_agent.reporting.fences import code, fenced
-from cve_agent.result import InvestigationResult
+from cve_agent.package.spec.changelog import undated
+from cve_agent.package.spec.settings import ProfileName
+from cve_agent.reporting.description import cves_of, describe
+from cve_agent.result import FileAction, InvestigationResult
 from cve_agent.services.store.rows import GroupBranch
 from cve_agent.services.workqueue.item import BRANCH_PREFIX, WorkItem
 from cve_agent.services.workqueue.settings import WorkqueueSettings
@@ -20,6 +22,8 @@ def work_item(
     group: GroupBranch | None = None,
     siblings: Sequence[str] = (),
     left_out: Sequence[str] = (),
+    profile: ProfileName = "hummingbird",
+    package_state: str | None = None,
 ) -> WorkItem:
     """The item for results that share one prepared change to one package.
 
@@ -27,11 +31,10 @@ def work_item(
     """
     first = next(result for result in results if result.file_actions)
     assert first.package and first.commit_message
-    tickets = _once(result.ticket for result in results)
-    cves = _once(cve for result in results for cve in result.cves)
+    tickets = list(dict.fromkeys(result.ticket for result in results if result.ticket))
     # The branch is stable and the key is not, so a changed patch updates the MR and a repeat adds nothing.
     branch = group_name(first.package, group) if group else tickets[0]
-    content = digest_of([dict(action) for action in first.file_actions], branch)
+    content = digest_of(_files(first), branch)
     if group and group.left_behind:
         left_out = [*left_out, f"{', '.join(group.left_behind)}: {_LEFT_BEHIND}"]
     return WorkItem(
@@ -42,10 +45,11 @@ def work_item(
         source_branch=BRANCH_PREFIX + branch,
         idempotency_key=f"cve-agent/{'+'.join(tickets)}/{content}",
         commit_message=first.commit_message,
-        mr_title=_title(tickets, first.package, cves),
-        mr_description=_description(results, siblings, left_out),
+        mr_title=_title(tickets, first.package, cves_of(results)),
+        mr_description=describe(results, profile, siblings, left_out),
         file_actions=first.file_actions,
         tickets=tickets,
+        package_state=package_state,
     )
 
 
@@ -67,54 +71,15 @@ def _title(tickets: list[str], package: str, cves: list[str]) -> str:
     return f"{tickets[0]} and {len(tickets) - 1} more: {package}: fix {len(cves)} CVEs"
 
 
-def _description(
-    results: Sequence[InvestigationResult], siblings: Sequence[str], left_out: Sequence[str]
-) -> str:
-    first = results[0]
-    cves = _once(cve for result in results for cve in result.cves)
-    built = f", last built as {code(first.built_nvr)}" if first.built_nvr else ""
-    parts = ["## Scope", f"Backports the upstream fix for {', '.join(cves)} to `{first.package}`{built}."]
-    if siblings:
-        parts.append(
-            f"**Also open for this package: {', '.join(siblings)}.** A merge request for any of them takes"
-            " the same Release and patch number, so it conflicts with this one. Merge one and prepare the"
-            " others again, or combine them with `sweep --group`."
-        )
-    if left_out:
-        parts += ["**Not in this merge request:**", fenced("\n".join(left_out))]
-    parts.append("## Fix")
-    for result in results:
-        # Outside text is fenced: GitLab would run a line such as /merge as a quick action.
-        parts += [f"### {result.ticket}: {', '.join(result.cves)}", fenced("\n".join(_reasoning(result)))]
-    parts += [
-        "## Verification",
-        "- [x] The patches apply at zero fuzz to the checksum-pinned source, after the existing patches\n"
-        "- [x] The edited spec applies them\n"
-        "- [ ] Konflux builds the package; nothing has been compiled yet\n"
-        "- [ ] A person has reviewed the backport",
-        "\n".join([*(f"Ref: {result.ticket}" for result in results), f"CVE: {', '.join(cves)}"]),
-    ]
-    return "\n\n".join(parts) + "\n"
-
-
-def _reasoning(result: InvestigationResult) -> list[str]:
-    assert result.backport
-    report = result.backport
-    return [
-        result.summary,
-        f"Decided by {result.decided_by}, with {result.confidence} confidence.",
-        "",
-        "Upstream commits:",
-        *(f"- {commit}" for commit in report.commits),
-        "",
-        "Differences from upstream:",
-        *(f"- {line}" for line in report.differences or ["none"]),
-        "",
-        "Evidence:",
-        *(f"- {item.detail}" for item in result.evidence),
-        *(f"- Caveat: {caveat}" for caveat in report.caveats),
-    ]
-
-
-def _once(names: Iterable[str | None]) -> list[str]:
-    return list(dict.fromkeys(filter(None, names)))
+def _files(result: InvestigationResult) -> list[dict[str, str]]:
+    """Without the date of the changelog entry that the change adds, which is the day it was prepared."""
+    diff = (result.backport and result.backport.diff) or ""
+    files = []
+    for action in result.file_actions:
+        if action.file_path.endswith(".spec"):
+            bare = undated(action.data)
+            lines = zip(action.data.split(b"\n"), bare.split(b"\n"), strict=True)
+            if any(f"\n+{line.decode(errors='replace')}\n" in diff for line, other in lines if line != other):
+                action = FileAction.of(action.action, action.file_path, bare)
+        files.append(dict(action))
+    return files

@@ -12,6 +12,7 @@ from dulwich.objects import ObjectID
 from cve_agent.services.branches.conversion import Conversion
 from cve_agent.services.branches.repository import File, Repository
 from cve_agent.services.packaging.checkout import PackageCheckout
+from cve_agent.services.packaging.layout import metadata_path_of
 
 _PATCH_TAG = re.compile(rb"^[ \t]*Patch\d*[ \t]*:[ \t]*(\S+)", re.MULTILINE | re.IGNORECASE)
 
@@ -28,7 +29,7 @@ def differing(repository: Repository, commit: ObjectID, package: PackageCheckout
         # A package that was written out of a commit has no links.
         if stat.S_ISREG(file.mode) or (stat.S_ISLNK(file.mode) and not package.revision):
             found += _changed(repository, conversion, commit, file, package.directory / name)
-    if package.repo_path:
+    if metadata_path_of(package.repo_path):
         metadata_path = repository.path_of(package.metadata_path)
         metadata = repository.follow(commit, metadata_path)
         if metadata is None or package.metadata is None:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cve_agent.reporting.comment import is_recommendation, lacks_attachment, lacks_comment, render
-from cve_agent.result import BackportReport, Evidence, InvestigationResult
+from cve_agent.result import BackportReport, Evidence, InvestigationResult, PatchReport
 from cve_agent.services.tickets.markup import to_adf, to_wiki
 from tests.support.jira import Jira, analysis_block
 
@@ -50,6 +50,13 @@ def test_outside_text_cannot_leave_its_block_or_pass_for_an_analysis(jira):
     assert not any("admin" in markup for markup in to_wiki(passages).split("{noformat}")[::2])
     jira.writer().post_comment("HUM-1", passages)
     assert is_recommendation(jira.reader().ticket("HUM-1").comments[0])
+
+
+def test_a_difference_is_told_once_and_a_local_patch_names_its_commit():
+    patch = PatchReport(name="a.patch", origin="fix.patch", commit="ab" * 20, differences=["moved", "cut"])
+    result = RESULT.revised(summary="1 patch, adapted (moved).", backport=BackportReport(patches=[patch]))
+    text = to_wiki(render(result))
+    assert [text.count(words) for words in ("moved", "a.patch: cut", "ab" * 20)] == [1, 1, 1]
 
 
 def test_other_wording_is_a_duplicate_and_another_verdict_is_not(jira):
