@@ -20,6 +20,7 @@ from cve_agent.base.files import digest_of
 from cve_agent.base.nvr import Nvr
 from cve_agent.base.scratch import remove_abandoned
 from cve_agent.decisions.budget import Budget
+from cve_agent.decisions.build_match import spec_nvr
 from cve_agent.decisions.recall import method_digest
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.upstream.discovery import Discovery
@@ -134,7 +135,7 @@ class Services:
                 self.packaging.checkout(package) as checkout,
                 PackageSource(checkout, self.settings.build, self.settings.source) as source,
             ):
-                return source.nvr
+                return spec_nvr(source, self.packaging)
         except Unsupported:
             return None
 

@@ -5,6 +5,9 @@ from typing import Self
 
 from cve_agent.base.versions import compare_rpm
 
+UNCOUNTED = "%autorelease"
+"""Stands for a spec's Release where rpmautospec counts it and no git history gives the count."""
+
 
 @dataclass(frozen=True)
 class Nvr:

@@ -6,11 +6,14 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.base.nvr import UNCOUNTED, Nvr
+from cve_agent.package import rpmautospec
 from cve_agent.result import CollectionRecord, record
 
 if TYPE_CHECKING:
@@ -19,7 +22,6 @@ if TYPE_CHECKING:
     from cve_agent.services.builds.source_rpm import SourceRpm
     from cve_agent.services.packaging.interface import PackagingRepository
 
-_RPMAUTOSPEC = re.compile(rb"^[^#\n]*(?<!%)%\{?\??auto(?:release|changelog)\b", re.MULTILINE)
 _MAIL_DATE = re.compile(rb"^(?:Author|Commit)?Date:(.*)", re.MULTILINE | re.IGNORECASE)
 _MAX_NAMED = 5
 
@@ -43,14 +45,18 @@ NO_BUILDS = BuildMatch("no_builds", "there is no list of builds, so this speaks 
 
 @dataclass(frozen=True)
 class Comparison:
-    """What is known of a build and of the packaging, whose NVRs are equal."""
+    """What is known of a build and of the packaging."""
 
     build: Build
+    described: Nvr | None
+    """The spec's NVR; None if other files already differ, so that no commits were counted."""
     header: SourceRpm | None = None
     digests: Mapping[str, str] = field(default_factory=dict)
     """Of the inspected files, by the header's algorithm; empty for a file that the header lacks."""
     rewritten_spec: str | None = None
-    """The spec's name, if rpmautospec may be why its digest differs."""
+    """The spec's name, if rpmautospec is or may be why its digest differs."""
+    is_spec_compared: bool = True
+    """False if rpmautospec's rewrite could not be undone."""
     patch_dates: Mapping[str, datetime] = field(default_factory=dict)
     """The latest mail date of each patch that carries the fix."""
     later_change: str | None = None
@@ -70,25 +76,38 @@ def match_build(
     if build is None:
         return BuildMatch("mismatch", f"no published build of {source.checkout.name} is known")
     try:
-        if not build.is_of(source.nvr):
-            detail = f"the spec describes {source.nvr}, and the latest published build is {build.nvr}"
-            return BuildMatch("mismatch", detail)
         return judge(gather(source, build, builds, packaging, carriers))
     except Unsupported as refusal:
         return BuildMatch("mismatch", f"the packaging cannot be compared with {build.nvr}: {refusal}")
 
 
+def spec_nvr(source: PackageSource, packaging: PackagingRepository) -> Nvr:
+    """The Release is UNCOUNTED where git cannot give it. Raises Unsupported if code computes it."""
+    if not rpmautospec.is_counted(source.spec):
+        return source.nvr
+    try:
+        return _counted(source, packaging)
+    except Unsupported:
+        return _uncounted(source)
+
+
 def judge(found: Comparison) -> BuildMatch:
     rpm = f"{found.build.nvr}.src.rpm"
+    if found.described and not found.build.is_of(found.described):
+        detail = f"the spec describes {found.described}, and the latest published build is {found.build.nvr}"
+        return BuildMatch("mismatch", detail)
     if found.header and (differences := "; ".join(_differences(found.header, found))):
         return BuildMatch("mismatch", f"{rpm} was built from other packaging: {differences}")
     if found.header and not found.rewritten_spec:
         return BuildMatch("verified", f"the spec, patches and sources have the digests that {rpm} lists")
+    same_files = f"the patches and sources have the digests that {rpm} lists"
+    if found.header and found.is_spec_compared:
+        return BuildMatch("verified", f"{same_files}, and its spec differs only by what rpmautospec writes")
     if newer := _newer(found):
         return BuildMatch("mismatch", newer)
     compared = f"the spec describes {found.build.nvr}, whose source RPM cannot be read"
     if found.header:
-        compared = f"the patches and sources have the digests that {rpm} lists; rpmautospec rewrites its spec"
+        compared = f"{same_files}; rpmautospec rewrites its spec"
     return BuildMatch("unverified", f"{compared}, and no date shows a change since its upload")
 
 
@@ -125,22 +144,68 @@ def gather(
     carriers: Sequence[str],
 ) -> Comparison:
     """Asks git only for what the header leaves open. Raises Unsupported if a file cannot be had."""
-    spec = source.spec_name
-    names = sorted({each.file for plan in source.spec.builds for each in (*plan.sources, *plan.patches)})
-
-    def later_change() -> str | None:
-        unpinned = [name for name in (spec, *names) if name not in source.files.pins]
-        return packaging.changed_since(source.checkout, build.built or build.uploaded, unpinned)
-
-    header = builds.source_rpm(build)
-    if header is None:
+    is_counted = rpmautospec.is_counted(source.spec)
+    nvr = _uncounted(source) if is_counted else source.nvr
+    if not build.is_of(replace(nvr, release=build.nvr.release) if is_counted else nvr):
+        return Comparison(build, nvr)
+    if header := builds.source_rpm(build):
+        found = _by_header(source, Comparison(build, None if is_counted else nvr), header)
+        if found.is_spec_compared or any(_differences(header, found)):
+            return found
+    else:
         dates = {name: date for name in carriers if (date := _mail_date(source.files.patch_text(name)))}
-        return Comparison(build, patch_dates=dates, later_change=later_change())
-    digests = {name: _digest(source, name, header) if name in header.digests else "" for name in names}
-    digests[spec] = hashlib.new(header.algorithm, source.spec.content, usedforsecurity=False).hexdigest()
-    if digests[spec] != header.digests.get(spec) and _RPMAUTOSPEC.search(source.spec.content):
-        return Comparison(build, header, digests, rewritten_spec=spec, later_change=later_change())
-    return Comparison(build, header, digests)
+        found = Comparison(build, nvr, patch_dates=dates)
+    # Dates alone would not do: a commit can be older than a build that lacks it.
+    described = _counted(source, packaging) if is_counted else nvr
+    later = packaging.changed_since(source.checkout, build.built or build.uploaded, _unpinned(source))
+    return replace(found, described=described, later_change=later)
+
+
+def _by_header(source: PackageSource, found: Comparison, header: SourceRpm) -> Comparison:
+    spec, content = source.spec_name, source.spec.content
+    digests = {
+        name: _digest(source, name, header) if name in header.digests else "" for name in _named(source)
+    }
+    digests[spec] = hashlib.new(header.algorithm, content, usedforsecurity=False).hexdigest()
+    found = replace(found, header=header, digests=digests)
+    number = None
+    if digests[spec] != header.digests.get(spec) and rpmautospec.may_be_rewritten(content):
+        in_doubt = replace(found, rewritten_spec=spec, is_spec_compared=False)
+        # The spec usually lies behind the archives, so it is fetched last.
+        if any(_differences(header, in_doubt)) or (built := header.content(spec)) is None:
+            return in_doubt
+        ours, theirs = rpmautospec.unwritten(content), rpmautospec.unwritten(built)
+        if not (ours and theirs):
+            return in_doubt
+        if ours.text != theirs.text:
+            return found
+        found, number = replace(found, rewritten_spec=spec), theirs.number
+    if found.described or any(_differences(header, found)):
+        return found
+    return replace(found, described=rpmautospec.nvr_at(source.spec, number or 1))
+
+
+def _named(source: PackageSource) -> list[str]:
+    return sorted({each.file for plan in source.spec.builds for each in (*plan.sources, *plan.patches)})
+
+
+def _unpinned(source: PackageSource) -> list[str]:
+    return [name for name in (source.spec_name, *_named(source)) if name not in source.files.pins]
+
+
+def _uncounted(source: PackageSource) -> Nvr:
+    return Nvr(source.spec.builds[0].name, source.spec.builds[0].version, UNCOUNTED)
+
+
+def _counted(source: PackageSource, packaging: PackagingRepository) -> Nvr:
+    version_of = partial(rpmautospec.epoch_and_version, source.spec)
+    try:
+        count = packaging.count_commits(source.checkout, source.spec_name, _unpinned(source), version_of)
+    except Unsupported as refusal:
+        raise Unsupported(
+            f"the source RPM's spec cannot be had, and git cannot count %autorelease, as {refusal}"
+        ) from None
+    return rpmautospec.nvr_at(source.spec, count)
 
 
 def _digest(source: PackageSource, name: str, header: SourceRpm) -> str:

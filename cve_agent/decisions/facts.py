@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from cve_agent.base.files import digest_of
+from cve_agent.base.nvr import UNCOUNTED
 from cve_agent.decisions.claim import Claim
 from cve_agent.decisions.ticket_claim import claim_of
 from cve_agent.package.sbom.index import SbomIndex
@@ -80,7 +81,8 @@ class Facts:
 
     @property
     def built_nvr(self) -> str | None:
-        return str(self.shipped.build.nvr) if self.shipped.build else None
+        build = self.shipped.build
+        return str(build.nvr) if build and build.nvr.release != UNCOUNTED else None
 
     @property
     def stated_digest(self) -> str:

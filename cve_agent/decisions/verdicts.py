@@ -239,7 +239,8 @@ def _affected(facts: Facts) -> Evidence:
     if facts.ticket.affected or facts.analysis is None:
         return Evidence(kind="ticket", detail="The ticket states that the package is affected.")
     quote = facts.analysis.values("assessment")[0][:_MAX_QUOTE]
-    return Evidence(kind="analysis", detail=f"The analysis finds {facts.built_nvr} affected.", quote=quote)
+    detail = f"The analysis finds {facts.built_nvr or facts.package} affected."
+    return Evidence(kind="analysis", detail=detail, quote=quote)
 
 
 def _with_report(base: InvestigationResult, outcome: Outcome, caveats: Sequence[str]) -> InvestigationResult:

@@ -3,10 +3,10 @@
 import hashlib
 import struct
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
-Read = Callable[[int, int], bytes]
-"""Takes a start and a length, and gives fewer bytes only where the file ends."""
+from cve_agent.services.builds.payload import Read, read_member
 
 # Most headers end within the first read. A long changelog makes the largest a few MiB.
 _FIRST_READ_BYTES = 64 * 1024
@@ -29,6 +29,13 @@ class SourceRpm:
     """As hashlib names it."""
     digests: Mapping[str, str]
     """Of the spec, patches and sources, by file name."""
+    _member: Callable[[str], bytes | None] = field(compare=False, repr=False)
+
+    def content(self, name: str) -> bytes | None:
+        """A listed file, which costs a download of all before it. Raises CollectionError."""
+        content = self._member(name)
+        digest = hashlib.new(self.algorithm, content or b"", usedforsecurity=False).hexdigest()
+        return content if digest == self.digests.get(name) else None
 
 
 class _Damaged(Exception):
@@ -53,7 +60,7 @@ def read_source_rpm(read: Read) -> SourceRpm | None:
         return None
     if not (named and names and len(set(names)) == len(names) == len(digests)):
         return None
-    return SourceRpm(named, dict(zip(names, digests, strict=True)))
+    return SourceRpm(named, dict(zip(names, digests, strict=True)), partial(read_member, read, header.end))
 
 
 class _Start:

@@ -13,6 +13,7 @@ from dulwich.objects import ObjectID
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import RemoteCommits, open_clone
 from cve_agent.services.packaging.git_remote import GitRemote
+from cve_agent.services.packaging.interface import VersionOf
 from cve_agent.services.packaging.local import LocalPackaging
 from cve_agent.services.packaging.lookaside import ArchivesAtHand
 from cve_agent.services.packaging.settings import PackagingSettings
@@ -95,3 +96,8 @@ class PastPackage:
         self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
     ) -> str | None:
         return self.snapshot.changed_since(checkout, moment, files)
+
+    def count_commits(
+        self, checkout: PackageCheckout, spec: str, files: Collection[str], version_of: VersionOf
+    ) -> int:
+        return self.snapshot.count_commits(checkout, spec, files, version_of)

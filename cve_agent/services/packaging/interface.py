@@ -1,12 +1,15 @@
 """What the agent asks of a packaging repository."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Protocol
 
 from cve_agent.base.errors import Outdated
 from cve_agent.services.packaging.checkout import PackageCheckout
+
+VersionOf = Callable[[bytes], object]
+"""Gives a spec's epoch and version, or raises Unsupported."""
 
 
 class PackageChanged(Outdated):
@@ -37,5 +40,14 @@ class PackagingRepository(Protocol):
         """What git shows to have changed the checkout's directory since the moment (None: ever), in words.
 
         A file that git does not track counts only if it is one of `files`.
+        """
+        ...
+
+    def count_commits(
+        self, checkout: PackageCheckout, spec: str, files: Collection[str], version_of: VersionOf
+    ) -> int:
+        """The number that rpmautospec gives %autorelease. `files` are as above.
+
+        Raises Unsupported unless the package is a repository of its own, with nothing uncommitted.
         """
         ...

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.files import digest_of
 from cve_agent.services.packaging.checkout import PackageCheckout
-from cve_agent.services.packaging.interface import PackageChanged
+from cve_agent.services.packaging.interface import PackageChanged, VersionOf
 from cve_agent.services.packaging.layout import metadata_path_of, repo_path_of
 from cve_agent.services.packaging.lookaside import Lookasides
 from cve_agent.services.packaging.settings import PackagingSettings
@@ -75,6 +75,11 @@ class LocalPackaging:
         self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
     ) -> str | None:
         return self._work_trees.changed_since(checkout.directory, moment, files)
+
+    def count_commits(
+        self, checkout: PackageCheckout, spec: str, files: Collection[str], version_of: VersionOf
+    ) -> int:
+        return self._work_trees.count_commits(checkout.directory, spec, files, version_of)
 
     @cached_property
     def _work_trees(self) -> "WorkTrees":

@@ -9,6 +9,7 @@ from dulwich.objects import ObjectID
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import RemoteCommits
 from cve_agent.services.packaging.git_remote import GitRemote
+from cve_agent.services.packaging.interface import VersionOf
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.snapshot import Snapshot
 
@@ -32,10 +33,17 @@ class RemotePackaging:
     def changed_since(
         self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
     ) -> str | None:
+        return self._of(checkout).changed_since(checkout, moment, files)
+
+    def count_commits(
+        self, checkout: PackageCheckout, spec: str, files: Collection[str], version_of: VersionOf
+    ) -> int:
+        return self._of(checkout).count_commits(checkout, spec, files, version_of)
+
+    def _of(self, checkout: PackageCheckout) -> Snapshot:
         assert checkout.revision
         commit, seen = ObjectID(checkout.revision.encode()), self._last_seen
-        snapshot = seen if seen and seen.commit == commit else Snapshot(self._commits, commit, self._settings)
-        return snapshot.changed_since(checkout, moment, files)
+        return seen if seen and seen.commit == commit else Snapshot(self._commits, commit, self._settings)
 
     def _latest(self) -> Snapshot:
         head, seen = self._commits.head(), self._last_seen

@@ -17,8 +17,9 @@ from cve_agent.base.files import digest_of
 from cve_agent.base.scratch import scratch_dir
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import Commits
-from cve_agent.services.packaging.interface import PackageChanged
+from cve_agent.services.packaging.interface import PackageChanged, VersionOf
 from cve_agent.services.packaging.lookaside import Lookasides
+from cve_agent.services.packaging.release_count import NOT_ITS_OWN, count_commits
 from cve_agent.services.packaging.settings import PackagingSettings
 
 
@@ -72,6 +73,19 @@ class Snapshot:
         self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
     ) -> str | None:
         return self.committed_since("" if self.is_one_package else checkout.repo_path, moment)
+
+    def count_commits(
+        self, checkout: PackageCheckout, spec: str, files: Collection[str], version_of: VersionOf
+    ) -> int:
+        if checkout.repo_path and not self.is_one_package:
+            raise Unsupported(NOT_ITS_OWN)
+        return self.count_for(spec, version_of)
+
+    def count_for(self, spec: str, version_of: VersionOf) -> int:
+        def spec_at(commit: ObjectID) -> ObjectID | None:
+            return self._at(commit).find(spec, lambda mode: not stat.S_ISDIR(mode))
+
+        return count_commits(self.commits, self.commit, spec_at, version_of)
 
     def committed_since(self, directory: str, moment: datetime | None) -> str | None:
         """Says so unless the directory was the same at that moment. That takes two trees, not every one."""

@@ -9,8 +9,11 @@ from pathlib import Path
 from dulwich.object_store import BaseObjectStore, iter_tree_contents
 from dulwich.objects import ObjectID
 
+from cve_agent.base.errors import Unsupported
 from cve_agent.services.packaging.commits import open_clone
 from cve_agent.services.packaging.git_faults import GIT_FAULTS, unreadable
+from cve_agent.services.packaging.interface import VersionOf
+from cve_agent.services.packaging.release_count import NOT_ITS_OWN
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.snapshot import Snapshot
 from cve_agent.services.packaging.timeline import Timeline
@@ -36,6 +39,21 @@ class WorkTrees:
                 except GIT_FAULTS as error:
                     raise unreadable(top, error) from None
         return None
+
+    def count_commits(self, directory: Path, spec: str, files: Collection[str], version_of: VersionOf) -> int:
+        """An edit has no number: the one that its commit would get may have gone to another."""
+        with open_clone(directory, self._timelines) as clone:
+            if clone is None:
+                raise Unsupported(NOT_ITS_OWN)
+            try:
+                head = Snapshot(clone, clone.head(), self._settings)
+                tree = head.find("", stat.S_ISDIR)
+                assert tree
+                if edit := next(_uncommitted(directory, head.trees, tree, files), None):
+                    raise Unsupported(f"{edit.relative_to(directory)} has an edit that is not committed")
+                return head.count_for(spec, version_of)
+            except GIT_FAULTS as error:
+                raise unreadable(directory, error) from None
 
 
 def _first_since(directory: Path, edits: Iterator[Path], moment: datetime | None) -> str | None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from cve_agent.base.identifiers import cve_ids
-from cve_agent.base.nvr import Nvr
+from cve_agent.base.nvr import UNCOUNTED, Nvr
 from cve_agent.base.versions import numbers
 from cve_agent.services.tickets.ticket import Comment
 
@@ -66,7 +66,11 @@ class Analysis:
         if not stated:
             return "the analysis does not say which build it examined"
         for value in (stated[0], *nvrs[:1]):
-            if value not in (str(built), built.version, f"{built.version}-{built.release}"):
+            release = value.rpartition("-")[2] if built.release == UNCOUNTED else built.release
+            if (
+                value.removeprefix(f"{built.name}-") != f"{built.version}-{release}"
+                and value != built.version
+            ):
                 return f"the analysis examined {value[:200]}, and the latest build is {built}"
         return None
 

@@ -1,5 +1,4 @@
 import gzip
-import json
 import shutil
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -7,61 +6,16 @@ from datetime import UTC, datetime
 import pytest
 
 from cve_agent.base.errors import CollectionError
-from cve_agent.decisions.build_match import match_build
-from cve_agent.package.source.package import PackageSource
-from cve_agent.package.spec.settings import BuildSettings
 from cve_agent.services.builds.as_of import StoreAsOf
-from cve_agent.services.builds.folder import FolderStore
-from cve_agent.services.builds.interface import latest
 from cve_agent.services.builds.pulp import PulpStore
 from cve_agent.services.builds.settings import PulpSettings
 from cve_agent.services.packaging.history import RemoteHistory, WorkspaceHistory
-from cve_agent.services.packaging.local import LocalPackaging
 from cve_agent.services.packaging.remote import RemotePackaging
 from cve_agent.services.packaging.settings import PackagingSettings
+from tests.support.built_workspace import LATER, NVR, Workspace, matched
 from tests.support.git import commit, git
-from tests.support.packages import add_source, edited, make_package, tarball
+from tests.support.packages import add_source, tarball
 from tests.support.server import Reply
-from tests.support.source_rpm import source_rpm
-
-NVR = "quill-1.0-3.hum1"
-UPLOADED, LATER = "2026-02-02 08:05", "2026-03-01T00:00:00Z"
-
-
-def matched(packaging, builds, carriers=(), package="quill", **settings):
-    with (
-        packaging.checkout(package) as checkout,
-        PackageSource(checkout, BuildSettings(**settings)) as source,
-    ):
-        return match_build(source, latest(builds.builds(package)), builds, packaging, carriers)
-
-
-class Workspace:
-    def __init__(self, root):
-        self.root, self.directory = root, root / "rpms/quill"
-        self.builds = FolderStore(root, lambda _: None)
-        self.package()
-        self.list_build()
-
-    def package(self, patch="text", **options):
-        shutil.rmtree(self.directory, ignore_errors=True)
-        options = {"patches": {"fix.patch": patch}, "preamble": "Source1: quill.conf"} | options
-        make_package(self.directory, {"a.c": "int a;\n"}, **options)
-        (self.directory / "quill.conf").write_text("safe = yes\n")
-
-    def list_build(self, nvr=NVR, uploaded=UPLOADED):
-        (self.root / "builds.yaml").write_text(json.dumps([{"nvr": nvr, "uploaded": uploaded}]))
-
-    def publish(self, **macros):
-        nvr, content = source_rpm(self.directory, **macros)
-        (self.root / "srpms").mkdir(exist_ok=True)
-        (self.root / f"srpms/{nvr}.src.rpm").write_bytes(content)
-
-    def edit(self, name, old, new):
-        (self.directory / name).write_text(edited((self.directory / name).read_text(), old, new))
-
-    def match(self, *carriers, **settings):
-        return matched(LocalPackaging(self.root, PackagingSettings()), self.builds, carriers, **settings)
 
 
 @pytest.fixture
@@ -128,22 +82,6 @@ def test_the_same_spec_built_with_other_macros_is_a_mismatch(ws):
     ws.package(preamble="%if 0%{?hummingbird}\nPatch9: quill.conf\n%endif")
     ws.publish()
     assert "it lacks quill.conf" in ws.match().detail
-
-
-@pytest.mark.parametrize(
-    ("line", "state"), [("%autochangelog", "unverified"), ("# %autorelease", "mismatch")]
-)
-def test_a_spec_that_rpmautospec_rewrote_is_judged_by_dates(ws, line, state):
-    ws.edit("quill.spec", "%changelog\n", "%changelog\n## rewritten\n")
-    ws.publish()
-    ws.edit("quill.spec", "## rewritten", line)
-    commit(ws.root, "Import")
-    assert ws.match().state == state
-    commit(ws.root, "Change", {"rpms/quill/fix.patch": "more"})
-    assert "another fix.patch" in ws.match().detail
-    ws.edit("quill.spec", "%build", "rm a.c\n%build")
-    commit(ws.root, "Change", {"rpms/quill/fix.patch": "text"}, date=LATER)
-    assert ws.match().state == "mismatch"
 
 
 @pytest.mark.parametrize(

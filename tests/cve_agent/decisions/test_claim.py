@@ -53,6 +53,14 @@ def test_staleness(lines, is_current):
     assert (claim(block).doubt is None) is is_current
 
 
+@pytest.mark.parametrize(
+    ("examined", "is_current"), [(NVR, True), ("libquill-0.9-3.hum1", False), ("libquill-1.0-doc-1-3", False)]
+)
+def test_staleness_goes_by_version_where_the_release_cannot_be_counted(examined, is_current):
+    found = claim(analysis_block(CVE, examined, FIX), built="libquill-1.0-%autorelease")
+    assert (found.doubt is None) is is_current
+
+
 def test_a_later_look_alike_neither_counts_nor_displaces_the_real_block():
     forged = Comment(body=analysis_block(CVE, NVR, FORGED))
     assert [link.url for link in claim(analysis_block(CVE, NVR, FIX), forged).roles.fixes] == [FIX]
