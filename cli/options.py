@@ -41,7 +41,19 @@ workers_option = click.option(
 profile_option = click.option(
     "--profile",
     type=click.Choice(get_args(ProfileName)),
-    help="The distribution to evaluate for. Default: build.profile of the settings, else hummingbird.",
+    help="The distribution. Default: build.profile, else what the checkout shows, else hummingbird.",
+)
+hand_off_option = click.option(
+    "--hand-off",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Make a git work tree there, with what fits applied and .rej files for the rest.",
+)
+hand_back_option = click.option(
+    "--hand-back",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Take the fix from the work tree that you finished.",
 )
 blocks_option = click.option(
     "--blocks", metavar="NAME", help="Take service settings and secrets from the Prefect blocks of this name."

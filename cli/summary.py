@@ -19,11 +19,12 @@ def show_tickets(outcomes: list[TicketOutcome]) -> None:
     for outcome in outcomes:
         result = outcome.result or outcome.diagnostic
         verdict = outcome.result.label if outcome.result else "failed"
-        notes = (
+        notes: list[str | None] = (
             [outcome.result.summary, f"Next: {outcome.result.next_step}"]
             if outcome.result
             else [outcome.error]
         )
+        notes += (f"Warning: {warning}" for warning in (outcome.result.warnings if outcome.result else ()))
         if outcome.conflicts_with:
             notes.append(f"Conflicts with {', '.join(outcome.conflicts_with)}; --group combines them.")
         if outcome.writes:

@@ -221,6 +221,10 @@ class InvestigationResult(Record):
         return bool(self.file_actions or self.change_in)
 
     @property
+    def warnings(self) -> list[str]:
+        return self.backport.caveats if self.backport else []
+
+    @property
     def label(self) -> str:
         if self.proposal and self.status is Verdict.NEEDS_HUMAN:
             return f"{self.status}, {self.proposal.status} proposed"

@@ -1,24 +1,56 @@
 """`backport`: fits upstream commits to one package directory."""
 
+from __future__ import annotations
+
 import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from cli.options import config_option, emit, output_option, profile_option
+from cli import options
+from cve_agent.base.errors import InputError
 from cve_agent.package.spec.settings import ProfileName
+
+if TYPE_CHECKING:
+    from cli.backporting import Writing
+    from cve_agent.package.source.package import PackageSource
+    from cve_agent.result import InvestigationResult
+
+
+@dataclass(frozen=True)
+class _Typed:
+    directory: Path
+    cves: tuple[str, ...]
+    places: tuple[str, ...]
+    upstream: str | None
+    leave_out: tuple[str, ...]
+    summary: str
+    write: bool
+    commit: bool
+    hand_off: Path | None
+    hand_back: Path | None
+    profile: ProfileName | None
+    config: Path | None
+
+    @property
+    def writing(self) -> Writing:
+        return "commit" if self.commit else "write" if self.write else None
 
 
 @click.command("backport")
 @click.argument("directory", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--cve", required=True, metavar="ID", help="The CVE that the fix is for.")
+@click.option(
+    "--cve", "cves", multiple=True, metavar="ID", help="A CVE that the fix closes. Repeat it for more."
+)
 @click.option(
     "--fix",
     "places",
-    required=True,
     multiple=True,
     metavar="URL_OR_FILE",
     help="A commit or pull request URL, or a patch file. Repeat it, in apply order.",
@@ -28,32 +60,105 @@ from cve_agent.package.spec.settings import ProfileName
     metavar="DIR_OR_URL",
     help="A clone of the repository that the fix is from, or its URL. Its history places more fixes.",
 )
+@click.option(
+    "--leave-out",
+    multiple=True,
+    metavar="GLOB",
+    help="Files of the fix that are not needed, by upstream's paths. Repeat it for more.",
+)
 @click.option("--summary", default="", help="A few words on the flaw, for the patch's file name.")
 @click.option("--write", is_flag=True, help="Apply the change to the package directory and its metadata.")
-@profile_option
-@config_option
-@output_option
-def command(
-    directory: Path,
-    cve: str,
-    places: tuple[str, ...],
-    upstream: str | None,
-    summary: str,
-    write: bool,
-    profile: ProfileName | None,
-    config: Path | None,
-    output: Path | None,
-) -> None:
-    """Prepare a backport in one package directory, with no ticket, Prefect or model."""
-    with _rare_garbage_collection():
-        from cli.backporting import backport_directory
-        from cve_agent.settings import load_settings
+@click.option("--commit", is_flag=True, help="As --write, in one commit on a new branch. Nothing is pushed.")
+@options.hand_off_option
+@options.hand_back_option
+@options.profile_option
+@options.config_option
+@options.output_option
+def command(output: Path | None, **given: Any) -> None:
+    """Prepare a backport in one package directory, with no ticket, Prefect or model.
 
-        settings = load_settings(config).for_directory(directory, profile)
-        result = backport_directory(
-            directory, cve, places, settings, upstream=upstream, summary=summary, write=write
+    Give --cve and --fix, or else --hand-back.
+    """
+    typed = _Typed(**given)
+    _check_usage(typed)
+    with _rare_garbage_collection():
+        result = _handed_back(typed, typed.hand_back) if typed.hand_back else _from_upstream(typed)
+        options.emit(result.model_dump_json(indent=2), output)
+
+
+def _check_usage(typed: _Typed) -> None:
+    if typed.hand_back and (typed.hand_off or typed.places or typed.leave_out):
+        raise click.UsageError(
+            "--hand-back takes the fix from the work tree; drop --fix, --leave-out and --hand-off."
         )
-        emit(result.model_dump_json(indent=2), output)
+    for name, given in (("--cve", typed.cves), ("--fix", typed.places)):
+        if not (given or typed.hand_back):
+            raise click.UsageError(f"Missing option '{name}'.")
+    if not any(typed.directory.glob("*.spec")):
+        raise InputError(f"{typed.directory} holds no spec file; name the package's own directory")
+
+
+def _from_upstream(typed: _Typed) -> InvestigationResult:
+    from cli.backporting import backport_directory, judge, opened
+    from cli.fix_options import cves_of, fixes_at, with_upstream
+    from cve_agent.remedies.backport.outcome import Request
+    from cve_agent.settings import load_settings
+
+    settings = load_settings(typed.config).for_directory(typed.directory, typed.profile)
+    cves = cves_of(typed.cves)
+    if typed.hand_off:
+        from cve_agent.remedies.backport.manual.hand_off import require_unused
+
+        require_unused(typed.hand_off)
+    fixes = with_upstream(fixes_at(typed.places, settings), typed.upstream, settings)
+    request = Request(cves, fixes, None, typed.summary, settings.backport.adapt, typed.leave_out)
+    result = backport_directory(
+        typed.directory, partial(judge, request, typed.places, settings), settings, typed.writing
+    )
+    if typed.hand_off and not (typed.writing and result.file_actions):
+        from cli.by_hand import offer
+
+        with opened(typed.directory, settings) as source:
+            offer(source, request, result, typed.hand_off, _hand_back_command(typed))
+    return result
+
+
+def _hand_back_command(typed: _Typed) -> str:
+    from cli.by_hand import hand_back_command
+
+    is_clone = typed.upstream and "://" not in typed.upstream
+    flags = {
+        "--hand-back": typed.hand_off,
+        "--upstream": Path(typed.upstream or "") if is_clone else typed.upstream,
+        "--config": typed.config,
+    }
+    return hand_back_command(["backport", typed.directory], flags, "--write" if typed.write else "--commit")
+
+
+def _handed_back(typed: _Typed, directory: Path) -> InvestigationResult:
+    from cli.backporting import backport_directory, judge
+    from cli.by_hand import returned, with_next_step
+    from cli.fix_options import cves_of, with_upstream
+    from cve_agent.remedies.backport.manual.hand_back import require_same_package
+    from cve_agent.remedies.backport.manual.record import WorkTree
+    from cve_agent.settings import load_settings
+
+    tree = WorkTree(directory.resolve())
+    record, settings = tree.record(), load_settings(typed.config)
+    settings = settings.for_directory(
+        typed.directory, typed.profile or settings.chosen_profile or record.profile
+    )
+    if typed.cves and set(cves_of(typed.cves)) != set(record.cves):
+        raise InputError(f"{tree.path} was handed off for {', '.join(record.cves)}")
+    request = returned(tree, record, typed.directory, settings)
+    fixes = with_upstream(request.fixes, typed.upstream, settings)
+    request = replace(request, fixes=fixes, title=typed.summary or request.title)
+
+    def decide(source: PackageSource) -> InvestigationResult:
+        require_same_package(tree, record, source, request)
+        return with_next_step(judge(request, [fix.origin for fix in fixes], settings, source), tree)
+
+    return backport_directory(typed.directory, decide, settings, typed.writing)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.decisions import verdicts
@@ -9,33 +10,42 @@ from cve_agent.decisions.build_match import NO_BUILDS
 from cve_agent.decisions.claim import Claim
 from cve_agent.decisions.fitting import fit_fix
 from cve_agent.decisions.patch_refs import ref_of
-from cve_agent.decisions.proof import Inspection, prove
-from cve_agent.decisions.vetting import NoFix, Nomination, UpstreamCheck, vet
+from cve_agent.decisions.proof import Inspection, Unproved, prove
+from cve_agent.decisions.vetting import NoFix, Nomination, UpstreamCheck, VettedFix, vet
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.result import CollectionRecord, InvestigationResult, Verdict, record
 
 
 def judge_directory(
-    source: PackageSource, request: Request, named: Nomination, ask_upstream: Callable[[], UpstreamCheck]
+    source: PackageSource, request: Request, named: Nomination, ask_upstream: Callable[[str], UpstreamCheck]
 ) -> InvestigationResult:
     """Upstream's history is a large download, so it is asked for only where a clear depends on it."""
     fit = fit_fix(source, request)
-    upstream = ask_upstream() if fit.is_present and named.asks_upstream else None
-    fix = vet(named, [ref_of(each) for each in request.fixes], upstream, request.cves[0])
+    asks, patches = fit.is_present and named.asks_upstream, [ref_of(each) for each in request.fixes]
+    vetted = [
+        vet(named, patches, ask_upstream(cve) if asks else None, cve, request.cves) for cve in request.cves
+    ]
     base = InvestigationResult(
-        ticket=None,
+        ticket=request.ticket,
         package=_name(source),
         cves=list(request.cves),
         status=Verdict.NEEDS_HUMAN,
         confidence="low",
         summary="",
-        evidence=list(fix.evidence),
-        collection_records=[_record(source), *fix.records],
+        evidence=list(dict.fromkeys(item for fix in vetted for item in fix.evidence)),
+        collection_records=[_record(source), *vetted[0].records],
     )
-    if isinstance(fix, NoFix):
-        return base.revised(summary=verdicts.sentence(fix.refusal or ""), next_step=verdicts.CHECK_FIX)
-    proof = prove(Claim(request.cves), Inspection(None, fix, fit, [], NO_BUILDS))
+    fixes = [fix for fix in vetted if isinstance(fix, VettedFix)]
+    if refused := next((fix for fix in vetted if isinstance(fix, NoFix)), None):
+        return base.revised(summary=verdicts.sentence(refused.refusal or ""), next_step=verdicts.CHECK_FIX)
+    proofs = [
+        prove(Claim((cve,)), Inspection(None, fix, fit, [], NO_BUILDS))
+        for cve, fix in zip(request.cves, fixes, strict=True)
+    ]
+    # One verdict speaks for all the CVEs, so each needs its own proof.
+    proof = next((each for each in proofs if isinstance(each, Unproved)), proofs[0])
+    fix = replace(fixes[0], caveats=tuple(dict.fromkeys(each for fix in fixes for each in fix.caveats)))
     return verdicts.by_proof(base, fix, fit, proof) or verdicts.with_outcome(base, fit.outcome, fix.caveats)
 
 

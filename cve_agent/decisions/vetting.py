@@ -5,7 +5,7 @@ A nomination passes `admit` before anything is fetched, and `vet` after. Only `v
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -178,9 +178,16 @@ def admit(nomination: Nomination, origin: Origin) -> NoFix | None:
 
 
 def vet(
-    nomination: Nomination, patches: Sequence[PatchRef], upstream: UpstreamCheck | None, cve: str
+    nomination: Nomination,
+    patches: Sequence[PatchRef],
+    upstream: UpstreamCheck | None,
+    cve: str,
+    beside: Collection[str] = (),
 ) -> VettedFix | NoFix:
-    """`upstream` is None where there is no repository to ask, or it has been asked."""
+    """`upstream` is None where there is no repository to ask, or it has been asked.
+
+    `beside` are all the CVEs that the operator says the fix closes.
+    """
     origins = {f"patch {number}": patch.origin for number, patch in enumerate(patches, start=1)}
     records = (record("fetch-patches", "success", f"{len(patches)} in apply order", **origins),)
     fix = VettedFix(
@@ -198,7 +205,7 @@ def vet(
         reason = upstream.later.reverts[0].detail
         return NoFix(reason, reason, fix.records, fix.evidence)
     try:
-        fix = _attributed(fix, cve)
+        fix = _attributed(fix, cve, beside)
         return _as_upstream_left_it(fix, upstream) if upstream else fix
     except Unsupported as refusal:
         return NoFix(str(refusal), None, fix.records, fix.evidence)
@@ -210,7 +217,7 @@ def other_cves(texts: Sequence[str], cve: str) -> list[str]:
     return [] if cve in named else named
 
 
-def _attributed(fix: VettedFix, cve: str) -> VettedFix:
+def _attributed(fix: VettedFix, cve: str, beside: Collection[str]) -> VettedFix:
     commits = [Commit("", (), 0, 0, patch.message) for patch in fix.patches]
     if fix.voucher == "model":
         # Anyone can put a link into a comment, and any old commit of upstream's passes the other rules.
@@ -222,7 +229,7 @@ def _attributed(fix: VettedFix, cve: str) -> VettedFix:
     names = [patch.origin for patch in fix.patches if patch.is_local]
     if others := other_cves([*names, *(commit.message for commit in commits)], cve):
         doubt = f"the fix names {', '.join(others[:3])}, and not {cve}"
-        if all(commit.claims_only_others(cve) for commit in commits):
+        if all(commit.claims_only_others(each) for commit in commits for each in (cve, *beside)):
             raise Unsupported(f"{doubt}; if it fixes both, give it as a patch file named for {cve}")
         return replace(fix, unattributed=doubt, caveats=(*fix.caveats, f"Check the fix: {doubt}."))
     if fix.voucher in ("discovery", "model"):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from cve_agent.result import BackportReport, Evidence, FileAction
-from cve_agent.services.forges.fix import Fix
+from cve_agent.services.forges.fix import Adaptation, Fix
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,10 @@ class Request:
     """The flaw in a few words, or the ticket's whole summary. It names the patch."""
     adapt: bool = True
     """Whether a fix that does not apply as it is may be adapted."""
+    leave_out: tuple[str, ...] = ()
+    """Patterns for the files of the fix that the user says are not needed."""
+    adaptation: Adaptation | None = None
+    """It takes the place of the fix's diffs."""
 
 
 @dataclass(frozen=True, kw_only=True)

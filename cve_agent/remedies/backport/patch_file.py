@@ -33,14 +33,20 @@ class PatchFile(NamedTuple):
 
     def report(self, name: str) -> PatchReport:
         commit = self.commit
-        return PatchReport(name=name, origin=commit.origin, commit=commit.sha, differences=self.differences)
+        return PatchReport(
+            name=name,
+            origin=commit.origin,
+            commit=commit.sha,
+            differences=self.differences,
+            adapted_by=commit.adapted_by,
+        )
 
 
 def proven_patch(fit: CommitFit, layout: Layout, point: PatchPoint, slot: Slot) -> PatchFile:
     """Upstream's own diff where that will do. Raises Unsupported unless the spec's patch program agrees."""
     if slot.strip is None and any("/" in change.path for change in fit.changes):
         raise Unsupported("the spec applies patches without -p, so none can reach a file in a subdirectory")
-    found = differences(fit, layout)
+    found = [*fit.commit.remarks, *differences(fit, layout)]
     if not found:
         verbatim = _header(fit.commit, found) + b"".join(diff.raw for diff in fit.commit.files)
         if _objection(verbatim, fit, point, slot) is None:
@@ -77,14 +83,13 @@ def _contents(overlay: Overlay, paths: list[str]) -> dict[str, bytes]:
 
 
 def _header(commit: UpstreamCommit, found: list[str]) -> bytes:
-    origin = printable(commit.origin)
     unfolded = re.sub(rb"\n[ \t]+", b" ", commit.mail.headers).split(b"\n")
     headers = b"".join(line + b"\n" for line in unfolded if _KEPT_HEADER.match(line))
     # git am refuses a diff that has no author.
     headers = (
         headers or b"From: Upstream <upstream@unknown.invalid>\nSubject: [PATCH] Backport an upstream fix\n"
     )
-    notes = [f"Upstream: {origin if '://' in origin or not commit.sha else f'commit {commit.sha}'}"]
+    notes = [f"Upstream: {printable(commit.reference)}"]
     notes += ["", "Differences from upstream:", *(f"* {printable(line)}" for line in found)] if found else []
     body = b"\n\n".join(filter(None, (commit.mail.message.replace(b"\0", b""), "\n".join(notes).encode())))
     return headers + b"\n" + _LIKE_A_DIFF.sub(b"> ", body) + b"\n---\n"

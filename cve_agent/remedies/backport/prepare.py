@@ -1,5 +1,6 @@
 """Prepares one change to a package from one request or from several."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from email.utils import mktime_tz, parsedate_tz
@@ -9,6 +10,7 @@ from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.accept import Fitted
 from cve_agent.remedies.backport.attempt import attempt, declined
 from cve_agent.remedies.backport.change import Member, compose
+from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.outcome import (
     AlreadyPresent,
     Declined,
@@ -16,7 +18,8 @@ from cve_agent.remedies.backport.outcome import (
     Request,
 )
 from cve_agent.remedies.backport.patch_point import PatchPoint, PatchPoints
-from cve_agent.remedies.backport.upstream import UpstreamCommit, upstream_commits
+from cve_agent.remedies.backport.requested import left_out_paths, requested_commits
+from cve_agent.remedies.backport.upstream import UpstreamCommit
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,9 @@ def prepare_group(source: PackageSource, requests: Sequence[Request]) -> list[Ou
     alone: dict[int, Fitted | Declined] = {}
     for job in jobs:
         found = attempt(source, point if point and job.point.slot else job.point, job.request, job.commits)
-        if isinstance(found, AlreadyPresent) or (isinstance(found, Declined) and not job.point.slot):
+        if isinstance(found, AlreadyPresent):
+            outcomes[job.index] = _if_whole(job, found)
+        elif isinstance(found, Declined) and not job.point.slot:
             outcomes[job.index] = found
         else:
             alone[job.index] = found
@@ -68,11 +73,36 @@ def _jobs(source: PackageSource, requests: Sequence[Request], outcomes: dict[int
     jobs = []
     for index, request in enumerate(requests):
         try:
-            commits = upstream_commits(request.fixes)
-            jobs.append(_Job(index, request, commits, points.for_fix(commits)))
+            jobs.append(_job(source, points, index, request))
         except Unsupported as error:
             outcomes[index] = declined(request, str(error))
     return jobs
+
+
+def _job(source: PackageSource, points: PatchPoints, index: int, request: Request) -> _Job:
+    if request.adaptation:
+        # A person's version is for one release, and is not needed once upstream's own is there.
+        plain = _job(source, points, index, replace(request, adaptation=None))
+        if request.adaptation.version != source.spec.builds[0].version or isinstance(
+            attempt(source, plain.point, plain.request, plain.commits), AlreadyPresent
+        ):
+            return plain
+    commits = requested_commits(request)
+    return _Job(index, request, commits, points.for_fix(commits))
+
+
+def _if_whole(job: _Job, present: AlreadyPresent) -> AlreadyPresent | Declined:
+    """A person may choose to add less than upstream's fix, but finding that much of it proves nothing."""
+    request, overlay = job.request, job.point.overlays[0]
+    left_out = left_out_paths(request) if request.leave_out else []
+    namesakes = (path for each in left_out for path in overlay.named(posixpath.basename(each)))
+    shipped = [path for path in namesakes if overlay.role(path) == "source"]
+    gap = request.adaptation.gap if request.adaptation else None
+    if gap := f"the change to {listed(shipped)} is left out" if shipped else gap:
+        reason = f"what was asked for is in the source already, but that proves nothing ({gap})"
+        return declined(request, reason, "Decide whether the package needs the rest of upstream's fix.")
+    caveats = [*present.report.caveats, *(remark for commit in job.commits for remark in commit.remarks)]
+    return replace(present, report=present.report.model_copy(update={"caveats": caveats}))
 
 
 def _written(job: _Job) -> float:

@@ -16,7 +16,7 @@ from cve_agent.package.syntax.languages import language_of
 from cve_agent.package.syntax.text import Text
 from cve_agent.remedies.backport.history import History
 from cve_agent.remedies.backport.pattern import Versions
-from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix
+from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Fix, is_url
 
 _MAX_PATH = 1024
 _MAX_READ_AHEAD = 30
@@ -37,6 +37,14 @@ class UpstreamCommit:
     history: History | None = None
     notes: tuple[str, ...] = ()
     """How `files` differ from upstream's, or why the commit is taken."""
+    remarks: tuple[str, ...] = ()
+    """Differences from upstream that are a person's doing. Each diff is still between the blobs it names."""
+    adapted_by: str | None = None
+
+    @property
+    def reference(self) -> str:
+        """Where a reader finds it."""
+        return self.origin if is_url(self.origin) or not self.sha else f"commit {self.sha}"
 
     @cached_property
     def _versions(self) -> dict[bytes, Versions | None]:

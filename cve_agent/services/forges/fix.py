@@ -45,5 +45,17 @@ class PatchRef:
         return not is_url(self.origin)
 
 
+@dataclass(frozen=True)
+class Adaptation:
+    """A person's version of a whole fix, for one release of one package."""
+
+    diff: bytes = field(repr=False)
+    version: str
+    by: str
+    differences: tuple[str, ...]
+    gap: str | None
+    """Why it may be less than the fix. Its presence then proves nothing."""
+
+
 def is_url(place: str) -> bool:
     return "://" in place

@@ -1,0 +1,163 @@
+"""Makes a git work tree of the prepared source, with what fits applied and the rest in .rej files."""
+
+import os
+import posixpath
+import shutil
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cve_agent.base.errors import AgentError, InputError, Unsupported, describe
+from cve_agent.package.patches.programs import is_plain_path
+from cve_agent.package.patches.render import render_hunk
+from cve_agent.package.source.package import PackageSource
+from cve_agent.package.source.tree import MAX_FILE_BYTES, Directory, PathError, Symlink
+from cve_agent.remedies.backport.check import assess_on
+from cve_agent.remedies.backport.manual.note import note
+from cve_agent.remedies.backport.manual.partial import Partial, Reject, apply_what_fits
+from cve_agent.remedies.backport.manual.record import FOLDER, NOTE, HandOff, Packaged, SavedFix, WorkTree
+from cve_agent.remedies.backport.outcome import Request
+from cve_agent.remedies.backport.overlay import Base, Overlay
+from cve_agent.remedies.backport.patch_point import PatchPoints, taint_of
+from cve_agent.remedies.backport.requested import requested_commits
+from cve_agent.result import InvestigationResult
+
+# The source's own attributes, or the person's settings, would have git convert what it stores.
+_ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding\n"
+_EXCLUDED = f"/{NOTE}\n*~\n*.orig\n.*.sw?\n\\#*#\n.DS_Store\n.idea/\n.vscode/\n"
+_AGENT = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "hummingbird-cve-agent"), ("EMAIL", "agent@localhost"))
+}
+
+
+def require_unused(directory: Path) -> None:
+    if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
+        raise InputError(f"{directory} exists and is not empty; give --hand-off a new folder")
+
+
+def hand_off(
+    source: PackageSource, request: Request, result: InvestigationResult, directory: Path, command: str
+) -> None:
+    """`command` is the one that hands the work back. Raises Unsupported where no edit could be taken back."""
+    commits = requested_commits(request)
+    point = PatchPoints(source).for_fix(commits)
+    if point.slot is None:
+        raise Unsupported(f"the spec takes no new patch: {point.obstacle}")
+    found = assess_on(point, commits, adapt=request.adapt)
+    if taint := taint_of(point, found.paths):
+        raise Unsupported(f"the prepared source is not known exactly: {taint}")
+    partial = apply_what_fits(found)
+    directory = directory.resolve()
+    unfinished = WorkTree(directory.with_name(f".{directory.name[:100]}.{uuid.uuid4().hex[:8]}"))
+    try:
+        unfinished.path.mkdir(parents=True)
+        packaged, handed_off = _commits(unfinished, partial)
+        rejects = _write_rejects(unfinished.path, partial.rejects)
+        for number, fix in enumerate(request.fixes, 1):
+            _put(unfinished.path, f"{FOLDER}/upstream-{number}.patch", fix.patch)
+        _put(unfinished.path, NOTE, note(result, partial, rejects, command).encode(errors="replace"))
+        settings = source.spec.settings
+        unfinished.keep(
+            HandOff(
+                package=Packaged.of(source),
+                profile=settings.profile if "profile" in settings.model_fields_set else None,
+                ticket=request.ticket,
+                cves=request.cves,
+                title=request.title,
+                fixes=tuple(SavedFix(patch=f.patch, origin=f.origin, commit=f.commit) for f in request.fixes),
+                leave_out=request.leave_out,
+                packaged=packaged,
+                handed_off=handed_off,
+                sources=partial.sources,
+                rejected=tuple(path for path in rejects if path in partial.sources),
+                differences=tuple(partial.differences),
+            )
+        )
+        _move(unfinished.path, directory)
+    except OSError as error:
+        raise AgentError(f"no work tree was made: {describe(error)}") from None
+    finally:
+        shutil.rmtree(unfinished.path, ignore_errors=True)
+
+
+def _commits(tree: WorkTree, partial: Partial) -> tuple[str, str]:
+    tree.git("init", "-q", "--template=", "--initial-branch=backport", "--object-format=sha1")
+    _put(tree.path, ".git/info/attributes", _ATTRIBUTES.encode())
+    _put(tree.path, ".git/info/exclude", _EXCLUDED.encode())
+    _write_source(tree.path, partial.overlay.base)
+    packaged = _commit(tree, "The source with the package's patches", "packaged")
+    for path, data in partial.overlay.changed.items():
+        if data is None:
+            (tree.path / path).unlink(missing_ok=True)
+        else:
+            _put(tree.path, path, data)
+    return packaged, _commit(tree, "What fits of the fix", "handed-off")
+
+
+def _commit(tree: WorkTree, subject: str, tag: str) -> str:
+    tree.git("add", "--all", "--force")
+    tree.git("commit", "-q", "--allow-empty", "-m", subject, env=_AGENT)
+    tree.git("tag", tag)
+    return tree.git("rev-parse", "HEAD").decode().strip()
+
+
+def _write_source(top: Path, base: Base) -> None:
+    source = Overlay(base)
+    for path, file in base.files.items():
+        if is_plain_path(path) and file.size <= MAX_FILE_BYTES:
+            _put(top, path, source.read(path) or b"")
+    root = base.tree.get(base.directory)
+    assert isinstance(root, Directory)
+    inside = base.tree.resolve(base.directory)
+    # Links come last and stay inside, so that nothing is written through one.
+    for path, node in root.walk():
+        if isinstance(node, Symlink) and is_plain_path(path):
+            with suppress(PathError):
+                target = base.tree.resolve(base.full_path(path))
+                if target[: len(inside)] == inside and is_plain_path(rest := "/".join(target[len(inside) :])):
+                    (top / path).parent.mkdir(parents=True, exist_ok=True)
+                    (top / path).symlink_to(posixpath.relpath(f"/{rest}", f"/{posixpath.dirname(path)}"))
+
+
+def _put(top: Path, path: str, data: bytes) -> None:
+    """The tree keeps no modes. A script can be run, so that the person can configure and build."""
+    file = top / path
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with open(file, "wb", opener=lambda name, flags: _opened(name, flags, data)) as stream:
+        stream.write(data)
+
+
+def _opened(name: str, flags: int, data: bytes) -> int:
+    return os.open(name, flags | os.O_NOFOLLOW, 0o777 if data.startswith(b"#!") else 0o666)
+
+
+def _write_rejects(top: Path, rejects: Sequence[Reject]) -> dict[str, str]:
+    """The name of the .rej file for each path."""
+    texts: dict[str, bytes] = {}
+    for reject in rejects:
+        name = os.fsencode(reject.path)
+        texts.setdefault(reject.path, b"--- a/%s\n+++ b/%s\n" % (name, name))
+        hunks = [reject.hunk] if reject.hunk else reject.diff.hunks
+        texts[reject.path] += b"".join(map(render_hunk, hunks)) or reject.diff.raw
+    names = {}
+    for path, text in texts.items():
+        folder = (top / path).parent
+        file = f"{path}.rej" if folder.is_dir() and folder.resolve() == folder else f"{Path(path).name}.rej"
+        while os.path.lexists(top / file):
+            file += ".rej"
+        _put(top, file, text)
+        names[path] = file
+    return names
+
+
+def _move(made: Path, directory: Path) -> None:
+    """An empty folder is kept, since it may be a mount point or the shell's working directory."""
+    require_unused(directory)
+    if not directory.exists():
+        made.rename(directory)
+        return
+    for entry in sorted(made.iterdir(), key=lambda each: each.name == ".git"):
+        shutil.move(entry, directory / entry.name)
