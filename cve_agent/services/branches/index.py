@@ -7,6 +7,7 @@ import stat
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from dulwich.index import (
     SDIR_EXTENSION,
@@ -43,9 +44,11 @@ class Index:
     def staged(self, commit: ObjectID) -> list[bytes]:
         top = self._repository.find(commit, b"")
         assert top
-        committed = {path: (mode, blob) for path, mode, blob in self._files(top)}
         ours = {path: (entry.mode, entry.sha) for path, entry in self.entries.items()}
-        return [] if ours == committed else [path for path, _ in ours.items() ^ committed.items()]
+        if _tree_id(list(ours.items())) == top.blob:
+            return []
+        committed = {path: (mode, blob) for path, mode, blob in self._files(top)}
+        return [path for path, _ in ours.items() ^ committed.items()]
 
     def vouches_for(self, path: bytes, status: os.stat_result) -> bool:
         """Whether the file is as git last saw it, without reading it."""
@@ -103,3 +106,17 @@ class Index:
     def _is_racy(self, entry: IndexEntry) -> bool:
         """It may have been edited again within the second in which git saw it."""
         return (entry.mtime[0] if isinstance(entry.mtime, tuple) else entry.mtime) >= self._written
+
+
+def _tree_id(entries: list[tuple[bytes, tuple[int, ObjectID]]]) -> ObjectID:
+    """Of entries in the index's order, which is a tree's too. Reading the commit's trees takes far longer."""
+    rows = []
+    for (name, slash), group in groupby(entries, lambda entry: entry[0].partition(b"/")[:2]):
+        below = [(path[len(name) + 1 :], file) for path, file in group]
+        # A sparse index has one entry for a whole folder.
+        mode, sha = (stat.S_IFDIR, _tree_id(below)) if slash and below[0][0] else below[0][1]
+        rows.append(b"%o %s\0%s" % (mode, name, bytes.fromhex(sha.decode())))
+    tree = b"".join(rows)
+    return ObjectID(
+        hashlib.sha1(b"tree %d\0%s" % (len(tree), tree), usedforsecurity=False).hexdigest().encode()
+    )
