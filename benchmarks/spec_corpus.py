@@ -38,20 +38,28 @@ INTENDED_LINE = re.compile(
 )
 
 
+def profile_defines(spec: Spec, architecture: str, sources: str) -> list[str]:
+    provided = provided_macros(spec.settings, architecture)
+    defines = [f"{name} {macro.body}" for name, macro in provided.items() if PROFILE_MACRO.fullmatch(name)]
+    defines += [f"_sourcedir {sources}", "autorelease(e:s:pb:n) 1", "autochangelog %{nil}"]
+    return [f"--define={each}" for each in defines]
+
+
 def rpm_reading(
     program: str, spec: Spec, architecture: str
 ) -> tuple[list[str], list[tuple[str, str]]] | None:
     """The declared patches, and each one applied with its -p level. None if rpmspec cannot parse the spec."""
-    provided = provided_macros(spec.settings, architecture)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "probe.spec")
         # rpmspec 4.18 does not print the heading that ends %prep.
         path.write_bytes(re.sub(rb"(?m)^%build\b", b"END-OF-PREP\n%build", spec.content))
-        defines = [
-            f"{name} {macro.body}" for name, macro in provided.items() if PROFILE_MACRO.fullmatch(name)
+        command = [
+            program,
+            "--target",
+            architecture,
+            *profile_defines(spec, architecture, scratch),
+            str(path),
         ]
-        defines += [f"_sourcedir {scratch}", "autorelease(e:s:pb:n) 1", "autochangelog %{nil}"]
-        command = [program, "--target", architecture, *(f"--define={each}" for each in defines), str(path)]
         query = _run([*command, "-q", "--srpm", "--qf", "[%{PATCH}\n]"])
         declared = query.stdout.splitlines()[::-1]
         for name in declared:
@@ -90,7 +98,7 @@ def compare(program: str, spec: Spec, build: Build) -> dict[str, bool]:
 
 def check_edit(spec: Spec) -> tuple[str, Spec | None]:
     try:
-        edited = add_patches(spec, [NEW_PATCH], base_release=None)
+        edited = add_patches(spec, [NEW_PATCH], base_release=None).spec
     except Unsupported as error:
         return f"{'release not editable' if 'Release' in str(error) else 'edit refused'}: {error}", None
     before, after = (each.content.decode(errors="replace").split("\n") for each in (spec, edited))

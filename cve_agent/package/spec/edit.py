@@ -1,14 +1,16 @@
 """Adds patches to a spec by line, and accepts the edit only once evaluating it again has proved it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.spec.evaluate import evaluate_with_readers
 from cve_agent.package.spec.plan import ApplyPatch, Build, Enter, Opaque, Slot, Spec, Step, Unpack
 from cve_agent.package.spec.reader import Reader
-from cve_agent.package.spec.release import bump_releases, check_raised
+from cve_agent.package.spec.release import bumps, check_raised, release_caveats
+from cve_agent.package.spec.syntax import as_text
 from cve_agent.package.spec.unknown import refusal, shown
 
 _FILE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._+-]{0,250}")
@@ -29,29 +31,46 @@ class _Change:
     replaced: dict[int, str] = field(default_factory=dict)
 
 
+class Edited(NamedTuple):
+    spec: Spec
+    caveats: list[str]
+
+
 def patch_slot(spec: Spec, *, after: Unpack | None = None) -> Slot:
     """How `add_patches` would apply new patches. With `after`, they follow that step of the first build."""
     return _Editor(spec, after).place(["slot-probe.patch"])[1]
 
 
 def add_patches(
-    spec: Spec, files: Sequence[str], *, base_release: str | None, after: Unpack | None = None
-) -> Spec:
-    """The spec with the patches applied after all others, and its Release raised once."""
+    spec: Spec,
+    files: Sequence[str],
+    *,
+    base_release: str | None,
+    after: Unpack | None = None,
+    comments: Mapping[str, Sequence[str]] | None = None,
+) -> Edited:
+    """The spec with the patches applied after all others, and its Release raised once.
+
+    `comments` has, by file, the lines to put above its tag.
+    """
     taken = {declared.file for build in spec.builds for declared in build.patches + build.sources}
     for file in files:
         if not _FILE_NAME.fullmatch(file) or file in taken:
             raise Unsupported(f"'{shown(file)}' is already in the spec or is not a plain file name")
         taken.add(file)
     editor = _Editor(spec, after)
-    change = editor.place(files)[0]
-    change = replace(
-        change, replaced=change.replaced | bump_releases(editor.lines, editor.readers, base_release)
-    )
-    edited, readers = editor.evaluate(change)
-    editor.verify(edited, files)
-    check_raised(editor.lines, editor.readers, readers)
-    return edited
+    change = editor.commented(editor.place(files)[0], comments or {})
+    problems = []
+    for bump in bumps(editor.lines, editor.readers, spec.settings, base_release):
+        try:
+            edited, readers = editor.evaluate(replace(change, replaced=change.replaced | bump))
+            editor.verify(edited, files)
+            check_raised(editor.lines, editor.readers, readers, spec.settings)
+        except Unsupported as error:
+            problems.append(error)
+        else:
+            return Edited(edited, release_caveats(editor.lines, editor.readers[0], spec.settings))
+    raise problems[0]
 
 
 class _Editor:
@@ -83,6 +102,17 @@ class _Editor:
             lines.insert(number, text + ending)
         content = (self._mark + "\n".join(lines)).encode(errors="surrogateescape")
         return evaluate_with_readers(content, self._spec.directory, self._spec.settings)
+
+    def commented(self, change: _Change, comments: Mapping[str, Sequence[str]]) -> _Change:
+        """With a blank line above each comment, if one parts the last two patches."""
+        last = [line for line, _ in self._tags[-2:]]
+        spaced = len(last) == 2 and not all(line.strip() for line in self.lines[last[0] : last[1]])
+        added: list[tuple[int, str]] = []
+        for after, text in change.added:
+            if comment := comments.get(text.split()[-1]):
+                added += [(after, "")] * spaced + [(after, f"# {as_text(line)}") for line in comment]
+            added.append((after, text))
+        return replace(change, added=tuple(added))
 
     def place(self, files: Sequence[str]) -> tuple[_Change, Slot]:
         """The first edit that works in the directory of the first patch, or else the first that works."""

@@ -76,6 +76,11 @@ class Macros:
         self.consulted.add(name)
         return self._provided.get(name)
 
+    def line_of(self, name: str, *, before: int) -> int | None:
+        """Where the spec last defined the macro above that line."""
+        stack = self._defined.get(name, ())
+        return next((each.line for each in reversed(stack) if each and 0 < each.line < before), None)
+
     def numbered(self, stem: str) -> list[str]:
         """The numbers with which `stem` has been defined, earliest first."""
         self.spend(len(self._defined) // 10)

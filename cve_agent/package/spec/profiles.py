@@ -212,6 +212,10 @@ def architectures(settings: BuildSettings) -> tuple[str, ...]:
     return tuple(dict.fromkeys(settings.architectures)) or _PROFILES[settings.profile].architectures
 
 
+def runs_rpmautospec(settings: BuildSettings) -> bool:
+    return _PROFILES[settings.profile].rpmautospec if settings.rpmautospec is None else settings.rpmautospec
+
+
 def architecture_macros(architecture: str) -> dict[str, str]:
     narrow = architecture in _X86.split() or architecture.startswith("armv")
     return {
@@ -225,7 +229,7 @@ def architecture_macros(architecture: str) -> dict[str, str]:
 def provided_macros(settings: BuildSettings, architecture: str) -> dict[str, Macro]:
     profile = _PROFILES[settings.profile]
     provided = dict(_FIXED)
-    if profile.rpmautospec if settings.rpmautospec is None else settings.rpmautospec:
+    if runs_rpmautospec(settings):
         provided["autorelease"] = _unknown(COUNTED_RELEASE, "-")
     plain = architecture_macros(architecture) | profile.macros
     if settings.profile == "azure-linux":

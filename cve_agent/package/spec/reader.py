@@ -22,7 +22,7 @@ SECTION = re.compile(
     r"|patchlist|sourcelist)(?=\s|$)",
     re.IGNORECASE,
 )
-_INCLUDE = re.compile(r"\s*%include\s+(\S.*)")
+INCLUDE = re.compile(r"\s*%include\s+(\S.*)")
 _CONFLICT = re.compile(r"\n<{7} .*")
 _STILL_MATTERS = re.compile(
     r"%(?:package|prep|patchlist|sourcelist|include|\{?(?:auto)?(?:patch|setup)\b)", re.IGNORECASE
@@ -135,7 +135,7 @@ class Reader:
             self._conditions.follow(conditional)
         elif not self._conditions.reading:
             return
-        elif include := _INCLUDE.match(line):
+        elif include := INCLUDE.match(line):
             self._include(include[1].strip())
         elif section := SECTION.match(line.lstrip() if self._section in _DECLARING[:2] else line):
             self._start_section(section[1].lower(), section.string[section.end() :].strip())

@@ -1,102 +1,254 @@
-"""The micro bump of a Release: `4` becomes `4.1` and `4.1` becomes `4.2`, directly before the dist tag."""
+"""Raises a Release: by the micro bump, `4` to `4.1`, or by the whole one, `4` to `5`."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.versions import compare_rpm
+from cve_agent.package.spec.conventions import conventions_of
 from cve_agent.package.spec.macros import Macros
-from cve_agent.package.spec.profiles import COUNTED_RELEASE
+from cve_agent.package.spec.profiles import COUNTED_RELEASE, runs_rpmautospec
 from cve_agent.package.spec.reader import Reader
+from cve_agent.package.spec.settings import BuildSettings
 from cve_agent.package.spec.syntax import closing
 from cve_agent.package.spec.tags import Value
 from cve_agent.package.spec.unknown import refusal
 
-_HOLDER = re.compile(r"(\s*(?:Release\s*:|%(?:global|define)\s+\w+\s)\s*)(.*\S)", re.IGNORECASE)
+_TAG = re.compile(r"\s*Release\s*:\s*(.*\S)", re.IGNORECASE)
+# The group is the value. A definition may stand inside a test, as in `%{!?rel:%global rel 3}`.
+_DEFINITION = (
+    r"\s*(?:%\{{[!?]+\w+:\s*%(?:global|define)\s+{0}\s+(.*\S)\s*\}}\s*$|%(?:global|define)\s+{0}\s+(.*\S))"
+)
 _MACRO = re.compile(r"%%|%\{?[!?]*(\w+)")
+_PLAIN_MACRO = re.compile(r"%\{?(\w+)")
 _DIST = re.compile(r"%\{\??dist\}|%\??dist\b|%\{\?dist:%\{?dist\}?\}")
-_AUTORELEASE = re.compile(r"%autorelease\b(.*)|%\{\??autorelease\b([^{}]*)\}")
+_AUTORELEASE = re.compile(r"%autorelease((?:\s.*)?)|%\{\??autorelease\b([^{}]*)\}")
+_BASE_FLAG = re.compile(r"(?<=-b)\s*([0-9]+)")
+_PROCESSED = re.compile(r"## RPMAUTOSPEC:.*\bautorelease\b")
 _DATE = re.compile(r"^(?:19|20)[0-9]{6}|\.(?:19|20)[0-9]{6,12}$")
 _MICRO = re.compile(r"(?<=\.)[0-9]{1,5}$")
-_MAX_HOPS = 8
+# In text whose macros are masked with %. The `0.` of a pre-release is no counter, and nor is a date.
+_COUNTER = re.compile(r"(?<![^.%\s])(?!0\.)[0-9]{1,5}(?![0-9])")
+_LEADING_MACRO = re.compile(r"(?:0\.|%\{[!?]+\w+(?::[^{}]*)?\})*%\{?(\w+)")
+_COUNTER_NAMES = ("baserelease", "rpmrelease", "release", "rel")
+"""Macros that by custom hold the count of builds, wherever in the Release they stand."""
+_MAX_HOLDERS = 40
 _MAX_LENGTH = 400
 
 
-def bump_releases(lines: list[str], readers: list[Reader], base_release: str | None) -> dict[int, str]:
-    """The new text of the lines that change, by number. A subpackage with its own Release gets a bump too."""
-    changed: dict[int, str] = {}
-    for reader in readers:
-        if not reader.tags.releases:
-            raise Unsupported("the spec has no Release tag")
-        for index, release in enumerate(reader.tags.releases):
-            written = lines[release.line - 1]
-            follows = index and re.search(r"%\{?(?:release|RELEASE)\b", written)
-            if not follows and not _is_counted(reader.macros, release):
+class _Holder(NamedTuple):
+    """A line that gives the Release, or a part of it."""
+
+    line: int
+    macro: str
+    """Empty for the tag itself."""
+    before: str
+    text: str
+    after: str
+
+    def rewritten(self, text: str) -> tuple[int, str]:
+        return self.line, self.before + text + self.after
+
+
+def bumps(
+    lines: list[str], readers: list[Reader], settings: BuildSettings, base_release: str | None
+) -> Iterator[dict[int, str]]:
+    """The ways to raise every Release, the most usual first: the new text of the lines that change."""
+    whole = conventions_of(settings).release_bump == "whole"
+    for manner in ("counter", "tail") if whole else ("micro",):
+        changed: dict[int, str] = {}
+        for reader in readers:
+            if not reader.tags.releases:
+                raise Unsupported("the spec has no Release tag")
+            for index, release in enumerate(reader.tags.releases):
+                if is_left_alone(lines, reader.macros, release, settings):
+                    continue
+                holders = _holders(lines, reader.macros, release.line)
+                # A subpackage's Release may be made of one that is raised already.
+                if any(holder.line in changed for holder in holders):
+                    continue
                 try:
-                    line, text = _bump(lines, reader.macros, release, None if index else base_release)
+                    _check_raisable(reader.macros, release, holders, settings)
+                    if manner == "micro":
+                        line, text = _micro(holders, reader.macros, release, None if index else base_release)
+                    else:
+                        line, text = (manner == "counter" and _counted_up(holders, lines)) or _tail(
+                            holders[0]
+                        )
                 except Unsupported as error:
-                    raise refusal(release.line, written, f"Release cannot be raised, as {error}") from None
-                changed.setdefault(line, text)
-    return changed
+                    reason = f"Release cannot be raised, as {error}"
+                    raise refusal(release.line, lines[release.line - 1], reason) from None
+                changed[line] = text
+        yield changed
 
 
-def check_raised(lines: list[str], before: list[Reader], after: list[Reader]) -> None:
+def check_raised(
+    lines: list[str], before: list[Reader], after: list[Reader], settings: BuildSettings
+) -> None:
     for old, new in zip(before, after, strict=True):
         for was, now in zip(old.tags.releases, new.tags.releases, strict=True):
-            if not _is_counted(old.macros, was) and compare_rpm(now.text, was.text) <= 0:
+            if not is_left_alone(lines, old.macros, was, settings) and compare_rpm(now.text, was.text) <= 0:
                 raise refusal(was.line, lines[was.line - 1], "a bumped Release would not sort higher")
 
 
-def _is_counted(macros: Macros, release: Value) -> bool:
+def release_caveats(lines: list[str], reader: Reader, settings: BuildSettings) -> list[str]:
+    """What a reviewer should know about the bump of this, the unedited spec."""
+    release = reader.tags.releases[0]
+    if is_counted(reader.macros, release) or not _is_automatic(_holders(lines, reader.macros, release.line)):
+        return []
+    if is_left_alone(lines, reader.macros, release, settings):
+        return [
+            "rpmautospec has already processed this spec, so a commit does not raise its %autorelease;"
+            " render it again from the spec that it was made from"
+        ]
+    if runs_rpmautospec(settings):
+        return []
+    return ["%autorelease is raised by hand, as this build has no rpmautospec; if it runs, use its profile"]
+
+
+def is_counted(macros: Macros, release: Value) -> bool:
+    """Whether rpmautospec gives the Release, from the number of commits."""
     return any(unknown.reason == COUNTED_RELEASE for unknown in macros.unknowns.within(release.text))
 
 
-def _bump(lines: list[str], macros: Macros, release: Value, base: str | None) -> tuple[int, str]:
-    value = macros.unknowns.require(release.text, "it")
+def without_dist(macros: Macros, release: Value) -> str:
+    dist = macros.value("dist")
+    return "".join(release.text.rsplit(dist, 1)) if dist else release.text
+
+
+def is_left_alone(lines: list[str], macros: Macros, release: Value, settings: BuildSettings) -> bool:
+    """Whether the Release is rpmautospec's, to be counted or counted already."""
+    return is_counted(macros, release) or (
+        runs_rpmautospec(settings)
+        and _is_automatic(_holders(lines, macros, release.line))
+        and any(map(_PROCESSED.match, lines[: release.line]))
+    )
+
+
+def _is_automatic(holders: list[_Holder]) -> bool:
+    return any("autorelease" in _MACRO.findall(holder.text) for holder in holders)
+
+
+def _holders(lines: list[str], macros: Macros, line: int) -> list[_Holder]:
+    """The tag, then the live definitions of the macros that it is made of, nearest first."""
+    holders = list(filter(None, [_holder(lines, line, "")]))
+    for holder in holders:
+        for name in filter(None, dict.fromkeys(_MACRO.findall(holder.text))):
+            macros.spend(1)
+            # A %global is expanded where it stands, and a %define where the tag does.
+            defined = macros.line_of(name, before=holder.line) or macros.line_of(name, before=line)
+            if defined and len(holders) < _MAX_HOLDERS and all(each.line != defined for each in holders):
+                holders += filter(None, [_holder(lines, defined, name) or _holder(lines, defined, "")])
+    return holders
+
+
+def _holder(lines: list[str], line: int, macro: str) -> _Holder | None:
+    written = lines[line - 1]
+    if len(written) > _MAX_LENGTH or written.rstrip().endswith("\\"):
+        return None
+    found = re.match(_DEFINITION.format(macro), written) if macro else _TAG.match(written)
+    if not found or not found.lastindex:
+        return None
+    start, end = found.span(found.lastindex)
+    return _Holder(line, macro, written[:start], written[start:end], written[end:])
+
+
+def _check_raisable(macros: Macros, release: Value, holders: list[_Holder], settings: BuildSettings) -> None:
+    if _is_automatic(holders) and "profile" not in settings.model_fields_set and settings.rpmautospec is None:
+        raise Unsupported(
+            "it uses %autorelease and no distribution is named; give --profile, or set build.profile"
+        )
+    value = macros.unknowns.require(without_dist(macros, release), "it")
     if len(value) > _MAX_LENGTH or not value.isascii():
         raise Unsupported("it is too long or not ASCII")
+    if not holders:
+        raise Unsupported("it is not written on one plain line")
+
+
+def _micro(holders: list[_Holder], macros: Macros, release: Value, base: str | None) -> tuple[int, str]:
+    """Directly before the dist tag."""
     dist = macros.value("dist")
-    current = value.partition(dist)[0] if dist else value
+    current, _, rest = release.text.partition(dist) if dist else (release.text, "", "")
     if _DATE.search(current):
         raise Unsupported("it is shaped like a date")
-    line = _line_with_dist(lines, macros, release.line, _MAX_HOPS) or release.line
-    written = lines[line - 1]
-    holder = _HOLDER.match(written)
-    if not holder or written.rstrip().endswith("\\") or len(written) > _MAX_LENGTH:
-        raise Unsupported("it is not written on one plain line")
-    text = holder[2]
-    if automatic := _AUTORELEASE.fullmatch(text):
-        flags = (automatic[1] or automatic[2] or "").strip()
-        bumped = (f"%{{autorelease -n {flags}}}" if "%" in flags else current) + ".1%{?dist}"
-    else:
-        end = _dist_position(text)
-        head, tail = (text, "") if end is None else (text[:end], text[end:])
-        micro = None if base in (head, current) else _MICRO.search(head)
-        bumped = (f"{head[: micro.start()]}{int(micro[0]) + 1}" if micro else f"{head}.1") + tail
-    return line, holder[1] + bumped + written[holder.end() :]
+    placing = (each for each in holders if _dist_position(each.text) is not None or _is_automatic([each]))
+    holder = next(placing, holders[0])
+    text, end = holder.text, _dist_position(holder.text)
+    if end is None and _is_automatic([holder]):
+        automatic = _AUTORELEASE.fullmatch(text)
+        flags = (automatic[1] or automatic[2] or "").strip() if automatic else ""
+        head = f"%{{autorelease -n {flags}}}" if "%" in flags else current
+        return holder.rewritten(f"{head}.1%{{?dist}}{rest}")
+    head, tail = (text, "") if end is None else (text[:end], text[end:])
+    micro = None if base in (head, current) else _MICRO.search(head)
+    return holder.rewritten((_raised(head, *micro.span()) if micro else f"{head}.1") + tail)
+
+
+def _counted_up(holders: list[_Holder], lines: list[str]) -> tuple[int, str] | None:
+    """Raises the number that counts the builds, if one can be told."""
+    by_name: dict[str | None, _Holder] = {holder.macro: holder for holder in reversed(holders)}
+    for first in filter(None, map(by_name.get, (*_COUNTER_NAMES, ""))):
+        holder: _Holder | None = first
+        for _ in holders:
+            if holder is None:
+                break
+            if automatic := _AUTORELEASE.fullmatch(holder.text):
+                return holder.rewritten(_next_base(automatic))
+            if counter := _COUNTER.search(_masked(holder.text)[: _dist_position(holder.text)]):
+                return holder.rewritten(_raised(holder.text, *counter.span()))
+            holder = by_name.get(_counting_macro(holder.text, lines))
+    return None
+
+
+def _counting_macro(text: str, lines: list[str]) -> str | None:
+    """The one that leads the text, if it alone is named for a release, or has no other use.
+
+    Any other may hold a part of upstream's version.
+    """
+    if not (leading := _LEADING_MACRO.match(text)):
+        return None
+    outermost = (_PLAIN_MACRO.match(text, start) for start, _ in _macro_spans(text))
+    named = [found[1] for found in outermost if found and "rel" in found[1].lower()]
+    use = re.compile(rf"%\{{?[!?]*{leading[1]}\b")
+    return leading[1] if named == [leading[1]] or sum(1 for line in lines if use.search(line)) == 1 else None
+
+
+def _next_base(automatic: re.Match[str]) -> str:
+    """Starting the count one higher is right whether or not rpmautospec runs."""
+    text = automatic.string
+    if base := _BASE_FLAG.search(text):
+        return _raised(text, *base.span(1))
+    end = automatic.end(automatic.lastindex or 0)
+    return f"{text[:end]} -b 2{text[end:]}"
+
+
+def _tail(holder: _Holder) -> tuple[int, str]:
+    """After the dist tag, as rpmdev-bumpspec does when it finds no counter."""
+    minor = _MICRO.search(holder.text)
+    return holder.rewritten(_raised(holder.text, *minor.span()) if minor else f"{holder.text}.1")
+
+
+def _raised(text: str, start: int, end: int) -> str:
+    return f"{text[:start]}{int(text[start:end]) + 1:0{end - start}}{text[end:]}"
+
+
+def _macro_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where each macro stands that is outside the brackets of all others."""
+    end = 0
+    while (start := text.find("%", end)) >= 0:
+        if text.startswith(("%{", "%(", "%["), start):
+            end = closing(text, start + 1) + 1
+        else:
+            end = bare.end() if (bare := _MACRO.match(text, start)) else start + 1
+        yield start, end
+
+
+def _masked(text: str) -> str:
+    for start, end in list(_macro_spans(text)):
+        text = text[:start] + "%" * (end - start) + text[end:]
+    return text
 
 
 def _dist_position(text: str) -> int | None:
-    """Where the dist tag stands, outside any other macro's brackets."""
-    position = 0
-    while (position := text.find("%", position)) >= 0:
-        if _DIST.match(text, position):
-            return position
-        position = (
-            closing(text, position + 1) if text.startswith(("%{", "%(", "%["), position) else position + 1
-        )
-    return None
-
-
-def _line_with_dist(lines: list[str], macros: Macros, line: int, hops: int) -> int | None:
-    """This line if it places the dist tag, or else the live definition of a macro in it that does."""
-    holder = _HOLDER.match(lines[line - 1][:_MAX_LENGTH])
-    if not holder or not hops:
-        return None
-    if _dist_position(holder[2]) is not None or _AUTORELEASE.fullmatch(holder[2]):
-        return line
-    for name in dict.fromkeys(_MACRO.findall(holder[2])):
-        macros.spend(10)
-        macro = macros.find(name)
-        if macro and macro.line and (found := _line_with_dist(lines, macros, macro.line, hops - 1)):
-            return found
-    return None
+    return next((start for start, _ in _macro_spans(text) if _DIST.match(text, start)), None)

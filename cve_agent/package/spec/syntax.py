@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.base.logs import printable
 from cve_agent.package.spec.unknown import refusal
 
 _OPENERS = {"}": "{", ")": "(", "]": "["}
@@ -32,6 +33,11 @@ def decode(content: bytes) -> str:
     if _CONTROL.search(text):
         raise Unsupported("the spec holds bytes that are not text; save it as UTF-8")
     return text
+
+
+def as_text(text: str) -> str:
+    """Outside text as one line of a spec, which expands no macro and does not run on into the next."""
+    return printable(text).replace("%", "%%").rstrip("\\ ")
 
 
 def line_end(text: str, start: int) -> int | None:

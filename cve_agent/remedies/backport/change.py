@@ -5,23 +5,25 @@ import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cve_agent.base.errors import Unsupported
 from cve_agent.base.logs import printable
 from cve_agent.package.patches.diff import split_lines
 from cve_agent.package.source.package import PackageSource
-from cve_agent.package.spec.edit import add_patches
+from cve_agent.package.spec.changelog import add_entry
+from cve_agent.package.spec.conventions import conventions_of
+from cve_agent.package.spec.edit import Edited, add_patches
 from cve_agent.remedies.backport.accept import Fitted
 from cve_agent.remedies.backport.attempt import commit_evidence, origins, source_caveats
+from cve_agent.remedies.backport.companions import companion_caveats
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.metadata import base_release, marked_modified
+from cve_agent.remedies.backport.new_files import NewFile, new_files
 from cve_agent.remedies.backport.outcome import Change, Request
 from cve_agent.remedies.backport.patch_file import program_of
-from cve_agent.remedies.backport.patch_name import patch_name
 from cve_agent.remedies.backport.patch_point import PatchPoint
+from cve_agent.remedies.backport.wording import changelog_items, commit_message, patch_comment
 from cve_agent.result import BackportReport, Evidence, FileAction, PatchReport
 
 _MAX_DIFF_CHARACTERS = 200_000
-_MAX_CVES_IN_SUBJECT = 3
 
 
 class Member(NamedTuple):
@@ -38,31 +40,26 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
     """The change as each member has it. Raises Unsupported if the spec or metadata cannot be edited."""
     assert point.slot
     checkout, requests = source.checkout, [member.request for member in members]
-    owned = [(member.request, patch) for member in members for patch in member.fitted.patches]
-    patches = {
-        patch_name(number, request.cves[0], request.title, patch.commit): patch
-        for number, (request, patch) in enumerate(owned, point.slot.number)
-    }
-    for name in patches:
-        if (checkout.directory / name).exists() or (checkout.directory / name).is_symlink():
-            raise Unsupported(f"the package directory already has a file named {name}")
-    spec = add_patches(source.spec, list(patches), base_release=base_release(checkout), after=point.after)
+    settings = source.spec.settings
+    patches = new_files(source, point.slot, members)
+    spec, caveats = _edited_spec(source, point, requests, patches)
     files: list[tuple[str, bytes | None, bytes]] = [
-        *((posixpath.join(checkout.repo_path, name), None, patch.content) for name, patch in patches.items()),
+        *((posixpath.join(checkout.repo_path, file.name), None, file.content) for file in patches),
         (posixpath.join(checkout.repo_path, source.spec_name), source.spec.content, spec.content),
     ]
-    if metadata := marked_modified(checkout, [_reason(request) for request in requests]):
+    if settings.profile == "hummingbird" and (
+        metadata := marked_modified(checkout, [*map(_reason, requests)])
+    ):
         files.append((checkout.metadata_path, checkout.metadata, metadata))
-    caveats = source_caveats(source)
-    if spec.content.count(b"autorelease") < source.spec.content.count(b"autorelease"):
-        caveats.append("%autorelease is replaced by a number; if rpmautospec runs, use its build profile")
-    added = [
-        _Added(request, patch.report(name))
-        for (request, _), (name, patch) in zip(owned, patches.items(), strict=True)
-    ]
+    if settings.profile == "azure-linux":
+        caveats += companion_caveats(source, [cve for request in requests for cve in request.cves])
+    caveats = source_caveats(source) + caveats
+    added = [_Added(file.owner, report) for file in patches for report in file.reports]
     package = checkout.name if checkout.repo_path else spec.builds[0].name
     actions = [FileAction.of("create" if old is None else "update", path, new) for path, old, new in files]
-    message = _commit_message(package, requests, [each.patch for each in added])
+    message = commit_message(
+        conventions_of(settings).commit_style, package, requests, [each.patch for each in added]
+    )
     diff = "".join(_diff(*file) for file in reversed(files))[:_MAX_DIFF_CHARACTERS]
     changes = []
     for position, (request, fitted) in enumerate(members):
@@ -76,7 +73,7 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
             diff=diff,
         )
         proof = (
-            f"{listed([patch.name for patch in report.patches])} applied to"
+            f"{listed(list(dict.fromkeys(patch.name for patch in report.patches)))} applied to"
             f" {listed(fitted.paths) or 'the source'} with {program_of(point.slot)}, after the"
             " package's own patches."
         )
@@ -93,6 +90,24 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
     return changes
 
 
+def _edited_spec(
+    source: PackageSource, point: PatchPoint, requests: Sequence[Request], files: Sequence[NewFile]
+) -> Edited:
+    settings = source.spec.settings
+    conventions = conventions_of(settings)
+    edited = add_patches(
+        source.spec,
+        [file.name for file in files],
+        base_release=base_release(source.checkout) if settings.profile == "hummingbird" else None,
+        after=point.after,
+        comments={f.name: patch_comment(f.owner, f.reports) for f in files if conventions.patch_comments},
+    )
+    if not conventions.changelog:
+        return edited
+    logged = add_entry(edited.spec, changelog_items(conventions.commit_style, requests))
+    return Edited(logged.spec, edited.caveats + logged.caveats)
+
+
 def _holding(request: Request, added: Sequence[_Added], earlier: Sequence[Request]) -> list[_Added]:
     """The patches that hold a request's fix. With none of its commits among them, earlier ones brought it."""
     wanted = origins(request)
@@ -100,50 +115,25 @@ def _holding(request: Request, added: Sequence[_Added], earlier: Sequence[Reques
     return own or [each for each in added if each.owner in earlier]
 
 
-def _cves(requests: Sequence[Request]) -> list[str]:
-    return list(dict.fromkeys(cve for request in requests for cve in request.cves))
-
-
 def _reason(request: Request) -> str:
     return (f"{request.ticket}: " if request.ticket else "") + f"Backport {', '.join(request.cves)} fix"
 
 
 def _summary(package: str, request: Request, holding: Sequence[_Added]) -> str:
-    count = len(holding)
+    count = len({each.patch.name for each in holding})
+    commits = f" with {len(holding)} commits" * (len(holding) > count)
     manner = "unchanged from upstream"
     if adapted := sum(bool(each.patch.differences) for each in holding):
         lines = dict.fromkeys(line for each in holding for line in each.patch.differences)
-        manner = "adapted" if count == 1 else f"{adapted} of them adapted"
+        manner = "adapted" if len(holding) == 1 else f"{adapted} of them adapted"
         manner += f" ({listed(list(lines), '; ')})"
     # Their keys let an embargo on one of them find this text, which has the names of their patches.
     others = dict.fromkeys(each.owner.ticket for each in holding if each.owner is not request)
     shared = f" It shares patches with {', '.join(filter(None, others))}." if any(others) else ""
     return printable(
         f"Prepared a backport of the fix for {listed(list(request.cves))} to {package}: {count}"
-        f" patch{'es' * (count > 1)}, {manner}.{shared}"
+        f" patch{'es' * (count > 1)}{commits}, {manner}.{shared}"
     )
-
-
-def _commit_message(package: str, requests: Sequence[Request], patches: Sequence[PatchReport]) -> str:
-    """No line may start with `Upstream:`: the packaging repository's CI would skip its checks."""
-    cves = _cves(requests)
-    named = ", ".join(cves) if len(cves) <= _MAX_CVES_IN_SUBJECT else f"{len(cves)} CVE"
-    tickets = list(dict.fromkeys(request.ticket for request in requests if request.ticket))
-    commits = dict.fromkeys(origin for request in requests for origin in origins(request))
-    paragraphs = [
-        [f"Backport {named} fix{'es' * (len(cves) > 1)} to {package}"],
-        *(
-            [f"Differences from upstream in {patch.name}:", *(f"* {line}" for line in patch.differences)]
-            for patch in patches
-            if patch.differences
-        ),
-        [
-            *(f"Backport: {origin}" for origin in commits),
-            *(f"Ref: {ticket}" for ticket in tickets),
-            f"CVE: {', '.join(cves)}",
-        ],
-    ]
-    return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines) + "\n"
 
 
 def _diff(path: str, old: bytes | None, new: bytes) -> str:

@@ -185,6 +185,8 @@ def test_the_tree_is_rpmbuilds_before_and_after_an_edit(package):
         log = next(path for path in before if path.endswith("log.txt"))
         below = log.removeprefix(f"{slot.directory}/").removesuffix("log.txt")
         (directory / "new.patch").write_text(step_patch(len(patches), "x/" * slot.strip + below))
-        (directory / "quill.spec").write_bytes(add_patches(spec, ["new.patch"], base_release=None).content)
+        (directory / "quill.spec").write_bytes(
+            add_patches(spec, ["new.patch"], base_release=None).spec.content
+        )
         after = assert_same_tree(directory, Path(scratch, "after"), fully_modelled=fully_modelled)
         assert after[log] == f"step {len(patches)}\n".encode()

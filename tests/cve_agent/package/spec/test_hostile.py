@@ -47,5 +47,5 @@ def test_shell_lua_and_prep_never_run(tmp_path):
     checkout = make_package(tmp_path / "quill", {"run.sh": f"touch {marker}\n"}, preamble=preamble, prep=prep)
     with PackageSource(checkout) as source:
         assert source.paths() == ["run.sh"]
-        assert add_patches(source.spec, ["new.patch"], base_release=None).builds[0].stack
+        assert add_patches(source.spec, ["new.patch"], base_release=None).spec.builds[0].stack
     assert not marker.exists()

@@ -183,8 +183,8 @@ def test_an_archive_pinned_in_signatures_json_is_backported(package, fix):
 
     outcome = outcome_of(checkout, fix, build={"profile": "azure-linux"})
 
-    assert isinstance(outcome, Change) and outcome.report.caveats == []
-    assert outcome.report.new_release.startswith("3.1.azl")
+    assert isinstance(outcome, Change) and "checksum" not in "".join(outcome.report.caveats)
+    assert outcome.report.new_release == "4.azl3"
 
 
 def test_an_existing_file_is_never_overwritten(package, fix):
