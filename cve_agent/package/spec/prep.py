@@ -174,6 +174,9 @@ class _Compiler:
     def _modelled(self, statement: Statement, *, alone: bool) -> list[Step]:
         if self._lost and not alone:
             raise Unsupported("earlier code may have changed the working directory")
+        if _only_checks(statement):
+            self._words([word for command in statement.commands for word in command.words])
+            return []
         if statement.compound:
             raise Unsupported("shell control flow is not followed")
         if _only_looks(statement):
@@ -295,7 +298,7 @@ def _pipelines(statement: Statement) -> list[list[Command]]:
     for command in statement.commands:
         if command.joiner == "|" and pipelines:
             pipelines[-1].append(command)
-        elif command.joiner != "||" or not re.fullmatch("exit [1-9]", " ".join(command.words)):
+        elif command.joiner != "||" or not _fails(command):
             # `|| exit 1` adds nothing, since any failure ends the build.
             pipelines.append([command])
     return pipelines
@@ -309,6 +312,19 @@ def _only_looks(statement: Statement) -> bool:
     names = [commands.program("".join(each.words[:1])) for each in rest[:-1]]
     writes = any(command.redirects for command in statement.commands)
     return not writes and all(name == "cd" or READER.fullmatch(name) for name in names)
+
+
+def _only_checks(statement: Statement) -> bool:
+    """An `if` that only reads, and may fail the build, leaves the tree as it is."""
+    return statement.commands[-1].words == ["fi"] and all(
+        (READER.fullmatch(name := commands.program("".join(each.words[:1]))) or name == "fi" or _fails(each))
+        and all(redirect == (">&", "2") for redirect in each.redirects)
+        for each in statement.commands
+    )
+
+
+def _fails(command: Command) -> bool:
+    return re.fullmatch("exit [1-9]", " ".join(command.words)) is not None
 
 
 def _name(command: Command) -> str:

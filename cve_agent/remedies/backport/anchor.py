@@ -10,6 +10,7 @@ from typing import NamedTuple
 from cve_agent.package.syntax.scope import extent, is_declaration, scope_at
 from cve_agent.package.syntax.text import Text
 from cve_agent.remedies.backport.definitions import is_member
+from cve_agent.remedies.backport.guarded import follows_its_call
 from cve_agent.remedies.backport.likeness import alike, common_length, is_telling
 from cve_agent.remedies.backport.pattern import EDGE, Wanted
 from cve_agent.remedies.backport.site import Relation
@@ -91,8 +92,13 @@ def anchor(text: Text, wanted: Wanted) -> tuple[int, bool]:
     if not candidates:
         raise _why_not(text, wanted)
     best, *rivals = sorted(candidates, key=lambda candidate: -candidate.score)
+    calls = [each for each in candidates if follows_its_call(text, each.position, wanted)]
+    is_after_call = len(calls) == 1 and calls[0].relation is Relation.SAME and not wanted.pattern.undoes
+    best = calls[0] if is_after_call else best
     if _has_crossed_neighbour(text, wanted, best.position):
         raise NoPlace("its neighbours are in another order here, so this may be another place")
+    if is_after_call:
+        return best.position, _is_firm(text, wanted, best)
     if not any(map(is_telling, removed)):
         return _gap(text, wanted, best, rivals), _is_firm(text, wanted, best)
     if rivals and not (best.weight and best.score >= rivals[0].score + 2):

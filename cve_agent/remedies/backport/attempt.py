@@ -16,6 +16,7 @@ from cve_agent.remedies.backport.check import (
     why_incomplete,
 )
 from cve_agent.remedies.backport.explain import head_start, listed
+from cve_agent.remedies.backport.imports import with_imports
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Request
 from cve_agent.remedies.backport.patch_point import PatchPoint, taint_of
 from cve_agent.remedies.backport.prerequisites import prerequisites_of
@@ -52,10 +53,14 @@ def attempt(
 def _with_history(
     source: PackageSource, point: PatchPoint, request: Request, commits: Sequence[UpstreamCommit]
 ) -> Fitted | AlreadyPresent | Declined:
-    """As it is; else with this release's names; else after the commits that it needs."""
+    """As it is; else with the imports, this release's names or the commits that it needs."""
     first = _attempt(source, point, request, commits)
     if not isinstance(first, _Failure):
         return first
+    if first.found and request.adapt and first.missing:
+        importing = with_imports(first.found.commits, first.missing)
+        if importing and isinstance(whole := _attempt(source, point, request, importing), Fitted):
+            return whole
     if not (first.found and request.adapt and any(commit.history for commit in commits)):
         return first.outcome
     try:

@@ -3,6 +3,7 @@
 import re
 
 from cve_agent.package.syntax.conditionals import conditionals_of
+from cve_agent.package.syntax.imports import import_rows
 from cve_agent.package.syntax.scope import Definition, extent, scope_at, scope_of
 from cve_agent.package.syntax.text import Text
 from cve_agent.remedies.backport.pattern import Wanted
@@ -49,8 +50,10 @@ def _last_member(text: Text, wanted: Wanted) -> list[int]:
 def _among_includes(text: Text, wanted: Wanted) -> list[int]:
     """After the nearest of upstream's includes that this release has under the same conditions."""
     site = wanted.site
-    if not isinstance(site, KnownSite) or not all(key.startswith(b"#include") for key in wanted.added.code):
+    if not isinstance(site, KnownSite) or not wanted.only_adds_imports:
         return []
+    if not text.is_c:
+        return _among_imports(text, site)
     for key in site.text.code_between(0, site.row)[::-1][:_MAX_NEIGHBOURS]:
         for place in text.code_index.places(key) if key.startswith(b"#include") else ():
             if scope_at(text, text.line_of(place) + 1) == site.scope:
@@ -58,8 +61,16 @@ def _among_includes(text: Text, wanted: Wanted) -> list[int]:
     return []
 
 
+def _among_imports(text: Text, site: KnownSite) -> list[int]:
+    """After the nearest earlier import of upstream's that this release has; else before the next."""
+    ours = {text.keys[row]: text.position_of(row) for row in import_rows(text)}
+    shared = [(row, ours[key]) for row in import_rows(site.text) if (key := site.text.keys[row]) in ours]
+    after = [position + 1 for row, position in reversed(shared) if row < site.row]
+    return after or [position for _, position in shared]
+
+
 def anywhere(text: Text, wanted: Wanted) -> int | None:
-    """A gap for members or includes whose own neighbours are gone."""
+    """A gap for members, includes or imports whose own neighbours are gone."""
     if (
         wanted.removed
         or not wanted.added.code

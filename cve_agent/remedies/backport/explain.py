@@ -55,8 +55,13 @@ def _how(hunk: HunkFit) -> Iterator[str]:
         names = hunk.edits[0].wanted.site.names if hunk.edits[0].wanted else ()
         name = b"::".join(names).decode(errors="replace") or "such function"
         yield f"applies at line {places[0].edit.start + 1}, in another function: this release has no {name}"
-    if len(places) < len(hunk.edits):
-        yield "has a change to comments or layout alone that does not fit and is left out"
+    for trifle in dict.fromkeys(_trifle(edit) for edit in hunk.edits if edit.state is not State.FITS):
+        yield f"has a change to {trifle} alone that does not fit and is left out"
+
+
+def _trifle(edit: EditFit) -> str:
+    """What an edit that can be spared changes."""
+    return (edit.wanted and edit.wanted.trifle) or "imports that this release has"
 
 
 def head_start(commits: Sequence[CommitFit]) -> list[HunkReport]:
@@ -106,7 +111,7 @@ def _standing(edits: list[EditFit]) -> tuple[Literal["fits", "present", "left_ou
     if states == {State.PRESENT}:
         return "present", ""
     if not any(edit.changes_code for edit in edits):
-        return "left_out", "it changes only comments or layout"
+        return "left_out", f"it changes only {_trifle(edits[0])}"
     return "does_not_fit", next(
         (edit.reason for edit in judged if edit.reason), "part of it is there already"
     )

@@ -10,6 +10,7 @@ from cve_agent.package.syntax.text import Text, fragment
 from cve_agent.remedies.backport.guarded import other_guarded_code
 from cve_agent.remedies.backport.locate import locate
 from cve_agent.remedies.backport.pattern import Method, Miss, Pattern, Place, Versions, Wanted
+from cve_agent.remedies.backport.site import KnownSite
 
 
 class State(Enum):
@@ -47,7 +48,7 @@ def fit_hunks(
     versions: Versions | None = None,
     undoing: bool = False,
 ) -> list[HunkFit]:
-    """With `undoing`, the hunks are the reverse of a fix's. A file with no grammar is matched exactly."""
+    """With `undoing`, the hunks are the reverse of a fix's."""
     ahead = [Pattern(hunk, text.language, versions, undoes=undoing) for hunk in hunks]
     back = [
         Pattern(hunk.reversed(), text.language, versions and versions.reversed(), undoes=not undoing)
@@ -55,21 +56,68 @@ def fit_hunks(
     ]
     forward, backward = (locate(text, side, tolerant=False) for side in (ahead, back))
     # An exact match in one direction outweighs any looser one in the other.
-    if tolerant and text.language and not (_is_complete(forward) or _is_complete(backward)):
+    if tolerant and not (_is_complete(forward) or _is_complete(backward)):
         forward, backward = (locate(text, side, tolerant=True) for side in (ahead, back))
     fits = []
     for pattern, opposite, places, reversals in zip(ahead, back, forward, backward, strict=True):
         edits = [
-            replace(_judge(text, place, reversal, wanted.changes_code), wanted=wanted, made=made)
-            for wanted, made, place, reversal in zip(
-                pattern.wanted, (opposite if undoing else pattern).wanted, places, reversals, strict=True
+            replace(
+                _judge(text, *_without_echo(text, wanted, reverse, place, reversal), wanted.changes_code),
+                wanted=wanted,
+                made=reverse if undoing else wanted,
+            )
+            for wanted, reverse, place, reversal in zip(
+                pattern.wanted, opposite.wanted, places, reversals, strict=True
             )
         ]
         edits = [_if_guarding(text, *each) for each in zip(edits, opposite.wanted, strict=True)]
-        fits.append(
-            HunkFit(pattern.hunk, edits, all(side.exact_starts(text) for side in (pattern, opposite)))
-        )
-    return _checked(text, fits)
+        fits.append(HunkFit(pattern.hunk, edits, _is_exact_both_ways(text, pattern, opposite)))
+    return _checked(text, fits if undoing or not tolerant else _without_known_imports(fits))
+
+
+def _is_exact_both_ways(text: Text, pattern: Pattern, opposite: Pattern) -> bool:
+    """Unless that is so in one of upstream's own files too, and in no more places."""
+
+    def counts(file: Text) -> list[int]:
+        return [len(side.exact_starts(file)) for side in (pattern, opposite)]
+
+    return all(here := counts(text)) and here not in map(counts, pattern.versions or ())
+
+
+def _without_echo(
+    text: Text, wanted: Wanted, reverse: Wanted, forward: Place | Miss, backward: Place | Miss
+) -> tuple[Place | Miss, Place | Miss]:
+    """Lines that end like those before them leave a gap in which they would fit once more."""
+    if isinstance(forward, Place) and isinstance(backward, Place):
+        if _is_echo(text, wanted, forward, backward):
+            return Miss("its lines are here already"), backward
+        if _is_echo(text, reverse, backward, forward):
+            return forward, Miss("its lines are still here")
+    return forward, backward
+
+
+def _is_echo(text: Text, adding: Wanted, gap: Place, removal: Place) -> bool:
+    """Only upstream's file shows that the edit does not repeat lines on purpose."""
+    site, added = adding.site, adding.added.code
+    if adding.removed or not isinstance(site, KnownSite) or not _touches(text, removal, gap):
+        return False
+    position = site.text.position_of(site.row)
+    return added not in (
+        site.text.code[max(position - len(added), 0) : position],
+        site.text.code[position : position + len(added)],
+    )
+
+
+def _without_known_imports(fits: list[HunkFit]) -> list[HunkFit]:
+    """That the release has an import which the fix adds does not show that part of the fix is there."""
+    if not any(edit.state is State.FITS and edit.changes_code for fit in fits for edit in fit.edits):
+        return fits
+
+    def spared(edit: EditFit) -> EditFit:
+        is_known = edit.state is State.PRESENT and edit.wanted and edit.wanted.only_adds_imports
+        return replace(edit, changes_code=False) if is_known else edit
+
+    return [fit._replace(edits=list(map(spared, fit.edits))) for fit in fits]
 
 
 def _if_guarding(text: Text, fit: EditFit, opposite: Wanted) -> EditFit:
@@ -122,9 +170,13 @@ def _judge(text: Text, forward: Place | Miss, backward: Place | Miss, changes_co
 
 def _is_beside(text: Text, removal: Place, gap: Place) -> bool:
     """Whether the lines of `removal` stand just where a loose match would put them in again."""
+    return gap.method >= Method.ANCHORED and _touches(text, removal, gap)
+
+
+def _touches(text: Text, removal: Place, gap: Place) -> bool:
     first, last = text.position_of(removal.edit.start), text.position_of(removal.edit.end)
     place = {text.position_of(gap.edit.start), text.position_of(gap.edit.end)}
-    return gap.method >= Method.ANCHORED and removal.firm and first < last and place in ({first}, {last})
+    return removal.firm and first < last and place in ({first}, {last})
 
 
 def _is_gap(text: Text, place: Place) -> bool:

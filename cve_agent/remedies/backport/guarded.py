@@ -28,6 +28,9 @@ _DECLARING = {
 _TYPE_LIMIT = re.compile(
     rb"(S?SIZE|U?(INT\d*|LONG|LLONG|SHRT|CHAR)|PTRDIFF)_(MAX|MIN)|MAX(_VALUE)?|Max(Ui|I)nt\d*|~"
 )
+_FAILURE = re.compile(
+    rb"if\((?:!(?P<negated>[\w.>-]+)|(?P<compared>[\w.>-]+)(?:==(?:NULL|nullptr|null|-1)|<0))\)\{?"
+)
 _NEAR = 3
 _REACH = 30
 
@@ -44,7 +47,7 @@ def other_guarded_code(text: Text, place: Place, located: Wanted, made: Wanted) 
     `located` is the same edit, or its reverse: whichever was found at the place.
     """
     check, site = _check_in(made), located.site
-    if not check.operands:
+    if not check.operands or follows_its_call(text, text.position_of(place.edit.start), made):
         return None
     theirs = located.old.code_between(located.edit.end, len(located.old.lines))[:_NEAR]
     is_for_overflow = bool(_COMPARISONS & check.tokens) and any(map(_TYPE_LIMIT.fullmatch, check.tokens))
@@ -62,6 +65,27 @@ def other_guarded_code(text: Text, place: Place, located: Wanted, made: Wanted) 
     if is_for_overflow and isinstance(site, KnownSite):
         return _other_type(text, place, site, check.operands | set(words(guarded)))
     return None
+
+
+def follows_its_call(text: Text, position: int, made: Wanted) -> bool:
+    """Whether the edit only tests the call before it for failure, and that call stands here as upstream's.
+
+    Such a check belongs to the call, whatever comes next.
+    """
+    conditions, added = _conditions(made.added.code), made.added.code
+    if made.removed or not text.has_braces or len(conditions) != 1 or not added[0].startswith(b"if"):
+        return False
+    if not (test := _FAILURE.fullmatch(b"".join(conditions[0]))):
+        return False
+    target = test["negated"] or test["compared"]
+    start = next((count for count, key in enumerate(made.before[:_NEAR], 1) if key.startswith(target)), 0)
+    call = made.before[:start][::-1]
+    is_call = re.fullmatch(rb"%s=[^=;]*\([^;]*\);" % re.escape(target), b"".join(call))
+    # The added lines must be the one `if`, and the call no body of another.
+    statement = b"".join(added)
+    is_alone = statement.endswith(b"}") if b"{" in statement else statement.count(b";") == 1
+    above = text.code[max(position - start - 1, 0) : position]
+    return bool(is_call) and is_alone and above[1:] == call and above[0].endswith((b";", b"{", b"}"))
 
 
 def operands_of(made: Wanted) -> set[bytes]:

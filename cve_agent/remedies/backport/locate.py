@@ -14,8 +14,10 @@ from cve_agent.remedies.backport.merge import merged
 from cve_agent.remedies.backport.pattern import Method, Miss, Pattern, Place, Wanted
 from cve_agent.remedies.backport.site import Relation
 from cve_agent.remedies.backport.span import span
+from cve_agent.remedies.backport.unparsed import between_neighbours
 
 _MAX_MATCHES = 200
+_INEXACT = Miss("it does not apply as it is")
 
 
 class _Match(NamedTuple):
@@ -36,13 +38,15 @@ def locate(text: Text, patterns: Sequence[Pattern], *, tolerant: bool) -> list[l
         if len(matches) == 1:
             offset = matches[0].offset
             located.append([*matches[0].places])
+        elif tolerant and not text.language and not matches:
+            located.append([between_neighbours(text, wanted) or _INEXACT for wanted in pattern.wanted])
         elif matches and not (tolerant and _adds_definitions(text, pattern)):
             doubt = Miss("it fits in more than one place", ambiguous=True)
             located.append([(tolerant and merged(text, wanted)) or doubt for wanted in pattern.wanted])
         elif tolerant:
             located.append(_anchored(text, pattern))
         else:
-            located.append([Miss("it does not apply as it is")] * len(pattern.wanted))
+            located.append([_INEXACT] * len(pattern.wanted))
     return located
 
 
@@ -61,7 +65,7 @@ def _whole_matches(text: Text, pattern: Pattern, tolerant: bool) -> list[_Match]
         for start in starts[:_MAX_MATCHES]
     )
     matches = _in_scope(text, pattern, list(exact))
-    if matches or not tolerant or len(pattern.old.code) < 2:
+    if matches or not (tolerant and text.language) or len(pattern.old.code) < 2:
         return matches
     code = pattern.old.code
     spaced = (

@@ -41,7 +41,9 @@ class _Sides(NamedTuple):
 def merged(text: Text, wanted: Wanted) -> Place | None:
     """None if the release's own changes to those lines conflict with the edit."""
     site = wanted.site
-    if not isinstance(site, KnownSite) or not (window := window_around(text, site, len(wanted.removed))):
+    if not (text.language and isinstance(site, KnownSite)):
+        return None
+    if not (window := window_around(text, site, len(wanted.removed))):
         return None
     theirs, ours = tokens_around(site.text, window.upstream), tokens_around(text, window.packaged)
     old, new = tokens_of(wanted.old.excerpt(wanted.edit.start, wanted.edit.end)), tokens_of(wanted.added)

@@ -1,11 +1,13 @@
 """A hunk prepared for searching, and what a search gives."""
 
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from cve_agent.package.patches.diff import Edit, Hunk
+from cve_agent.package.syntax.imports import import_rows
 from cve_agent.package.syntax.languages import Language
 from cve_agent.package.syntax.scope import is_docstring
 from cve_agent.package.syntax.text import Text, fragment
@@ -13,6 +15,7 @@ from cve_agent.remedies.backport.heading import heading_at
 from cve_agent.remedies.backport.site import HeadedSite, KnownSite, Site
 
 EDGE = b"\0the edge of the file"
+_PATCH_LEVEL = re.compile(rb"_patches\[\]=\{\d+,$")
 
 
 class Method(IntEnum):
@@ -85,7 +88,32 @@ class Wanted:
         return self.old.code[start : start + 50] + [EDGE] * self.pattern.at_end
 
     @cached_property
+    def only_adds_imports(self) -> bool:
+        """Or includes. Only upstream's file tells an import in Go from a string."""
+        if self.removed or not self.added.code or not (versions := self.pattern.versions):
+            return False
+        if self.old.is_c:
+            return all(key.startswith(b"#include") for key in self.added.code)
+        start = self.pattern.hunk.new_start + self.result.start
+        return {start + row for row in self.added.numbers} <= set(import_rows(versions.after))
+
+    @cached_property
+    def trifle(self) -> str | None:
+        """What it changes, if that is nothing which could mend a flaw."""
+        removed, added = self.removed, self.added.code
+        directives = [key for key in removed if key.startswith(b"#")]
+        if self.old.is_c and not added and directives == removed[:1] + removed[-1:] == [b"#if 0", b"#endif"]:
+            return "code under `#if 0`"
+        # Every commit of Vim adds its number to such a list.
+        if len(removed + added) == 1 and _PATCH_LEVEL.search(b"".join(self.before[1::-1] + removed + added)):
+            return "upstream's list of its own patch numbers"
+        return None if self._changes_tokens() else "comments or layout"
+
+    @property
     def changes_code(self) -> bool:
+        return self.trifle is None
+
+    def _changes_tokens(self) -> bool:
         """False for an edit of comments, docstrings or layout alone."""
         removed, added = self.removed, self.added.code
         if (versions := self.pattern.versions) and self.old.language and self.old.language.is_indented:

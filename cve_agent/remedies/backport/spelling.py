@@ -71,14 +71,7 @@ def _respelled(fit: CommitFit) -> UpstreamCommit:
                 f"{file.path}: `{shown(old)}` is written `{shown(new)}` here" for old, new in changed.items()
             ]
             notes += [] if changed else [f"{file.path}: the lines that it changes are spelled otherwise here"]
-    if not diffs:
-        return commit
-
-    def read(path: str) -> bytes | None:
-        return contents.get(path) or commit.file_at(path)
-
-    files = tuple(diffs.get(diff, diff) for diff in commit.files)
-    return replace(commit, files=files, read_file=read, notes=(*commit.notes, *notes))
+    return commit.rewritten(diffs, contents, notes)
 
 
 def _spellings(text: Text, wanted: Wanted) -> Iterator[_Spelling]:

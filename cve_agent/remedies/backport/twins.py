@@ -239,6 +239,8 @@ def _is_ruled_out(spot: Spot, other: Scope) -> bool:
 
 def _lookalike(spot: Spot) -> str | None:
     text, made = spot.text, spot.made
+    if made.only_adds_imports and not text.is_c:
+        return None
     found = [text.line_of(position) for position in lookalikes(text, made)]
     rows = [row for row in found if not spot.touches(range(row - 2, row + 3))]
     rows = [row for row in rows if not (text.is_c and conditionals_of(text).excluding(row))]

@@ -56,7 +56,7 @@ class UpstreamCommit:
         One of the candidates serves as that file if it has the blob id which the diff gives.
         """
         own = next((each for each in self.files if each.raw is diff.raw), None)
-        if not (own and own.old_path and own.new_path and own.hunks and language_of(own.new_path)):
+        if not (own and own.old_path and own.new_path and own.hunks):
             return None
         if own.raw not in self._versions:
             self._versions[own.raw] = _versions(
@@ -89,6 +89,19 @@ class UpstreamCommit:
                 return data
         # A rebased or mailed commit has another id, but its diff names the blob that it leaves.
         return next(iter(self.history.read([blob.decode() for blob in _blob_ids(diff)[1:]])), None)
+
+    def rewritten(
+        self, diffs: dict[FileDiff, FileDiff], contents: dict[str | None, bytes], notes: Sequence[str]
+    ) -> "UpstreamCommit":
+        """With other diffs in the place of some, and the files that those leave."""
+        if not diffs:
+            return self
+        return replace(
+            self,
+            files=tuple(diffs.get(diff, diff) for diff in self.files),
+            read_file=lambda path: contents.get(path) or self.file_at(path),
+            notes=(*self.notes, *notes),
+        )
 
     @cached_property
     def identity(self) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cve_agent.package.syntax.conditionals import conditionals_of
+from cve_agent.package.syntax.languages import C, suffix_of
 from cve_agent.package.syntax.text import Text, has_word
 from cve_agent.remedies.backport.guard.c_chunks import Unit
 from cve_agent.remedies.backport.guard.patched import Patched
@@ -35,7 +36,10 @@ class Project:
     def unit(self, path: str, *, old: bool = False) -> Unit:
         if (path, old) not in self._units:
             overlay = self.patched.before if old else self.patched.overlay
-            self._units[path, old] = Unit(overlay.text(path))
+            text = overlay.text(path)
+            # Prototypes and tables are included under any suffix, such as `.pro` or `.def`.
+            is_fragment = not text.language and suffix_of(path) and not path.endswith(_TEMPLATES[1:])
+            self._units[path, old] = Unit(Text(text.lines, C) if is_fragment else text)
         return self._units[path, old]
 
     def view(self, path: str) -> "View":

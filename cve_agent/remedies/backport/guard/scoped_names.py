@@ -154,6 +154,7 @@ def _is_provided(file: _File, node: Node) -> bool:
             or re.fullmatch(rb"assert[A-Z]\w+", name) is not None  # Inherited from a test framework.
             or file.in_project(name)
             or (not own and _has_foreign_type(file, owner))
+            or _is_foreign_field(file, owner)
         )
     return name in file.library.predefined or _is_visible(file, node)
 
@@ -406,6 +407,26 @@ def _has_foreign_type(file: _File, owner: Node) -> bool:
                     rb"[:\s&]*(Option|Result|Box|Self|Promise|Partial|Readonly|Required)\b", text_of(origin)
                 )
     return False
+
+
+def _is_foreign_field(file: _File, owner: Node) -> bool:
+    """Whether it ends in a Go field that its package always declares with a dependency's type."""
+    if owner.type != "selector_expression":
+        return False
+    name, directory = text_of(owner.child_by_field_name("field")), posixpath.dirname(file.path)
+    beside = (
+        _load(file.patched, path, file.library)
+        for path in file.patched.overlay.paths()
+        if posixpath.dirname(path) == directory and file.is_kin(path) and file.patched.rows(path, name)
+    )
+    verdicts = [
+        _import_of(other, (words(text_of(kind)) or [b""])[0]) is not None and _is_foreign(other, kind)
+        for other in beside
+        for node in other.names.get(name, ())
+        if node.parent and node.parent.type == "field_declaration" and field_of(node) == "name"
+        if (kind := node.parent.child_by_field_name("type"))
+    ]
+    return bool(verdicts) and all(verdicts)
 
 
 def _is_own(file: _File, statement: Node) -> bool:

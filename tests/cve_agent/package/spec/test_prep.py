@@ -14,6 +14,7 @@ def steps_after_setup(script):
 @pytest.mark.parametrize(
     ("script", "expected"),
     [
+        ('if [ "%{version}" != 1 ]; then\necho stale >&2\nexit 1\nfi', []),
         ("echo hi; chmod -x a; ls | wc -l # rm a\n%{gpgverify} --keyring=k", []),
         (
             "rm -rf a/{b,c} '*' *.o $RPM_BUILD_ROOT",
@@ -52,6 +53,10 @@ def test_commands_are_modelled_or_bounded(script, expected):
         "autoreconf -fi",
         "for f in a b; do\nrm $f\ndone",
         "case x in\nx) rm a;;\nesac",
+        "if test -f a; then exit 0; fi",
+        "if test -f a; then echo b > a; fi",
+        "if test $(make); then exit 1; fi",
+        "if test -f a; then rm a; fi",
         "rm $UNSET",
         "rm %{undefined_macro}",
         "rm -r ../../outside",
