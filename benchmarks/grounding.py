@@ -19,6 +19,7 @@ from cve_agent.decisions.investigation.run import investigate
 from cve_agent.decisions.origin import origin_of
 from cve_agent.decisions.patch_refs import ref_of
 from cve_agent.decisions.proof import Inspection
+from cve_agent.decisions.streams import Placement
 from cve_agent.decisions.vetting import NoFix, Nomination, VettedFix, vet
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport import outcome
@@ -74,7 +75,7 @@ def _question(source: PackageSource, cve: str) -> Question:
     ticket = Ticket(key="HUM-1", summary=f"{cve} {source.checkout.name}: A flaw")
     origin = origin_of(source, settings.forges)
     return Question(
-        facts=facts_of(ticket, None, {}, settings.jira, settings.forges, settings.build),
+        facts=facts_of(ticket, None, {}, settings.jira, settings.forges, Placement(None)),
         origin=origin,
         found=Inspection(origin.version, NoFix(), None, (), BuildMatch("no_builds", "no build is on record")),
         patches=(),

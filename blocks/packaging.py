@@ -12,5 +12,5 @@ class PackagingBlock(ServiceBlock):
 
     packaging: PackagingSettings = Field(default_factory=PackagingSettings)
 
-    def client(self) -> RemotePackaging:
-        return RemotePackaging(self.packaging)
+    def client(self, *, is_one_package: bool = False) -> RemotePackaging:
+        return RemotePackaging(self.packaging, is_one_package=is_one_package)

@@ -1,42 +1,45 @@
 """The clients of one run. Each is made when first used, and shared by the tickets of a sweep."""
 
+import copy
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from blocks.forges import ForgesBlock
 from blocks.jira import JiraBlock
 from blocks.model import ModelBlock
-from blocks.packaging import PackagingBlock
-from blocks.pulp import PulpBlock
 from blocks.setup import load_setup
-from blocks.workqueue import WorkqueueBlock
+from blocks.tree import Clients, Tree
 from cve_agent.base import content_cache
-from cve_agent.base.errors import AgentError, InputError, Unsupported
+from cve_agent.base.errors import AgentError, CollectionError, InputError, Unsupported
 from cve_agent.base.files import digest_of
 from cve_agent.base.nvr import Nvr
 from cve_agent.base.scratch import remove_abandoned
 from cve_agent.decisions.budget import Budget
 from cve_agent.decisions.build_match import spec_nvr
 from cve_agent.decisions.recall import method_digest
+from cve_agent.decisions.streams import Lane, Placement
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.upstream.discovery import Discovery
-from cve_agent.services.builds.folder import FolderStore
 from cve_agent.services.builds.interface import BuildStore
 from cve_agent.services.forges.client import Forges
 from cve_agent.services.model.client import ModelClient
 from cve_agent.services.packaging.interface import PackagingRepository
-from cve_agent.services.packaging.local import LocalPackaging
+from cve_agent.services.packaging.layout import NAME
 from cve_agent.services.store.store import TicketStore
 from cve_agent.services.tickets.folder import FolderReader, FolderWriter
 from cve_agent.services.tickets.interface import TicketReader, TicketWriter
 from cve_agent.services.tickets.jira import JiraReader, JiraWriter
 from cve_agent.services.tickets.jira_api import JiraApi
-from cve_agent.services.workqueue.sink import FolderSink, MergeRequestSink
+from cve_agent.services.tickets.subject import Subject
+from cve_agent.services.workqueue.sink import MergeRequestSink
+from cve_agent.settings import config_file
 
+T = TypeVar("T")
 _current: ContextVar["Services | None"] = ContextVar("services", default=None)
 
 
@@ -44,7 +47,16 @@ class Stopped(AgentError):
     """The run was cancelled before this step began."""
 
 
+def _shared(make: Callable[["Services"], T]) -> cached_property[T]:
+    """Made once for the run, whichever of its views asks first."""
+    return cached_property(
+        lambda self: make(self) if self is self.whole else getattr(self.whole, make.__name__)
+    )
+
+
 class Services:
+    """Packaging, builds and merge requests depend on the stream, so only a ticket's view has them."""
+
     def __init__(self, config: Path | None, workspace: Path | None, blocks: str | None) -> None:
         if workspace and not workspace.is_dir():
             raise InputError(f"the workspace {workspace} is not a folder")
@@ -59,34 +71,73 @@ class Services:
         self.budget = Budget()
         self.stopping = threading.Event()
         """Set when the run is cancelled; no further step starts."""
+        self.whole = self
+        self.streams = self.settings.known_streams
+        self.clients = Clients()
+        self.lane: Lane | None = None
+        self._tree: Tree | None = None
 
-    @cached_property
+    def for_subject(self, subject: Subject) -> "Services":
+        """The view for a ticket. One that no stream takes gets the run's own, which has no tree."""
+        lane = self.streams.lane(subject.package, subject.stream)
+        return self.for_lane(lane) if lane else self.whole
+
+    def for_lane(self, lane: Lane) -> "Services":
+        try:
+            tree = self.tree_of(lane.stream, lane.package)
+        except CollectionError as error:
+            error.step = error.step or "find-packaging"
+            raise
+        view = copy.copy(self.whole)
+        vars(view).pop("method", None)
+        view.settings, view.lane, view._tree = tree.settings, lane, tree
+        return view
+
+    def tree_of(self, stream: str | None, package: str | None) -> Tree:
+        """Without a package, what holds for all of them."""
+        whole, config = self.whole.settings, config_file(*self.origin[:2])
+        settings = whole.for_stream(stream, package, in_workspace=bool(self.workspace))
+        url = (stream and whole.streams[stream].url) or whole.packaging.url
+        base = config.parent if config else Path()
+        tree = Tree(settings, stream, self.workspace, base, self.credentials, self.clients, NAME in url)
+        return tree.with_release(package)
+
+    def trees(self) -> list[Tree]:
+        return [self.tree_of(stream, None) for stream in self.streams.known or [None]]
+
+    @property
+    def tree(self) -> Tree:
+        assert self._tree, "a package is read inside the view for its ticket"
+        return self._tree
+
+    def place(self, subject: Subject) -> Placement:
+        if self._tree:
+            return self._tree.place(subject)
+        return self.streams.place(subject.stream, subject.tags) if self.streams.known else Placement(None)
+
+    @_shared
     def tickets(self) -> TicketReader:
         if self.workspace:
             return FolderReader(self.workspace, self.settings.jira, self.settings.triage.embargoed)
         return JiraReader(self._jira, self.settings.retry, self.settings.triage.embargoed)
 
-    @cached_property
+    @_shared
     def ticket_writer(self) -> TicketWriter:
         return FolderWriter(self.workspace) if self.workspace else JiraWriter(self._jira)
 
     @cached_property
     def builds(self) -> BuildStore:
-        if self.workspace:
-            return FolderStore(self.workspace, self.spec_nvr)
-        return PulpBlock.from_files(self.settings, self.credentials).client()
+        return self.tree.builds(self.spec_nvr)
 
     @cached_property
     def packaging(self) -> PackagingRepository:
-        if self.workspace:
-            return LocalPackaging(self.workspace, self.settings.packaging)
-        return PackagingBlock.from_files(self.settings, self.credentials).client()
+        return self.tree.packaging
 
-    @cached_property
+    @_shared
     def forges(self) -> Forges:
         return ForgesBlock.from_files(self.settings, self.credentials).client()
 
-    @cached_property
+    @_shared
     def discovery(self) -> Discovery:
         # Its sources are optional, so an outage should not hold a ticket for long.
         retry = self.settings.retry.model_copy(update={"attempts": min(2, self.settings.retry.attempts)})
@@ -94,17 +145,16 @@ class Services:
             self.settings.discovery, self.settings.forges, self.settings.feeds, retry, self.credentials
         )
 
-    @cached_property
+    @_shared
     def model(self) -> ModelClient | None:
         return ModelBlock.from_files(self.settings, self.credentials).client()
 
     @cached_property
     def merge_requests(self) -> MergeRequestSink:
-        if self.workspace:
-            return FolderSink(self.workspace)
-        return WorkqueueBlock.from_files(self.settings, self.credentials).client()
+        assert self.lane
+        return self.tree.merge_requests(self.lane.package)
 
-    @cached_property
+    @_shared
     def store(self) -> TicketStore:
         return TicketStore(self.tracker, self.credentials.store_database_url)
 
@@ -116,13 +166,15 @@ class Services:
         """Raises Embargoed if the ticket has become so."""
         self.tickets.ticket(key)
 
-    @cached_property
+    @_shared
     def _jira(self) -> JiraApi:
         return JiraBlock.from_files(self.settings, self.credentials).client()
 
     def require(self, *, submit_mr: bool = False) -> None:
         """Raises InputError now for what a run would find missing later."""
-        _ = self.tickets, submit_mr and self.merge_requests
+        _ = self.tickets
+        for tree in self.trees():
+            tree.require(submit_mr=submit_mr)
 
     def parameters(self) -> dict[str, str | None]:
         """The flow parameters that open these services."""
@@ -146,7 +198,7 @@ def open_services(
     """The services for these flow parameters; a caller in this process that has them open shares them."""
     origin = (_path(config), _path(workspace), blocks or None)
     shared = _current.get()
-    return using(shared if shared and shared.origin == origin else Services(*origin))
+    return using(shared.whole if shared and shared.origin == origin else Services(*origin))
 
 
 @contextmanager
@@ -156,6 +208,11 @@ def using(services: Services) -> Iterator[Services]:
         yield services
     finally:
         _current.reset(token)
+
+
+def in_stream_of(subject: Subject) -> AbstractContextManager[Services]:
+    """Inside it, `current_services()` has the packaging, builds and settings of the ticket's stream."""
+    return using(current_services().for_subject(subject))
 
 
 def current_services() -> Services:

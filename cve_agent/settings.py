@@ -2,21 +2,24 @@
 
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from cve_agent.base.errors import InputError
 from cve_agent.base.retry import RetrySettings
 from cve_agent.base.schema import Section, describe
 from cve_agent.decisions.investigation.settings import InvestigationSettings
-from cve_agent.package.distribution import Release, build_for, packaging_for, release_in
+from cve_agent.decisions.streams import Streams, StreamSettings, StreamsSection, implied_branch
+from cve_agent.package.distribution import Release, build_for, packaging_for, release_in, release_of_stream
 from cve_agent.package.source.settings import SourceSettings
 from cve_agent.package.spec.settings import BuildSettings, ProfileName
 from cve_agent.remedies.backport.settings import BackportSettings
 from cve_agent.remedies.upstream.settings import DiscoverySettings
+from cve_agent.services.builds.choice import BuildsSettings
 from cve_agent.services.builds.settings import PulpSettings
 from cve_agent.services.feeds.settings import FeedSettings
 from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.model.settings import ModelSettings
+from cve_agent.services.packaging.layout import NAME
 from cve_agent.services.packaging.local import checkout_of
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.signs import signs_of
@@ -36,6 +39,8 @@ class Settings(Section):
     # Defaults need no validation, and building a validator for each section is a tenth of a short command.
     jira: JiraSettings = Field(default_factory=JiraSettings.model_construct)
     pulp: PulpSettings = Field(default_factory=PulpSettings.model_construct)
+    builds: BuildsSettings = Field(default_factory=BuildsSettings.model_construct)
+    streams: StreamsSection = Field(default_factory=dict)
     packaging: PackagingSettings = Field(default_factory=PackagingSettings.model_construct)
     forges: ForgeSettings = Field(default_factory=ForgeSettings.model_construct)
     discovery: DiscoverySettings = Field(default_factory=DiscoverySettings.model_construct)
@@ -50,9 +55,27 @@ class Settings(Section):
     retry: RetrySettings = Field(default_factory=RetrySettings.model_construct)
     limits: LimitSettings = Field(default_factory=LimitSettings.model_construct)
 
+    @model_validator(mode="after")
+    def _a_tree_for_each_stream(self) -> "Settings":
+        """Otherwise one stream would be cleared on another's evidence."""
+        seen: dict[object, str] = {}
+        for name in self.streams:
+            packaging = self._packaging_of(name, in_workspace=False)
+            if (other := seen.setdefault((packaging.path or packaging.url, packaging.branch), name)) != name:
+                raise ValueError(
+                    f"streams: {other} and {name} would read the same files; give each its"
+                    " `branch` or `path`, or make one an alias of the other"
+                )
+        return self
+
     def deciding(self) -> dict[str, object]:
         """The sections that can change an answer. The rest say how a run works, or where its writes go."""
-        return self.model_dump(mode="json", exclude={"workqueue", "retry", "limits", "triage"})
+        working = {"workqueue", "retry", "limits", "triage"}
+        return self.model_dump(mode="json", exclude=working) | {"chosen_profile": self.chosen_profile}
+
+    @property
+    def known_streams(self) -> Streams:
+        return Streams(self.streams)
 
     @property
     def chosen_profile(self) -> ProfileName | None:
@@ -60,8 +83,51 @@ class Settings(Section):
 
     def for_directory(self, directory: Path, profile: ProfileName | None = None) -> "Settings":
         """For the package in that directory. `profile` wins over the file's, and that over the checkout's."""
-        signs = signs_of(checkout_of(directory, self.packaging))
-        return self.for_release(release_in(signs, profile or self.chosen_profile))
+        checkout = checkout_of(directory, self.packaging)
+        return self.for_release(release_in(signs_of(checkout, checkout.root), profile or self.chosen_profile))
+
+    def for_stream(self, name: str | None, package: str | None, *, in_workspace: bool) -> "Settings":
+        """With a stream's keys in place of the sections', and the package's name in place of {name}."""
+        stream = self.streams[name] if name else StreamSettings()
+        packaging, implied = self._packaging_of(name, in_workspace), release_of_stream(name or "")
+        project, target = stream.project or self.workqueue.project, self.workqueue.target_branch
+        if packaging.branch and (name or (packaging.path and _is_default(self.workqueue, "target_branch"))):
+            target = packaging.branch
+        if package:
+            project = project.replace(NAME, package)
+            places = {key: place for key in ("path", "url") if (place := getattr(packaging, key))}
+            packaging = packaging.model_copy(
+                update={key: place.replace(NAME, package) for key, place in places.items()}
+            )
+        # What a stream's name says of its release outranks the macros that all streams share.
+        shared = {k: v for k, v in self.build.macros.items() if not (implied and k in implied.macros)}
+        build = self.build.model_copy(update={"macros": shared | stream.macros})
+        if profile := stream.profile or (implied and implied.profile):
+            build = build.model_copy(update={"profile": profile})
+        return self.model_copy(
+            update={
+                "packaging": packaging,
+                "build": build,
+                "builds": stream.builds if stream.builds and stream.builds.names_store else self.builds,
+                "workqueue": self.workqueue.model_copy(update={"project": project, "target_branch": target}),
+            }
+        )
+
+    def _packaging_of(self, name: str | None, in_workspace: bool) -> PackagingSettings:
+        stream = self.streams[name] if name else StreamSettings()
+        path = stream.path or (None if stream.url else self.packaging.path)
+        # The section's branch is that of its `url` or `path`, which a workspace stands in for.
+        is_folder = in_workspace and not (path or stream.url)
+        branch = stream.branch
+        if not (branch or stream.path or (is_folder and len(self.streams) < 2)):
+            branch = implied_branch(name or "") or (None if is_folder else self.packaging.branch)
+        changes = {"path": path, "url": stream.url or self.packaging.url, "branch": branch}
+        return self.packaging.model_copy(update=changes)
+
+    def is_hummingbirds(self, section: Section, key: str) -> bool:
+        """Whether the key has its default, Hummingbird's own service, which this packaging must not use."""
+        profile = self.chosen_profile or (None if self.packaging.path else "hummingbird")
+        return profile != "hummingbird" and _is_default(section, key)
 
     def for_release(self, release: Release | None) -> "Settings":
         """With None, `build.profile` stays unset, by which a guess can be told from a choice."""
@@ -71,11 +137,19 @@ class Settings(Section):
         return self.model_copy(update={"build": build_for(release, self.build), "packaging": packaging})
 
 
+def _is_default(section: Section, key: str) -> bool:
+    """By value, since a saved block holds every key."""
+    return bool(getattr(section, key) == type(section).model_fields[key].default)
+
+
+def config_file(config: Path | None, workspace: Path | None) -> Path | None:
+    own = workspace and workspace / "config.yaml"
+    return config or (own if own and own.exists() else None)
+
+
 def load_settings(config: Path | None, workspace: Path | None = None) -> Settings:
     """Settings from `config`, else from the workspace's config.yaml, else the defaults."""
-    if config is None and workspace is not None and (workspace / "config.yaml").exists():
-        config = workspace / "config.yaml"
-    if config is None:
+    if (config := config_file(config, workspace)) is None:
         # Skips building the validator, which a short command would notice.
         return Settings.model_construct()
     # Imported here because `backport` without a file is judged by its start-up time.
@@ -85,7 +159,7 @@ def load_settings(config: Path | None, workspace: Path | None = None) -> Setting
     if not isinstance(data, dict):
         raise InputError(f"{config} must hold sections such as `jira:`, one per line")
     try:
-        return Settings.model_validate(data)
+        return Settings.model_validate(data, context=config.parent)
     except ValidationError as error:
         raise InputError(f"{config}: {describe(error)}") from None
 

@@ -6,7 +6,7 @@ from blocks.services import current_services
 from cve_agent.base.errors import CollectionError
 from cve_agent.decisions import verdicts, vetting
 from cve_agent.decisions.advice import advised, update_query
-from cve_agent.decisions.facts import Facts, Notes, Shipped, subject_in
+from cve_agent.decisions.facts import Facts, Notes, Shipped
 from cve_agent.decisions.fitting import Fit, may_have_upstream_backport, preferred
 from cve_agent.decisions.origin import Origin
 from cve_agent.decisions.proof import Inspection, Unproved, prove
@@ -30,7 +30,7 @@ from tasks.package import SbomRef, fetch_package, match_build, read_sbom, sandbo
 
 def collect(ticket: Ticket) -> Facts:
     alone = facts_for(ticket, None)
-    if (package := subject_in(ticket).package) is None:
+    if (package := alone.sought) is None:
         return alone
     with knowing(alone):
         return facts_for(ticket, Shipped(find_build(package), find_sbom(package), find_packaging(package)))

@@ -10,10 +10,11 @@ from httpx import HTTPError
 from prefect import task
 from prefect.concurrency.asyncio import ConcurrencySlotAcquisitionError
 
-from blocks.services import Stopped
+from blocks.services import Stopped, current_services
 from cve_agent.base.errors import AgentError
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions.options import Options
+from cve_agent.decisions.streams import Lane
 from cve_agent.reporting.queue import earlier_tickets, groups_of, published, siblings_of, undecided_members
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.interface import QueueEntry
@@ -34,9 +35,14 @@ _MAX_MESSAGE = 500
 def run_tickets(
     entries: Sequence[QueueEntry], queue: Sequence[QueueEntry], options: Options, workers: int
 ) -> list[TicketOutcome]:
-    siblings = siblings_of(queue)
+    streams = current_services().streams
+    siblings = siblings_of(queue, streams)
     calls = [
-        {"entry": entry, "options": options, "open_tickets": siblings.get(entry.package, "")}
+        {
+            "entry": entry,
+            "options": options,
+            "open_tickets": siblings.get(streams.lane(entry.package, entry.stream), ""),
+        }
         for entry in entries
     ]
     return fan_out(start_run, calls, workers, "tickets")
@@ -45,19 +51,19 @@ def run_tickets(
 def publish_groups(
     outcomes: list[TicketOutcome], queue: Sequence[QueueEntry], options: Options, workers: int
 ) -> list[TicketOutcome]:
-    # A package has one branch, so its new work item must keep the fixes that earlier sweeps put there.
-    again = replace(options, refresh=False)
-    packages = groups_of(outcomes)
-    found = fan_out(find_members, [{"package": name, "known": packages[name]} for name in packages], workers)
-    members = undecided_members(dict(zip(packages, found, strict=True)), outcomes)
+    # A lane has one branch, so its new work item must keep the fixes that earlier sweeps put there.
+    again, streams = replace(options, refresh=False), current_services().streams
+    lanes = groups_of(outcomes, streams)
+    found = fan_out(find_members, [{"lane": lane, "known": lanes[lane]} for lane in lanes], workers)
+    members = undecided_members(dict(zip(lanes, found, strict=True)), outcomes)
     outcomes = outcomes + run_tickets(members, queue, again, workers)
-    analyzed = earlier_tickets(queue, outcomes)
+    analyzed = earlier_tickets(queue, outcomes, streams)
     may_join = fan_out(may_join_group, [{"key": entry.key} for entry in analyzed], workers)
     outcomes = outcomes + run_tickets(list(compress(analyzed, may_join)), queue, again, workers)
-    siblings = siblings_of(queue)
+    siblings = siblings_of(queue, streams)
     calls = [
-        {"package": package, "keys": keys, "options": options, "open_tickets": siblings.get(package, "")}
-        for package, keys in groups_of(outcomes).items()
+        {"lane": lane, "keys": keys, "options": options, "open_tickets": siblings.get(lane, "")}
+        for lane, keys in groups_of(outcomes, streams).items()
     ]
     return published(
         outcomes, [outcome for group in fan_out(start_group, calls, workers) for outcome in group]
@@ -89,13 +95,11 @@ def start_run(entry: QueueEntry, options: Options, open_tickets: str) -> TicketO
 
 
 @task(**step("start-publish", retried=False))
-def start_group(package: str, keys: list[str], options: Options, open_tickets: str) -> list[TicketOutcome]:
+def start_group(lane: Lane, keys: list[str], options: Options, open_tickets: str) -> list[TicketOutcome]:
     siblings = [key for key in open_tickets.split() if key not in keys]
     try:
-        with log_scope(None, package):
-            return list(
-                on_current_evidence(partial(publish_group, package, keys, options, siblings)).values()
-            )
+        with log_scope(None, lane.package):
+            return list(on_current_evidence(partial(publish_group, lane, keys, options, siblings)).values())
     except Stopped:
         raise
     except Exception as error:  # noqa: BLE001

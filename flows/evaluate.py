@@ -30,7 +30,7 @@ from flows.dispatch import broken
 from flows.parameters import BlockName, ConfigFile, Workers, Workspace
 from tasks.collect import read_ticket
 from tasks.evaluation import find_fix_builds, read_changelog, show_evaluation
-from tasks.evaluation_past import Confined, History, history_of, with_keys_from_git
+from tasks.evaluation_past import Confined, with_keys_from_git
 from tasks.fan_out import fan_out
 from tasks.limits import ticket_slot
 from tasks.policy import separate_steps, step
@@ -66,10 +66,7 @@ def evaluate(
         if not keys:
             raise InputError("no ticket is named; fill in `file` or `tickets`")
         earlier = read_baseline(Path(baseline)) if baseline else None
-        history = history_of(services) if replay else None
-        outcomes = fan_out(
-            score_ticket, [{"key": key, "history": history} for key in keys], workers, "tickets"
-        )
+        outcomes = fan_out(score_ticket, [{"key": key, "replay": replay} for key in keys], workers, "tickets")
         report = eval_report(outcomes, replay=replay, model=model.name if model else None)
         report = compared(report, earlier) if earlier else report
         show_evaluation(report)
@@ -79,9 +76,9 @@ def evaluate(
 
 
 @task(**step("score-ticket", retried=False))
-def score_ticket(key: str, history: History | None) -> Score | Exclusion:
+def score_ticket(key: str, replay: bool) -> Score | Exclusion:
     services = current_services()
-    trial = _Trial(services, history, key)
+    trial = _Trial(services, replay, key)
     with log_scope(key):
         try:
             with ticket_slot([], services.settings.limits), separate_steps():
@@ -98,8 +95,8 @@ def score_ticket(key: str, history: History | None) -> Score | Exclusion:
 class _Trial:
     """One ticket. `score` keeps what is known so far, for the report of a ticket that fails."""
 
-    def __init__(self, services: Services, history: History | None, key: str) -> None:
-        self._services, self._history, self._key = services, history, key
+    def __init__(self, services: Services, replay: bool, key: str) -> None:
+        self._services, self._replay, self._key = services, replay, key
         self.score = Score(ticket=key)
 
     def run(self) -> Score | Exclusion:
@@ -112,21 +109,25 @@ class _Trial:
             raise Unsupported("the ticket is not resolved, so there is no decision to compare with")
         self._note(expected_disposition=disposition)
         past = rewind(today, read_changelog(key), services.tickets.embargo)
-        route = route_of(today, past.cutoff, find_fix_builds)
+        # The builds that settled it are those of the stream that it has today.
+        with using(services.for_subject(subject_in(today))) as view:
+            route = route_of(today, past.cutoff, find_fix_builds if view.lane else lambda _: [])
         self._note(cutoff=past.cutoff, expected_route=route.verdict, route_reason=route.reason)
-        self._investigate(with_keys_from_git(past, self._history, services.tickets.embargo))
+        self._investigate(with_keys_from_git(past, services) if self._replay else past)
         log.info("%s; people: %s", self.score.verdict, route.verdict or disposition)
         return self.score
 
     def _investigate(self, past: Rewound) -> None:
-        services, subject = Confined(self._services), subject_in(past.ticket)
+        subject = subject_in(past.ticket)
         name_package(subject.package)
-        self._note(package=subject.package, cves=subject.cves)
+        self._note(package=subject.package, cves=subject.cves, stream=subject.stream)
+        services = Confined(self._services.for_subject(subject))
+        self._note(stream=services.place(subject).stream or subject.stream)
         result = None
         with using(services), ExitStack() as resources:
             try:
-                if self._history and subject.package:
-                    back = partial(services.go_back, self._history, past.cutoff, subject.package, resources)
+                if self._replay and services.lane:
+                    back = partial(services.go_back, past.cutoff, services.lane.package, resources)
                     services.settings.retry.call(back)
                 decision = decide(facts := collect(past.ticket))
                 result = (prepare_cited(facts, decision) if decision.cited else decision).result

@@ -9,12 +9,13 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 from pydantic import Field
 
-from blocks.services import current_services, open_services
+from blocks.services import Services, current_services, open_services, using
 from cve_agent.base.errors import CollectionError, InputError, Outdated
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions import verdicts
 from cve_agent.decisions.facts import Revision
 from cve_agent.decisions.options import Options
+from cve_agent.decisions.streams import Lane
 from cve_agent.reporting.batch import Batch, Publication, in_key_order, item_for, may_yet_fit, next_branch
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.store.rows import Failure, GroupBranch
@@ -43,6 +44,9 @@ def publish(
         Package | None,
         Field(description="The package whose one merge request they join. Empty: one ticket alone."),
     ] = None,
+    stream: Annotated[
+        str | None, Field(description="The group's release stream. Empty: that of its first ticket.")
+    ] = None,
     siblings: Annotated[list[Key] | None, Field(description="The package's other open tickets.")] = None,
     config: ConfigFile = None,
     workspace: Workspace = None,
@@ -53,18 +57,32 @@ def publish(
         raise InputError("several tickets are published as a group; name their package in `group`")
     with open_services(config, workspace, blocks) as services:
         services.require(submit_mr=submit_mr)
-        others = siblings or []
-        with log_scope(None if group else tickets[0], group):
-            with ticket_locks([*tickets, *others] if group else tickets, group):
-                outcomes = write_out(tickets, Options(post_comment, submit_mr), others, group)
+        others, lane = siblings or [], _lane_of(services, tickets, group, stream)
+        shared = lane if group else None
+        with (
+            log_scope(None if group else tickets[0], group),
+            using(services.for_lane(lane) if lane else services),
+        ):
+            with ticket_locks([*tickets, *others] if group else tickets, shared):
+                outcomes = write_out(tickets, Options(post_comment, submit_mr), others, shared)
             show_publication(outcomes, group or tickets[0])
             if group:
                 update_ticket_runs(outcomes)
     return unless_failed(Publication(outcomes=outcomes), outcomes)
 
 
+def _lane_of(services: Services, tickets: list[str], group: str | None, stream: str | None) -> Lane | None:
+    """Each result is checked against its ticket when it is loaded."""
+    result = next((stored.result for stored in map(services.store.result, tickets) if stored), None)
+    stream = stream or (result.stream if result else None)
+    lane = services.streams.lane(group or (result.package if result else None), stream)
+    if group and lane is None:
+        raise InputError(f"name the group's `stream`, one of {', '.join(services.streams.known)}")
+    return lane
+
+
 def write_out(
-    tickets: Sequence[str], options: Options, siblings: list[str], group: str | None = None
+    tickets: Sequence[str], options: Options, siblings: list[str], group: Lane | None = None
 ) -> list[TicketOutcome]:
     """Raises Outdated if the evidence changed meanwhile.
 
@@ -79,33 +97,34 @@ def write_out(
 
 
 def publish_group(
-    package: str, keys: Sequence[str], options: Options, siblings: Sequence[str]
+    lane: Lane, keys: Sequence[str], options: Options, siblings: Sequence[str]
 ) -> dict[str, TicketOutcome]:
     """Runs `publish` below the current run. Raises Outdated as it does."""
     parameters = {
         "tickets": list(keys),
         "post_comment": options.post_comment,
         "submit_mr": options.submit_mr,
-        "group": package,
+        "group": lane.package,
+        "stream": lane.stream,
         "siblings": list(siblings),
     }
-    _, state = run_child(publish, f"publish {package}", parameters, [package])
+    _, state = run_child(publish, f"publish {lane.key}", parameters, [lane.package])
     publication: Publication = outcome_of(state)
     return {outcome.ticket: outcome for outcome in publication.outcomes}
 
 
 def _write_group(
-    batch: Batch, package: str, tickets: Sequence[str], options: Options, siblings: list[str]
+    batch: Batch, lane: Lane, tickets: Sequence[str], options: Options, siblings: list[str]
 ) -> Batch:
-    branch, members = writes.read_branch(package, tickets)
+    branch, members = writes.read_branch(lane, tickets)
     keys = [key for key in in_key_order([*tickets, *members]) if key not in batch.set_aside]
     failures = writes.read_failures([*keys, *siblings])
-    batch = _write(_stack(batch, package, keys, failures), options, branch, siblings, failures)
+    batch = _write(_stack(batch, lane, keys, failures), options, branch, siblings, failures)
     # The report and the pages show the change too.
     for key in writes.find_embargoed([key for key in batch.stacked if key in batch.results]):
         batch = _embargoed(batch, key)
     if batch.holds_embargoed_fix:
-        return _write_group(batch.unstacked(), package, tickets, options, siblings)
+        return _write_group(batch.unstacked(), lane, tickets, options, siblings)
     return batch
 
 
@@ -136,7 +155,7 @@ def _load(batch: Batch, key: str) -> tuple[Batch, Loaded | None]:
     ), loaded
 
 
-def _stack(batch: Batch, package: str, keys: list[str], failures: Mapping[str, Failure]) -> Batch:
+def _stack(batch: Batch, lane: Lane, keys: list[str], failures: Mapping[str, Failure]) -> Batch:
     """Whatever goes wrong with one ticket leaves the others in the change."""
     members = {}
     for key in keys:
@@ -145,15 +164,18 @@ def _stack(batch: Batch, package: str, keys: list[str], failures: Mapping[str, F
                 reason = f"the latest run of {key} ended without a result; run it again"
                 raise CollectionError(reason, retryable=failures[key] == "passing")
             batch, loaded = _load(batch, key)
-            if loaded and loaded.subject.package != package:
-                raise CollectionError(f"{key} is not a ticket of {package}")
+            if (
+                loaded
+                and current_services().streams.lane(loaded.subject.package, loaded.subject.stream) != lane
+            ):
+                raise CollectionError(f"{key} is not a ticket of {lane.key}")
             if loaded and loaded.is_stacked:
                 writes.recall_patches(loaded.stored.patches)
                 members[key] = loaded
         except (CollectionError, Outdated) as error:
             batch = batch.without(TicketOutcome.failed(key, _as_failure(error, "load-result"), None))
     try:
-        revision = Revision(package, find_packaging(package))
+        revision = Revision(lane.package, find_packaging(lane.package))
         results = writes.stack_backports(revision, members) if members else {}
     except CollectionError as error:
         return batch.abandoned(error)
@@ -163,9 +185,11 @@ def _stack(batch: Batch, package: str, keys: list[str], failures: Mapping[str, F
 
 def _submit(batch: Batch, branch: GroupBranch | None, siblings: list[str]) -> Batch:
     keys = [key for key, result in batch.results.items() if result.is_prepared]
+    services = current_services()
+    assert services.lane
     try:
         branch = branch and next_branch(batch, branch)
-        item = item_for(batch, current_services().settings.workqueue, branch, siblings)
+        item = item_for(batch, services.settings.workqueue, services.lane, branch, siblings)
         is_new = writes.submit_work_item(item, list(batch.results), batch.package_state, branch)
     except CollectionError as error:
         log.error("the work item was not submitted: %s", error)

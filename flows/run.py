@@ -7,17 +7,17 @@ from prefect import flow
 from prefect.client.schemas.objects import State
 from pydantic import BaseModel, Field
 
-from blocks.services import current_services, open_services
+from blocks.services import current_services, open_services, using
 from cve_agent.base.identifiers import ticket_key
 from cve_agent.decisions.options import Options
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.services.tickets.ticket import Embargoed
+from cve_agent.services.tickets.ticket import Embargoed, Ticket
 from flows.boundary import foreseeable
 from flows.decide import collect, decide, prepare_cited
 from flows.parameters import BlockName, ConfigFile, Key, PostComment, SubmitMr, TypedKey, Workspace
 from flows.publish import publish_group, write_out
 from flows.ticket_end import announce, end_of_ticket
-from tasks.collect import read_ticket
+from tasks.collect import facts_for, read_ticket
 from tasks.failures import knowing
 from tasks.limits import ticket_slot
 from tasks.queue import with_priority
@@ -55,21 +55,31 @@ def run(
 
 
 def _settle(key: str, options: Options, siblings: list[str]) -> TicketOutcome:
-    services = current_services()
-    with ticket_slot([key], services.settings.limits):
+    with ticket_slot([key], current_services().settings.limits):
         if (ticket := read_ticket(key)) is None:
             raise Embargoed(key)
-        announce(facts := collect(ticket))
-        fingerprint, revision = facts.fingerprint(services.method), facts.shipped.package_state
-        with knowing(facts):
-            recalled = read_cache(key, fingerprint, refresh=options.refresh)
-            decision = recalled or store_result(decide(facts), fingerprint, revision)
-            if decision.cited:
-                decision = store_result(prepare_cited(facts, decision), fingerprint, revision)
-        outcome = TicketOutcome(ticket=key, result=with_priority(decision.result))
-        if has_pending_write(ticket, decision.result, options):
-            (outcome,) = write_out([key], options, siblings)
+        with knowing(alone := facts_for(ticket, None)):
+            services = current_services().for_subject(alone.subject)
+        with using(services):
+            outcome, is_cached = _decide_and_write(ticket, options, siblings)
     # A retried run has no sweep that would publish its group.
-    if options.leaves_to_group(decision.result) and current_run().run_count > 1:
-        outcome = publish_group(facts.package, [key], options, siblings)[key]
-    return outcome.model_copy(update={"cached": decision is recalled})
+    awaits_group = outcome.result and options.leaves_to_group(outcome.result)
+    if awaits_group and services.lane and current_run().run_count > 1:
+        outcome = publish_group(services.lane, [key], options, siblings)[key]
+    return outcome.model_copy(update={"cached": is_cached})
+
+
+def _decide_and_write(ticket: Ticket, options: Options, siblings: list[str]) -> tuple[TicketOutcome, bool]:
+    """Also whether the result was the cached one."""
+    announce(facts := collect(ticket))
+    key, revision = ticket.key, facts.shipped.package_state
+    fingerprint = facts.fingerprint(current_services().method)
+    with knowing(facts):
+        recalled = read_cache(key, fingerprint, refresh=options.refresh)
+        decision = recalled or store_result(decide(facts), fingerprint, revision)
+        if decision.cited:
+            decision = store_result(prepare_cited(facts, decision), fingerprint, revision)
+    outcome = TicketOutcome(ticket=key, result=with_priority(decision.result))
+    if has_pending_write(ticket, decision.result, options):
+        (outcome,) = write_out([key], options, siblings)
+    return outcome, decision is recalled

@@ -113,6 +113,7 @@ def _ticket_page(outcome: TicketOutcome, awaits_group: bool) -> Iterator[str]:
 def _facts_table(outcome: TicketOutcome, result: InvestigationResult) -> str:
     facts = {
         "Package": code(result.built_nvr or result.package),
+        "Stream": code(result.stream),
         "CVE": code(", ".join(result.cves)),
         "Confidence": f"{result.confidence}, by {result.decided_by}"
         + (" (cached)" if outcome.cached else ""),
@@ -157,7 +158,7 @@ def _sweep_row(outcome: TicketOutcome) -> list[str]:
     result = outcome.result or outcome.diagnostic
     return [
         _ticket_link(outcome.ticket),
-        code(result and result.package),
+        code(result and " ".join(filter(None, [result.package, result.stream]))),
         code(result and ", ".join(result.cves)),
         f"{result.priority.priority:.2f}" if result and result.priority else "",
         _verdict(outcome),

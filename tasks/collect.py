@@ -2,7 +2,7 @@
 
 from prefect import task
 
-from blocks.services import current_services
+from blocks.services import current_services, in_stream_of
 from cve_agent.decisions.facts import Facts, Shipped, facts_of, subject_in
 from cve_agent.decisions.patch_refs import local_digests
 from cve_agent.services.builds.interface import Build, SbomLocation, latest
@@ -37,12 +37,15 @@ def find_packaging(package: str) -> str | None:
 def facts_for(ticket: Ticket, shipped: Shipped | None) -> Facts:
     services = current_services()
     settings, listed = services.settings, local_digests(ticket.fixes, services.workspace)
-    return facts_of(ticket, shipped, listed, settings.jira, settings.forges, settings.build)
+    return facts_of(
+        ticket, shipped, listed, settings.jira, settings.forges, services.place(subject_in(ticket))
+    )
 
 
 def reread(key: str) -> Facts:
     """The same steps inside one task, for one that only checks a stored result. Raises Embargoed."""
     ticket = current_services().tickets.ticket(key)
-    if (name := subject_in(ticket).package) is None:
-        return facts_for(ticket, None)
-    return facts_for(ticket, Shipped(find_build.fn(name), find_sbom.fn(name), find_packaging.fn(name)))
+    with in_stream_of(subject_in(ticket)):
+        if (name := (alone := facts_for(ticket, None)).sought) is None:
+            return alone
+        return facts_for(ticket, Shipped(find_build.fn(name), find_sbom.fn(name), find_packaging.fn(name)))

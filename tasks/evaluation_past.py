@@ -4,32 +4,41 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
+from pathlib import Path
 
 from blocks.services import Services
 from cve_agent.base.scratch import scratch_dir
 from cve_agent.reporting.evaluation.rewind import Rewound
 from cve_agent.reporting.evaluation.score import Age, Fact
 from cve_agent.services.builds.as_of import StoreAsOf, can_be_placed
-from cve_agent.services.builds.folder import FolderStore
 from cve_agent.services.packaging.history import RemoteHistory, WorkspaceHistory
 from cve_agent.services.packaging.interface import PackagingRepository
-from cve_agent.services.tickets.embargo import EmbargoRule
 from cve_agent.services.tickets.ticket_file import read_ticket_file
 
 History = RemoteHistory | WorkspaceHistory
-_WITHHELD = frozenset({"tickets", "ticket_writer", "merge_requests", "store", "_jira"})
+_WITHHELD = frozenset({"tickets", "ticket_writer", "merge_requests", "store", "_jira", "whole"})
 
 
-def history_of(services: Services) -> History:
-    settings = services.settings.packaging
-    return WorkspaceHistory(services.workspace, settings) if services.workspace else RemoteHistory(settings)
+def _history(services: Services) -> History:
+    """Of the view's packaging."""
+    settings, work_trees = services.settings.packaging, services.tree.work_trees
+    if work_trees is None:
+        return services.clients.get("remote history", settings, lambda: RemoteHistory(settings))
+    return services.clients.get("history", settings, lambda: WorkspaceHistory(work_trees.root, settings))
 
 
-def with_keys_from_git(past: Rewound, history: History | None, embargo: EmbargoRule) -> Rewound:
+def _workspace_history(services: Services, root: Path) -> WorkspaceHistory:
+    return services.clients.get(
+        "workspace", root, lambda: WorkspaceHistory(root, services.settings.packaging)
+    )
+
+
+def with_keys_from_git(past: Rewound, services: Services) -> Rewound:
     """What the changelog does not date, a version of the ticket's file from before the cutoff may."""
-    key = past.ticket.key
-    if not (past.undated_keys and isinstance(history, WorkspaceHistory)):
+    key, embargo = past.ticket.key, services.tickets.embargo
+    if not (past.undated_keys and services.workspace):
         return past
+    history = _workspace_history(services, services.workspace)
     versions = (history.file_before(past.cutoff, f"tickets/{key}{suffix}") for suffix in (".yaml", ".yml"))
     if not (text := next(filter(None, versions), None)):
         return past
@@ -44,7 +53,7 @@ class Confined(Services):
     """Shares the run's clients, but for the tracker, which knows the answer, and whatever writes."""
 
     def __init__(self, today: Services) -> None:
-        _ = today.builds, today.packaging, today.forges, today.discovery, today.model
+        _ = today.forges, today.discovery, today.model
         vars(self).update(
             {name: value for name, value in vars(today).copy().items() if name not in _WITHHELD}
         )
@@ -60,19 +69,20 @@ class Confined(Services):
             raise AttributeError(f"an evaluation has no {name}")
         return super().__getattribute__(name)
 
-    def go_back(self, history: History, cutoff: datetime, package: str, resources: ExitStack) -> None:
+    def go_back(self, cutoff: datetime, package: str, resources: ExitStack) -> None:
         """Replace each package fact with its state at the cutoff, where that is on record."""
         past: PackagingRepository | None
+        history = _history(self)
         if isinstance(history, RemoteHistory):
             past = history.before(cutoff, package)
-            store = StoreAsOf(self.builds, cutoff, package)
         else:
-            assert self.workspace
             past = history.before(cutoff, package, resources)
-            # Without builds.yaml the spec's NVR counts as built, and that must be the spec of the time.
-            today = FolderStore(self.workspace, self.spec_nvr)
-            store = StoreAsOf(today, cutoff, package, cache(partial(history.file_before, cutoff)))
-        is_listed = not self.workspace or (self.workspace / "builds.yaml").exists()
+        # Without a list of builds the spec's NVR counts as built, and that must be the spec of the time.
+        store = StoreAsOf(self.tree.builds(self.spec_nvr), cutoff, package)
+        if self.workspace and not self.settings.builds.names_store:
+            kept = partial(_workspace_history(self, self.workspace).file_before, cutoff)
+            store = replace(store, kept_sbom=cache(kept))
+        is_listed = store.has_builds
         builds, sboms = store.today.builds(package) if is_listed else [], store.today.sboms(package)
         has_sbom = can_be_placed(sboms) or store.kept_sbom(sboms[-1].url) is not None
         is_pruned = bool(builds) and not store.builds(package)

@@ -14,6 +14,8 @@ from prefect.settings import get_current_settings
 
 from blocks.services import current_services
 from cve_agent.base.scratch import data_dir
+from cve_agent.decisions.streams import Lane
+from cve_agent.reporting.pending import stored_branch
 from cve_agent.settings import LimitSettings
 from tasks.server import keeps_history
 
@@ -36,26 +38,26 @@ def ticket_slot(keys: Iterable[str], limits: LimitSettings) -> AbstractContextMa
     return concurrency([TICKETS, *_locks(keys)], strict=True, lease_duration=_LEASE_SECONDS)
 
 
-def ticket_locks(keys: Iterable[str], package: str | None) -> AbstractContextManager[None]:
-    """Wait until no other run works on any of these tickets, or on the package's branch or its tickets."""
-    locks = _locks(_with_branch(keys, package))
+def ticket_locks(keys: Iterable[str], group: Lane | None) -> AbstractContextManager[None]:
+    """Wait until no other run works on any of these tickets, or on the group's branch or its tickets."""
+    locks = _locks(_with_branch(keys, group))
     return concurrency(locks, strict=True, lease_duration=_LEASE_SECONDS) if locks else nullcontext()
 
 
 @contextmanager
-def writer_turn(keys: Iterable[str], package: str | None) -> Iterator[None]:
+def writer_turn(keys: Iterable[str], group: Lane | None) -> Iterator[None]:
     """Commands with temporary servers share no Prefect limit, so they take turns by files."""
     with ExitStack() as held:
-        for name in sorted(set(map(_lock_name, _with_branch(keys, package)))):
+        for name in sorted(set(map(_lock_name, _with_branch(keys, group)))):
             held.enter_context(FileLock(data_dir("locks") / f"{current_services().tracker}-{name}"))
         yield
 
 
-def _with_branch(keys: Iterable[str], package: str | None) -> list[str]:
-    if not package:
+def _with_branch(keys: Iterable[str], group: Lane | None) -> list[str]:
+    if not group:
         return list(keys)
-    branch = current_services().store.branch(package)
-    return [*keys, *(branch.tickets if branch else []), f"{package}-0"]
+    branch = stored_branch(current_services().store, group)
+    return [*keys, *(branch.tickets if branch else []), f"{group.key}-0"]
 
 
 def _locks(keys: Iterable[str]) -> list[str]:

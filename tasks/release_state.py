@@ -13,23 +13,32 @@ from prefect.serializers import JSONSerializer
 
 from blocks.services import current_services
 from cve_agent.base.errors import CollectionError
+from cve_agent.decisions.streams import Lane
+from cve_agent.reporting.pending import stored_branch
 from cve_agent.services.store.rows import GroupBranch, Submission
 from cve_agent.services.workqueue.item import BRANCH_PREFIX
 
 _MOVED = "moved to the store"
 
 
-def group_branch(package: str) -> GroupBranch:
-    return current_services().store.branch(package) or _released_branch(package) or GroupBranch.first()
+def group_branch(lane: Lane) -> GroupBranch:
+    return (
+        stored_branch(current_services().store, lane)
+        or (_released_branch(lane.package) if lane.is_default else None)
+        or GroupBranch.first(lane.stream)
+    )
 
 
-def keep_group_branch(package: str, branch: GroupBranch) -> None:
+def keep_group_branch(lane: Lane, branch: GroupBranch) -> None:
     store = current_services().store
-    is_taken_over = not branch.series and store.branch(package) is None
-    store.keep_branch(package, branch)
-    if is_taken_over:
+    is_new = store.branch(lane.key) is None
+    store.keep_branch(lane.key, branch)
+    if is_new and lane.stream and lane.is_default:
+        # It has taken over the branch from before there were streams, which no later default may do again.
+        store.forget_branch(lane.package)
+    if is_new and not branch.series:
         # Neither a second store nor the release may go on with this branch, from a list that is out of date.
-        _results().write(json.dumps(_MOVED), _name(f"package-{package}"))
+        _results().write(json.dumps(_MOVED), _name(f"package-{lane.package}"))
 
 
 def _released_branch(package: str) -> GroupBranch | None:

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 from prefect import task
 
-from blocks.services import current_services
+from blocks.services import current_services, in_stream_of
 from cve_agent.base.errors import CollectionError, Outdated
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.grouping import stays_on_branch
 from cve_agent.decisions.options import Options
 from cve_agent.decisions.recall import spares_a_run
+from cve_agent.decisions.streams import Lane
 from cve_agent.decisions.vetting import is_searchable
 from cve_agent.reporting import pending
 from cve_agent.reporting.queue import Screened
@@ -43,18 +44,22 @@ def screen_ticket(entry: QueueEntry, options: Options) -> TicketOutcome | QueueE
     services = current_services()
     try:
         with log_scope(entry.key, entry.package):
-            facts, stored = (
-                services.settings.retry.call(lambda: reread(entry.key)),
-                services.store.result(entry.key),
-            )
-            if entry.standing == "analyzed":
-                return None if _has_news(facts, stored, options) else entry
+            facts = services.settings.retry.call(lambda: reread(entry.key))
+            with in_stream_of(facts.subject):
+                return _screened(entry, facts, services.store.result(entry.key), options)
     except Embargoed:
         return QueueEntry(entry.key, "embargoed")
     except (CollectionError, Outdated):
         # The ticket's own run meets the fault again, and reports it.
         return None
-    if not spares_a_run(stored, facts.fingerprint(services.method), datetime.now(UTC)):
+
+
+def _screened(
+    entry: QueueEntry, facts: Facts, stored: StoredResult | None, options: Options
+) -> TicketOutcome | QueueEntry | None:
+    if entry.standing == "analyzed":
+        return None if _has_news(facts, stored, options) else entry
+    if not spares_a_run(stored, facts.fingerprint(current_services().method), datetime.now(UTC)):
         return None
     if has_pending_write(facts.ticket, stored.result, options):
         return None
@@ -63,14 +68,15 @@ def screen_ticket(entry: QueueEntry, options: Options) -> TicketOutcome | QueueE
 
 def has_pending_write(ticket: Ticket, result: InvestigationResult, options: Options) -> bool:
     services = current_services()
-    sink = services.merge_requests if options.submit_mr else None
+    sink = services.merge_requests if options.submit_mr and result.file_actions else None
     return pending.has_pending_write(
-        ticket, result, options, services.settings.workqueue, services.store, sink
+        ticket, result, options, services.lane, services.settings.workqueue, services.store, sink
     )
 
 
 def _has_news(facts: Facts, stored: StoredResult | None, options: Options) -> bool:
-    if stored and pending.has_unconfirmed_work_item(stored.result, options, current_services().store):
+    services = current_services()
+    if stored and pending.has_unconfirmed_work_item(stored.result, services.lane, options, services.store):
         return True
     if not (examined := pending.examined_evidence(facts, stored, options, datetime.now(UTC))):
         return True
@@ -78,7 +84,7 @@ def _has_news(facts: Facts, stored: StoredResult | None, options: Options) -> bo
         return False
     with sandbox():
         origin = fetch_package.fn(facts.revision)
-    if not is_searchable(facts.claim, origin, current_services().settings.discovery):
+    if not is_searchable(facts.claim, origin, services.settings.discovery):
         return False
     found = [link.url for link in discover_fix.fn(facts.claim.cves[0], origin).links]
     return bool(found) and facts.evidence_digest(found) not in examined
@@ -96,23 +102,23 @@ def may_join_group(key: str) -> bool:
 
 
 @task(**step("find-members", retried=False))
-def find_members(package: str, known: list[str]) -> list[str]:
-    """The other tickets on the package's branch that its next work item has to keep."""
+def find_members(lane: Lane, known: list[str]) -> list[str]:
+    """The other tickets on the lane's branch that its next work item has to keep."""
     try:
-        branch = group_branch(package)
+        branch = group_branch(lane)
     except CollectionError:
         # Publishing reads the branch again, and reports the fault.
         return []
-    return members_of(branch, package, known)
+    return members_of(branch, lane, known)
 
 
-def members_of(branch: GroupBranch, package: str, known: Sequence[str]) -> list[str]:
-    return [key for key in branch.tickets if key not in known and _stays(key, package)]
+def members_of(branch: GroupBranch, lane: Lane, known: Sequence[str]) -> list[str]:
+    return [key for key in branch.tickets if key not in known and _stays(key, lane)]
 
 
-def _stays(key: str, package: str) -> bool:
+def _stays(key: str, lane: Lane) -> bool:
     try:
         ticket = current_services().settings.retry.call(lambda: read_ticket.fn(key))
     except CollectionError as error:
         return error.retryable
-    return ticket is not None and stays_on_branch(ticket, package)
+    return ticket is not None and stays_on_branch(ticket, lane, current_services().streams)

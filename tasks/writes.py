@@ -13,6 +13,7 @@ from cve_agent.base.errors import CollectionError, Outdated, Unsupported
 from cve_agent.decisions import grouping, patch_refs
 from cve_agent.decisions.facts import Revision
 from cve_agent.decisions.recall import why_unpublishable
+from cve_agent.decisions.streams import Lane
 from cve_agent.remedies.backport.prepare import prepare_group
 from cve_agent.reporting.comment import lacks_attachment, lacks_comment, render
 from cve_agent.reporting.pending import next_submission
@@ -58,10 +59,10 @@ def load_result(key: str) -> Loaded | None:
 
 
 @task(**step("read-branch"))
-def read_branch(package: str, tickets: Sequence[str]) -> tuple[GroupBranch, list[str]]:
+def read_branch(lane: Lane, tickets: Sequence[str]) -> tuple[GroupBranch, list[str]]:
     """The branch, and the tickets besides these that have to stay on it."""
-    branch = group_branch(package)
-    return branch, members_of(branch, package, tickets)
+    branch = group_branch(lane)
+    return branch, members_of(branch, lane, tickets)
 
 
 @task(**step("read-failures"))
@@ -106,12 +107,14 @@ def submit_work_item(
     if closed := [key for key in named if _open_ticket(key) is None]:
         raise Outdated(f"{', '.join(closed)} was closed or embargoed meanwhile")
     if services.packaging.state(item.package) != package_state:
-        raise Outdated(f"rpms/{item.package} changed after the backport was prepared")
+        raise Outdated(f"the packaging of {item.package} changed after the backport was prepared")
     # Both are kept first: a crash in between must not leave a fix on the branch unrecorded.
     if branch:
-        keep_group_branch(item.package, branch)
+        assert services.lane
+        keep_group_branch(services.lane, branch)
     submission = next_submission(item, services.store.submission(item.source_branch))
     services.store.keep_submission(item.source_branch, submission)
+    item = item.model_copy(update={"package_state": package_state})
     is_new = services.merge_requests.submit(numbered(item, submission.number))
     services.store.keep_submission(item.source_branch, submission.model_copy(update={"is_confirmed": True}))
     log.info("submitted the work item" if is_new else "the work item had been submitted before")

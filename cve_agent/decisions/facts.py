@@ -7,10 +7,9 @@ from typing import Protocol, Self
 from cve_agent.base.files import digest_of
 from cve_agent.base.nvr import UNCOUNTED
 from cve_agent.decisions.claim import Claim
+from cve_agent.decisions.streams import Placement
 from cve_agent.decisions.ticket_claim import claim_of
 from cve_agent.package.sbom.index import SbomIndex
-from cve_agent.package.spec.profiles import streams_of
-from cve_agent.package.spec.settings import BuildSettings
 from cve_agent.result import CollectionRecord, Evidence, InvestigationResult, Verdict, record
 from cve_agent.services.builds.interface import Build, SbomLocation
 from cve_agent.services.forges.settings import ForgeSettings
@@ -67,8 +66,18 @@ class Facts:
     shipped: Shipped
     listed_digests: dict[str, str]
     """Of the local patches that a workspace ticket lists."""
+    placement: Placement
     records: tuple[CollectionRecord, ...]
     evidence: tuple[Evidence, ...] = ()
+
+    @property
+    def sought(self) -> str | None:
+        """The package to look up. A ticket that no stream takes has no tree to look in."""
+        return None if self.placement.refusal else self.subject.package
+
+    @property
+    def stream(self) -> str | None:
+        return self.placement.stream or self.subject.stream
 
     @property
     def package(self) -> str:
@@ -118,6 +127,7 @@ class Facts:
         return InvestigationResult(
             ticket=self.ticket.key,
             package=self.subject.package,
+            stream=self.stream,
             cves=self.subject.cves,
             status=Verdict.NEEDS_HUMAN,
             confidence="low",
@@ -140,17 +150,23 @@ def facts_of(
     listed_digests: dict[str, str],
     jira: JiraSettings,
     forges: ForgeSettings,
-    build: BuildSettings,
+    placement: Placement,
 ) -> Facts:
     """`shipped` is None where the package was not looked up."""
     subject = subject_in(ticket)
     analysis = find_analysis([item for item in ticket.comments if not is_recommendation(item)])
     built = shipped.build.nvr if shipped and shipped.build else None
-    claim = claim_of(ticket, subject, analysis, built, streams_of(build), jira, forges)
+    claim = claim_of(ticket, subject, analysis, built, placement, jira, forges)
     where = ticket.url or f"tickets/{ticket.key}.yaml"
     records = [record("read-ticket", "success", "The ticket and its comments", url=where)]
     records += _records(subject.package, shipped) if shipped else []
-    return Facts(ticket, subject, analysis, claim, shipped or Shipped(), listed_digests, tuple(records))
+    wider = (
+        [Evidence(kind="ticket", detail=f"Only {placement.stream} was examined: {placement.wider}.")]
+        if placement.wider
+        else []
+    )
+    shipped = shipped or Shipped()
+    return Facts(ticket, subject, analysis, claim, shipped, listed_digests, placement, (*records,), (*wider,))
 
 
 def sbom_record(sbom: SbomIndex, location: SbomLocation, built_nvr: str | None) -> CollectionRecord:
@@ -171,7 +187,7 @@ def _records(package: str | None, shipped: Shipped) -> list[CollectionRecord]:
         record("find-sbom", "success", "The newest SBOM", url=sbom.url)
         if sbom
         else record("find-sbom", "limitation", f"No SBOM of {package} is published"),
-        record("find-packaging", "success", f"rpms/{package}", digest=state)
+        record("find-packaging", "success", f"The directory of {package}", digest=state)
         if state
-        else record("find-packaging", "empty", f"There is no directory rpms/{package}"),
+        else record("find-packaging", "empty", f"The packaging has no directory for {package}"),
     ]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from cve_agent.decisions.claim import Claim
 from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.options import joins_group
+from cve_agent.decisions.streams import Lane, Streams
 from cve_agent.decisions.verdicts import sentence, with_outcome
 from cve_agent.remedies.backport.outcome import Change, Outcome
 from cve_agent.result import BackportReport, InvestigationResult, Verdict
@@ -20,9 +21,10 @@ def is_misfit(result: InvestigationResult) -> bool:
     return joins_group(result) and not result.is_prepared
 
 
-def stays_on_branch(ticket: Ticket, package: str) -> bool:
+def stays_on_branch(ticket: Ticket, lane: Lane, streams: Streams) -> bool:
     """Whether a ticket whose fix is on the package's branch is still the agent's to work on."""
-    return not ticket.closed and ticket.in_scope and subject_in(ticket).package == package
+    subject = subject_in(ticket)
+    return not ticket.closed and ticket.in_scope and streams.lane(subject.package, subject.stream) == lane
 
 
 def grouped(

@@ -35,7 +35,7 @@ def origin_of(source: PackageSource, forges: ForgeSettings) -> Origin:
         obstacle = str(reason)
     revision = {"revision": checkout.revision} if checkout.revision else {}
     upstream = known_upstream(checkout.name, metadata, filter(None, urls), forges)
-    fetched = record("fetch-package", "success", checkout.repo_path, **revision)
+    fetched = record("fetch-package", "success", checkout.repo_path or "The checkout's root", **revision)
     return Origin(upstream, version, obstacle, metadata, (fetched,))
 
 

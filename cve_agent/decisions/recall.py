@@ -46,6 +46,8 @@ def why_unpublishable(stored: StoredResult, facts: Facts, now: datetime) -> str 
         return "its stored result is unfinished or has expired"
     if not (stored.result.evidence_digest or "").startswith(facts.stated_digest):
         return "the ticket or the latest build has changed since it was decided"
+    if stored.result.stream != facts.stream:
+        return "it was decided for another release stream"
     return None
 
 

@@ -1,10 +1,9 @@
 """Reads a ticket's claim from the parts of it that are trusted."""
 
-from collections.abc import Sequence
-
 from cve_agent.base.nvr import Nvr
 from cve_agent.decisions.claim import Claim, LinkRoles
 from cve_agent.decisions.link_roles import link_roles
+from cve_agent.decisions.streams import Placement
 from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.tickets.analysis import Analysis
 from cve_agent.services.tickets.settings import JiraSettings
@@ -17,15 +16,11 @@ def claim_of(
     subject: Subject,
     analysis: Analysis | None,
     built: Nvr | None,
-    streams: Sequence[str],
+    placement: Placement,
     jira: JiraSettings,
     forges: ForgeSettings,
 ) -> Claim:
-    """`streams` are the release streams that the inspected tree serves."""
-    cves = tuple(subject.cves)
-    # `fedora-all` stands for every maintained release, of which the tree is one.
-    is_wider = subject.stream in {f"{stream.rpartition('-')[0]}-all" for stream in streams} - set(streams)
-    wrong = _wrong_subject(subject, [*streams, subject.stream] if is_wider else streams)
+    cves, wrong = tuple(subject.cves), _wrong_subject(subject, placement)
     if len(cves) != 1:
         return Claim(cves, f"the ticket covers {len(cves)} CVEs, and one fix may not settle them all", wrong)
     doubt = _distrust(analysis, cves[0], jira)
@@ -39,7 +34,7 @@ def claim_of(
         cves,
         doubt=None if ticket.affected else doubt,
         wrong_subject=wrong,
-        wider_subject=f"the ticket is for {subject.stream}, not {streams[0]} alone" if is_wider else None,
+        wider_subject=placement.wider,
         listed=tuple(ticket.fixes),
         roles=link_roles(trusted.block, cves[0], jira.fix_labels, forges)
         if trusted and not ticket.fixes
@@ -50,18 +45,13 @@ def claim_of(
     )
 
 
-def _wrong_subject(subject: Subject, streams: Sequence[str | None]) -> str | None:
+def _wrong_subject(subject: Subject, placement: Placement) -> str | None:
     if not subject.package or not subject.cves:
         missing = "CVE" if subject.package else "package"
         return f"the ticket names no {missing}; word its summary as `CVE-ID package: flaw`"
     if subject.module:
         return f"the ticket is for the module stream {subject.module}, and this tree is not modular"
-    if subject.stream and subject.stream not in streams:
-        return (
-            f"the ticket is for the release stream {subject.stream}, and this tree is {streams[0]};"
-            " if it serves that stream too, add it to build.streams"
-        )
-    return subject.doubt
+    return subject.doubt or placement.refusal
 
 
 def _distrust(analysis: Analysis | None, cve: str, jira: JiraSettings) -> str | None:

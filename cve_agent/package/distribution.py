@@ -59,6 +59,16 @@ class Release:
         return _PRODUCTS[self.product].profile
 
     @property
+    def stream(self) -> str | None:
+        return f"{self.product}-{self.number}" if self.number else None
+
+    @property
+    def branch(self) -> str | None:
+        if self.number in (None, _RAWHIDE):
+            return self.number
+        return _PRODUCTS[self.product].branch.format(self.number) or None
+
+    @property
     def macros(self) -> dict[str, str]:
         if self.number in (None, _RAWHIDE):
             return {}
@@ -67,6 +77,23 @@ class Release:
         assert self.number
         macros = _PRODUCTS[self.product].macros.items()
         return {name.replace("{}", self.number): body.replace("{}", self.number) for name, body in macros}
+
+
+def release_of_stream(name: str) -> Release | None:
+    if name in (_RAWHIDE, f"fedora-{_RAWHIDE}"):
+        return Release("fedora", _RAWHIDE)
+    product, _, number = name.rpartition("-")
+    if product in _PRODUCTS and re.fullmatch(_PRODUCTS[product].number, number):
+        return Release(product, number)
+    # A stream may be named after its branch, as f43.
+    release = _release_of_branch(name)
+    return release if release and release.branch == name and release.profile != "azure-linux" else None
+
+
+def dist_tag(build: BuildSettings) -> str:
+    """Such as .fc43; empty if there is none."""
+    dist = provided_macros(build, "").get("dist")
+    return re.sub(r"%\{\?\w+\}", "", dist.body) if dist else ""
 
 
 def release_in(signs: Signs, chosen: ProfileName | None) -> Release | None:

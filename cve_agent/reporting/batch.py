@@ -8,11 +8,12 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import TICKET_KEY
 from cve_agent.base.schema import Record
 from cve_agent.decisions.grouping import is_misfit
+from cve_agent.decisions.streams import Lane
 from cve_agent.reporting.sweep_report import TicketOutcome, Write
 from cve_agent.reporting.work_item import work_item
 from cve_agent.result import InvestigationResult
 from cve_agent.services.store.rows import Failure, GroupBranch
-from cve_agent.services.workqueue.item import WorkItem
+from cve_agent.services.workqueue.item import BRANCH_PREFIX, WorkItem
 from cve_agent.services.workqueue.settings import WorkqueueSettings
 
 
@@ -108,10 +109,25 @@ def may_yet_fit(batch: Batch, key: str, failures: Mapping[str, Failure]) -> bool
     return is_short and is_misfit(batch.results[key])
 
 
+def ticket_branch(key: str, lane: Lane) -> str:
+    """The name after the common prefix. A ticket that moves to another stream must not take it along."""
+    return key if lane.is_default or not lane.stream else f"{key}-{lane.stream.replace('.', '_')}"
+
+
+def ticket_item(
+    result: InvestigationResult, settings: WorkqueueSettings, lane: Lane, siblings: Sequence[str] = ()
+) -> WorkItem:
+    item = work_item([result], settings, siblings=siblings)
+    if lane.is_default:
+        return item
+    branch, key = ticket_branch(item.tickets[0], lane), f"{item.idempotency_key}/{lane.stream}"
+    return item.model_copy(update={"source_branch": BRANCH_PREFIX + branch, "idempotency_key": key})
+
+
 def item_for(
-    batch: Batch, settings: WorkqueueSettings, group: GroupBranch | None, siblings: Sequence[str]
+    batch: Batch, settings: WorkqueueSettings, lane: Lane, group: GroupBranch | None, siblings: Sequence[str]
 ) -> WorkItem:
     if group is None:
-        return work_item(batch.prepared, settings, siblings=siblings)
+        return ticket_item(batch.prepared[0], settings, lane, siblings)
     left_out = [f"{key}: {result.summary}" for key, result in batch.results.items() if not result.is_prepared]
     return work_item(batch.prepared, settings, group=group, left_out=left_out)

@@ -5,10 +5,12 @@ from datetime import datetime
 from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.options import Options
 from cve_agent.decisions.recall import has_expired
+from cve_agent.decisions.streams import Lane
+from cve_agent.reporting.batch import ticket_branch, ticket_item
 from cve_agent.reporting.comment import lacks_attachment, lacks_comment, last_posted
-from cve_agent.reporting.work_item import group_name, numbered, work_item
+from cve_agent.reporting.work_item import group_name, numbered
 from cve_agent.result import CLEARS, InvestigationResult
-from cve_agent.services.store.rows import StoredResult, Submission
+from cve_agent.services.store.rows import GroupBranch, StoredResult, Submission
 from cve_agent.services.store.store import TicketStore
 from cve_agent.services.tickets.ticket import Ticket
 from cve_agent.services.workqueue.item import BRANCH_PREFIX, WorkItem
@@ -23,10 +25,16 @@ def next_submission(item: WorkItem, last: Submission | None) -> Submission:
     return Submission(number=last.number + 1 if last else 1, content=item.idempotency_key)
 
 
+def stored_branch(store: TicketStore, lane: Lane) -> GroupBranch | None:
+    """The default stream goes on with the branch that the package had before there were streams."""
+    return store.branch(lane.key) or (store.branch(lane.package) if lane.stream and lane.is_default else None)
+
+
 def has_pending_write(
     ticket: Ticket,
     result: InvestigationResult,
     options: Options,
+    lane: Lane | None,
     settings: WorkqueueSettings,
     store: TicketStore,
     sink: MergeRequestSink | None,
@@ -36,22 +44,24 @@ def has_pending_write(
         return False
     if options.post_comment and (lacks_comment(ticket, result) or lacks_attachment(ticket)):
         return True
-    if sink is None or not result.file_actions:
+    if sink is None or lane is None or not result.file_actions:
         return False
-    item = work_item([result], settings)
+    item = ticket_item(result, settings, lane)
     submission = next_submission(item, store.submission(item.source_branch))
     return not submission.is_confirmed or sink.holds(numbered(item, submission.number)) is False
 
 
-def has_unconfirmed_work_item(result: InvestigationResult, options: Options, store: TicketStore) -> bool:
+def has_unconfirmed_work_item(
+    result: InvestigationResult, lane: Lane | None, options: Options, store: TicketStore
+) -> bool:
     """Whether the last work item with this ticket's fix may not have arrived. Its ticket does not show it."""
-    if not (options.submit_mr and result.package and result.ticket):
+    if not (options.submit_mr and lane and result.ticket):
         return False
     if options.leaves_to_group(result):
-        group = store.branch(result.package)
-        name = group_name(result.package, group) if group and result.ticket in group.tickets else None
+        group = stored_branch(store, lane)
+        name = group_name(lane.package, group) if group and result.ticket in group.tickets else None
     else:
-        name = result.ticket if result.file_actions else None
+        name = ticket_branch(result.ticket, lane) if result.file_actions else None
     submission = store.submission(BRANCH_PREFIX + name) if name else None
     return submission is not None and not submission.is_confirmed
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from cve_agent.decisions.options import joins_group
+from cve_agent.decisions.streams import Lane, Streams
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.interface import QueueEntry
 
@@ -32,37 +33,44 @@ class Screened:
         return [entry.key for entry in self.skipped if entry.standing == "embargoed"]
 
 
-def siblings_of(queue: Sequence[QueueEntry]) -> dict[str | None, str]:
-    """Each package's open tickets, as one text that all of them share."""
-    keys: dict[str | None, list[str]] = {}
+def siblings_of(queue: Sequence[QueueEntry], streams: Streams) -> dict[Lane | None, str]:
+    """Each lane's open tickets, as one text that all of them share."""
+    keys: dict[Lane | None, list[str]] = {}
     for entry in queue:
-        if entry.package and entry.standing in ("eligible", "analyzed"):
-            keys.setdefault(entry.package, []).append(entry.key)
-    return {package: " ".join(names) for package, names in keys.items()}
+        if (lane := streams.lane(entry.package, entry.stream)) and entry.standing in ("eligible", "analyzed"):
+            keys.setdefault(lane, []).append(entry.key)
+    return {lane: " ".join(names) for lane, names in keys.items()}
 
 
-def groups_of(outcomes: Sequence[TicketOutcome]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
+def groups_of(outcomes: Sequence[TicketOutcome], streams: Streams) -> dict[Lane, list[str]]:
+    groups: dict[Lane, list[str]] = {}
     for outcome in outcomes:
-        if outcome.result and outcome.result.package and joins_group(outcome.result):
-            groups.setdefault(outcome.result.package, []).append(outcome.ticket)
+        result = outcome.result
+        if result and joins_group(result) and (lane := streams.lane(result.package, result.stream)):
+            groups.setdefault(lane, []).append(outcome.ticket)
     return groups
 
 
-def earlier_tickets(queue: Sequence[QueueEntry], outcomes: Sequence[TicketOutcome]) -> list[QueueEntry]:
-    """The analyzed tickets of each package that now has a group."""
-    packages, decided = groups_of(outcomes), {outcome.ticket for outcome in outcomes}
+def earlier_tickets(
+    queue: Sequence[QueueEntry], outcomes: Sequence[TicketOutcome], streams: Streams
+) -> list[QueueEntry]:
+    """The analyzed tickets of each lane that now has a group."""
+    lanes, decided = groups_of(outcomes, streams), {outcome.ticket for outcome in outcomes}
     analyzed = (entry for entry in queue if entry.standing == "analyzed" and entry.key not in decided)
-    return [entry for entry in analyzed if entry.package in packages]
+    return [entry for entry in analyzed if streams.lane(entry.package, entry.stream) in lanes]
 
 
 def undecided_members(
-    members: Mapping[str, Sequence[str]], decided: Sequence[TicketOutcome]
+    members: Mapping[Lane, Sequence[str]], decided: Sequence[TicketOutcome]
 ) -> list[QueueEntry]:
-    """The tickets on each package's branch that the sweep has not come to, whatever their standing."""
+    """The tickets on each lane's branch that the sweep has not come to, whatever their standing."""
     keys = {outcome.ticket for outcome in decided}
-    entries = (QueueEntry(key, "analyzed", package=name) for name in members for key in members[name])
-    return [entry for entry in entries if entry.key not in keys]
+    return [
+        QueueEntry(key, "analyzed", package=lane.package, stream=lane.stream)
+        for lane in members
+        for key in members[lane]
+        if key not in keys
+    ]
 
 
 def published(decided: Sequence[TicketOutcome], written: Sequence[TicketOutcome]) -> list[TicketOutcome]:

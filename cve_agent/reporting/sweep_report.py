@@ -8,6 +8,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.schema import Record
+from cve_agent.decisions.streams import Lane, Streams
 from cve_agent.result import InvestigationResult, ModelUsage, Verdict
 from cve_agent.services.tickets.interface import QueueEntry
 
@@ -95,20 +96,21 @@ def sweep_report(
     return SweepReport(counts=counts, tickets=outcomes, model_usage=spent)
 
 
-def _by_package(outcomes: Sequence[TicketOutcome]) -> dict[str, list[TicketOutcome]]:
-    """The outcomes that carry a backport, per package."""
-    packages: dict[str, list[TicketOutcome]] = {}
+def _by_lane(outcomes: Sequence[TicketOutcome], streams: Streams) -> dict[Lane, list[TicketOutcome]]:
+    """The outcomes that carry a backport."""
+    lanes: dict[Lane, list[TicketOutcome]] = {}
     for outcome in outcomes:
-        if outcome.result and outcome.result.is_prepared and outcome.result.package:
-            packages.setdefault(outcome.result.package, []).append(outcome)
-    return packages
+        result = outcome.result
+        if result and result.is_prepared and (lane := streams.lane(result.package, result.stream)):
+            lanes.setdefault(lane, []).append(outcome)
+    return lanes
 
 
-def with_conflicts(outcomes: Sequence[TicketOutcome]) -> list[TicketOutcome]:
-    """Separate backports to one package take the same Release and patch number."""
+def with_conflicts(outcomes: Sequence[TicketOutcome], streams: Streams) -> list[TicketOutcome]:
+    """Separate backports to one package in one stream take the same Release and patch number."""
     rivals = {
         outcome.ticket: [other.ticket for other in siblings if other is not outcome]
-        for siblings in _by_package(outcomes).values()
+        for siblings in _by_lane(outcomes, streams).values()
         for outcome in siblings
     }
     return [item.model_copy(update={"conflicts_with": rivals.get(item.ticket, [])}) for item in outcomes]

@@ -10,6 +10,7 @@ import yaml
 
 from blocks.services import Services
 from cve_agent.base.errors import InputError
+from cve_agent.decisions.streams import Lane
 from cve_agent.services.tickets.settings import JiraFields
 from flows import evaluate as flow
 from flows.boundary import run_to_end
@@ -239,7 +240,7 @@ def test_the_flow_takes_a_file_and_keys_as_its_form_gives_them(prefect_api):
 
 @pytest.mark.parametrize("name", ["tickets", "ticket_writer", "merge_requests"])
 def test_an_investigation_has_no_tracker_and_nothing_to_write_with(name):
-    services = Services(None, EXAMPLE, None)
+    services = Services(None, EXAMPLE, None).for_lane(Lane("libquill"))
     assert getattr(services, name) and not hasattr(Confined(services), name)
     assert {method for method in dir(services.tickets) if method[0] != "_"} == {
         "queue",

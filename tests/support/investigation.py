@@ -3,13 +3,14 @@
 from cve_agent.base.nvr import Nvr
 from cve_agent.decisions import patch_refs
 from cve_agent.decisions.build_match import BuildMatch
-from cve_agent.decisions.facts import Shipped, facts_of
+from cve_agent.decisions.facts import Shipped, facts_of, subject_in
 from cve_agent.decisions.fitting import fit_fix
 from cve_agent.decisions.investigation.question import Question
 from cve_agent.decisions.investigation.run import investigate
 from cve_agent.decisions.investigation.steps import Step
 from cve_agent.decisions.origin import origin_of
 from cve_agent.decisions.proof import Inspection
+from cve_agent.decisions.streams import Streams, StreamSettings
 from cve_agent.decisions.upstream_check import upstream_check
 from cve_agent.decisions.vetting import NoFix, Nomination, VettedFix, vet
 from cve_agent.package.components.survey import surveys
@@ -117,7 +118,9 @@ class Scenario:
             Ticket(key="HUM-1", **self.ticket),
             Shipped(Build(Nvr.parse(NVR), None, "builds.yaml")),
         )
-        facts = facts_of(ticket, shipped, {}, settings.jira, settings.forges, settings.build)
+        streams = Streams(settings.streams or {"hummingbird-1": StreamSettings()})
+        placement = streams.place(subject_in(ticket).stream)
+        facts = facts_of(ticket, shipped, {}, settings.jira, settings.forges, placement)
         forges = Forges(settings.forges)
         discovery = Discovery(settings.discovery, settings.forges, settings.feeds, settings.retry)
         origin, sbom = origin_of(source, settings.forges), self.sbom and SbomIndex(self.sbom.bytes())

@@ -239,8 +239,8 @@ def provided_macros(settings: BuildSettings, architecture: str) -> dict[str, Mac
     return {name: macro for name, macro in provided.items() if name not in settings.undefine}
 
 
-def streams_of(settings: BuildSettings) -> tuple[str, ...]:
-    """The release streams, as tickets name them, that a tree built with these settings serves."""
+def stream_of(settings: BuildSettings) -> str:
+    """The release stream, as tickets name it, that a tree built with these settings serves."""
     profile = _PROFILES[settings.profile]
     release = (profile.macros | settings.macros)[profile.release_macro]
-    return settings.streams or (f"{settings.profile}-{release}",)
+    return f"{settings.profile}-{release}"

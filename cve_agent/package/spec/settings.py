@@ -33,8 +33,6 @@ class BuildSettings(Section):
     """Replaces the profile's architectures."""
     rpmautospec: bool | None = None
     """Whether a commit itself raises %autorelease. Default: as the profile says."""
-    streams: tuple[Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)], ...] = ()
-    """The release streams that the tree serves. Default: the profile's, such as hummingbird-1."""
     release_bump: ReleaseBump | None = None
     """`micro` makes Release 4 into 4.1, and `whole` into 5. Default: as the profile says."""
     changelog: bool | None = None

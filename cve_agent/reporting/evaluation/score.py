@@ -34,6 +34,7 @@ class Score(Record):
 
     ticket: str
     package: str | None = None
+    stream: str | None = None
     cves: list[str] = []
     cutoff: datetime | None = None
     expected_disposition: str | None = None

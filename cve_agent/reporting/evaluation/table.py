@@ -37,7 +37,12 @@ def _false_clears(report: EvalReport) -> Iterator[str]:
     yield f"false clears: {_share(clears.rate)} of the tickets that needed a change{_interval(clears.rate)}"
     yield from _aligned(
         [
-            [f"  {score.ticket}", score.package or "", score.verdict, f"but {score.route_reason}"]
+            [
+                f"  {score.ticket}",
+                " ".join(filter(None, [score.package, score.stream])),
+                score.verdict,
+                f"but {score.route_reason}",
+            ]
             for score in report.tickets
             if score.false_clear
         ]

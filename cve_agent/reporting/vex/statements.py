@@ -51,14 +51,17 @@ class Statement:
 def statements_of(results: Iterable[InvestigationResult], *, with_summaries: bool = False) -> list[Statement]:
     """One for each CVE and product, whatever the order of the results."""
     groups: dict[tuple[str, Product], list[Statement]] = {}
-    answered: set[tuple[str, Product]] = set()
+    answered: set[tuple[str, Product, str | None]] = set()
     for result in sorted(results, key=lambda result: result.status is Verdict.ERROR):
         for cve in result.cves:
             statement = _statement(result, cve.upper(), with_summaries)
             key = statement.cve, statement.product
             if result.status is not Verdict.ERROR:
-                answered |= {key, (statement.cve, Product(statement.product.name))}
-            elif key in answered:
+                answered |= {
+                    (*key, result.stream),
+                    (statement.cve, Product(statement.product.name), result.stream),
+                }
+            elif (*key, result.stream) in answered:
                 # A failed attempt is no opinion, and another attempt has finished.
                 continue
             groups.setdefault(key, []).append(statement)
@@ -75,11 +78,12 @@ def _statement(result: InvestigationResult, cve: str, with_summary: bool) -> Sta
     if with_summary and result.status is not Verdict.ERROR:
         note += f" {result.summary}"
     justification = (result.vex_justification or "").lower().replace(" ", "_")
+    source = " ".join(filter(None, [result.ticket, result.stream and f"[{result.stream}]"]))
     return Statement(
         cve,
         _product(result),
         status,
-        f"{result.ticket}: {note}" if result.ticket else note,
+        f"{source}: {note}" if source else note,
         justification if status == "not_affected" else "",
         _action(result) if status == "affected" else "",
     )

@@ -10,12 +10,12 @@ from cachetools import LRUCache, cached
 from dulwich.errors import NotGitRepository
 from dulwich.object_store import BaseObjectStore
 from dulwich.objects import ObjectID
-from dulwich.refs import HEADREF
+from dulwich.refs import Ref
 from dulwich.repo import Repo
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.services.packaging.git_faults import GIT_FAULTS, unreadable
-from cve_agent.services.packaging.git_remote import GitRemote
+from cve_agent.services.packaging.git_remote import GitRemote, NoSuchBranch
 from cve_agent.services.packaging.timeline import Timeline
 
 _KEPT_COMMITS = 8
@@ -97,14 +97,22 @@ class Clone:
 
 
 @contextmanager
-def open_clone(folder: Path, timelines: dict[ObjectID, Timeline]) -> Iterator[Clone | None]:
-    """None if the folder is not the top of a repository with a commit. `timelines` outlives the clone."""
+def open_clone(
+    folder: Path, timelines: dict[ObjectID, Timeline], branch: str | None = None
+) -> Iterator[Clone | None]:
+    """None if the folder is not the top of a repository with a commit. `timelines` outlives the clone.
+
+    Its head is the local `branch`, or else origin's; by default, what is checked out.
+    """
+    refs = [f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"] if branch else ["HEAD"]
     with ExitStack() as resources:
         try:
             repository = resources.enter_context(Repo(folder))
-            head = repository.refs.follow(HEADREF)[1]
+            head = next(filter(None, (repository.refs.follow(Ref(ref.encode()))[1] for ref in refs)), None)
             if head and head not in repository.object_store:
                 raise KeyError(head)
+            if branch and not head:
+                raise NoSuchBranch(f"{folder} has no branch {branch}")
         except NotGitRepository:
             head = None
         except GIT_FAULTS as error:

@@ -19,6 +19,10 @@ from cve_agent.base.http import MIB, Http, safe_url
 _MAX_PACK_BYTES = 128 * MIB
 
 
+class NoSuchBranch(CollectionError):
+    """The repository is there, and lacks the branch."""
+
+
 class _Client(AbstractHttpGitClient):
     """dulwich's protocol over our HTTP client; its own would read git's config and follow redirects."""
 
@@ -52,7 +56,7 @@ class GitRemote:
         with self._client() as client:
             commit = client.get_refs("", ref_prefix=[self._ref]).refs.get(self._ref)
         if commit is None:
-            raise CollectionError(f"{safe_url(self._url)} has no {self._ref.decode()}")
+            raise NoSuchBranch(f"{safe_url(self._url)} has no {self._ref.decode()}")
         return commit
 
     def fetch(

@@ -14,7 +14,7 @@ from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import RemoteCommits, open_clone
 from cve_agent.services.packaging.git_remote import GitRemote
 from cve_agent.services.packaging.interface import VersionOf
-from cve_agent.services.packaging.local import LocalPackaging
+from cve_agent.services.packaging.local import LocalPackaging, Place
 from cve_agent.services.packaging.lookaside import ArchivesAtHand
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.snapshot import Snapshot
@@ -26,7 +26,7 @@ class RemoteHistory:
 
     def __init__(self, settings: PackagingSettings) -> None:
         self._settings = settings
-        self._commits = RemoteCommits(GitRemote(settings.url, settings.branch))
+        self._commits = RemoteCommits(GitRemote(settings.url, settings.remote_branch))
 
     def before(self, moment: datetime, package: str) -> Snapshot | None:
         """None if the history does not reach back that far."""
@@ -47,16 +47,19 @@ class WorkspaceHistory:
 
     def before(self, moment: datetime, package: str, resources: ExitStack) -> "PastPackage | None":
         """None if git does not track the package, or its history does not reach back that far."""
-        directory = self._root / "rpms" / package
+        today = LocalPackaging(self._root, self._settings)
+        place = today.place_of(package) or Place(self._root, f"rpms/{package}")
+        directory = place.root / place.repo_path
         is_own = (directory / ".git").exists()
-        clone = resources.enter_context(open_clone(directory if is_own else self._root, self._timelines))
+        top = directory if is_own else place.root
+        clone = resources.enter_context(open_clone(top, self._timelines, self._settings.branch))
         if clone is None:
             return None
         head = Snapshot(clone, clone.head(), self._settings, is_one_package=is_own)
         if directory.is_dir() and head.state(package) is None:
             return None
         then = head.before(moment, lambda past: past.state(package))
-        return PastPackage(then, directory, LocalPackaging(self._root, self._settings)) if then else None
+        return PastPackage(then, directory, today) if then else None
 
     def file_before(self, moment: datetime, path: str) -> bytes | None:
         """No bytes if the file did not exist yet; None if git cannot tell."""
@@ -88,7 +91,7 @@ class PastPackage:
             if self.snapshot.is_one_package:
                 # The metadata lies outside such a repository. It names the upstream and the caches.
                 with self.today.checkout(package) as now:
-                    past = replace(past, metadata=now.metadata, lookaside=now.lookaside)
+                    past = replace(now, directory=past.directory, revision=past.revision)
             assert past.lookaside
             yield replace(past, lookaside=ArchivesAtHand(self.directory, past.lookaside))
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from cve_agent.base.errors import Outdated
 from cve_agent.services.packaging.checkout import PackageCheckout
+from cve_agent.services.packaging.signs import Signs
 
 VersionOf = Callable[[bytes], object]
 """Gives a spec's epoch and version, or raises Unsupported."""
@@ -50,4 +51,10 @@ class PackagingRepository(Protocol):
 
         Raises Unsupported unless the package is a repository of its own, with nothing uncommitted.
         """
+        ...
+
+
+class CurrentPackaging(PackagingRepository, Protocol):
+    def signs(self, package: str) -> Signs:
+        """What tells which distribution and release the package is of."""
         ...

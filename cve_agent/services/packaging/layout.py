@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from cve_agent.base.errors import Unsupported
+
 NAME = "{name}"
 ROOT = "."
 """The repository is one package, as a dist-git is."""
@@ -35,7 +37,7 @@ def locate(
         # The root may be another package's, and a folder at the top may be no package at all.
         if pattern == ROOT and f"{package}.spec" not in files:
             continue
-        if pattern != NAME or any(name.endswith(".spec") for name in files):
+        if pattern != NAME or any(name.endswith(".spec") or name == ".git" for name in files):
             return path
     return None
 
@@ -56,3 +58,9 @@ def metadata_path_of(repo_path: str) -> str | None:
     """Only Hummingbird's layout has metadata."""
     folder, _, package = repo_path.rpartition("/")
     return f"metadata/{package}.json" if folder == "rpms" else None
+
+
+def absence(where: object, package: str, patterns: Sequence[str]) -> Unsupported:
+    first, *others = [each.replace(NAME, package) for each in patterns if each != ROOT] or [package]
+    others += [f"{package}.spec at its top"] if ROOT in patterns else []
+    return Unsupported(f"{where} has no directory {', nor '.join(filter(None, [first, ', '.join(others)]))}")

@@ -9,15 +9,16 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.files import digest_of
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.interface import PackageChanged, VersionOf
-from cve_agent.services.packaging.layout import metadata_path_of, repo_path_of
+from cve_agent.services.packaging.layout import NAME, absence, locate, metadata_path_of, repo_path_of
 from cve_agent.services.packaging.lookaside import Lookasides
 from cve_agent.services.packaging.settings import PackagingSettings
+from cve_agent.services.packaging.signs import Signs, git_names, signs_of
 
 if TYPE_CHECKING:
     from cve_agent.services.packaging.work_tree import WorkTrees
@@ -50,31 +51,80 @@ def _checkout_in(root: Path, repo_path: str, package: str, settings: PackagingSe
     return PackageCheckout(package, (root / repo_path).resolve(), repo_path, metadata, lookaside=lookaside)
 
 
+class Place(NamedTuple):
+    root: Path
+    """The checkout that holds the package."""
+    repo_path: str
+
+
 class LocalPackaging:
-    """A folder that holds rpms/ and metadata/, such as a workspace. It is only read."""
+    """A workspace, a checkout in any layout, or a folder of checkouts. It is only read."""
 
     def __init__(self, root: Path, settings: PackagingSettings) -> None:
-        self._root = root
-        self._settings = settings
+        self.root = root
+        self.settings = settings
+
+    def place_of(self, package: str) -> Place | None:
+        patterns = self.settings.directories
+        if (path := locate(package, patterns, self._files_in)) is None:
+            return None
+        directory = self.root / path
+        # A workspace's work items are for rpms/<name>, even if that was copied in with its history.
+        is_copy = metadata_path_of(path) and not (self.settings.path or self.settings.is_for_branches)
+        if is_copy and not self.settings.branch:
+            return Place(self.root, path)
+        if (directory / ".git").exists():
+            return Place(directory, "")
+        if (self.root / ".git").exists():
+            return Place(self.root, path)
+        # The folder may be a part of a repository, such as its SPECS/.
+        path = repo_path_of(directory, patterns)
+        return Place(directory.parents[path.count("/")] if path else directory, path)
+
+    def root_of(self, package: str) -> Path:
+        place = self.place_of(package)
+        return place.root if place else self.root
+
+    def absence(self, package: str) -> Unsupported:
+        if self.settings.path or self.settings.directories[0] != f"rpms/{NAME}":
+            return absence(self.settings.path or "the workspace", package, self.settings.directories)
+        return Unsupported(f"the workspace has no directory rpms/{package}")
 
     def state(self, package: str) -> str | None:
-        return state_of(_checkout_in(self._root, f"rpms/{package}", package, self._settings))
+        checkout = self._checkout(package)
+        return state_of(checkout) if checkout else None
+
+    def signs(self, package: str) -> Signs:
+        checkout = self._checkout(package)
+        return signs_of(checkout, self.root_of(package)) if checkout else Signs(*git_names(self.root))
 
     @contextmanager
     def checkout(self, package: str, state: str | None = None) -> Iterator[PackageCheckout]:
-        checkout = _checkout_in(self._root, f"rpms/{package}", package, self._settings)
-        if state and state != state_of(checkout):
+        checkout = self._checkout(package)
+        if state and state != (checkout and state_of(checkout)):
             raise PackageChanged
-        if not checkout.directory.is_dir():
-            raise Unsupported(f"the workspace has no directory {checkout.repo_path}")
+        if checkout is None:
+            raise self.absence(package)
         yield checkout
         if state and state != self.state(package):
             raise PackageChanged
 
+    def _checkout(self, package: str) -> PackageCheckout | None:
+        place = self.place_of(package)
+        return place and _checkout_in(*place, package, self.settings)
+
+    def _files_in(self, path: str) -> list[str] | None:
+        try:
+            return [entry.name for entry in (self.root / path).iterdir()]
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise CollectionError(f"{error.filename} cannot be read: {error.strerror}") from None
+
     def changed_since(
         self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
     ) -> str | None:
-        return self._work_trees.changed_since(checkout.directory, moment, files)
+        return self._work_trees.changed_since(checkout, moment, files)
 
     def count_commits(
         self, checkout: PackageCheckout, spec: str, files: Collection[str], version_of: VersionOf
@@ -86,7 +136,7 @@ class LocalPackaging:
         # Imported here so that `backport` starts without the git library.
         from cve_agent.services.packaging.work_tree import WorkTrees
 
-        return WorkTrees(self._settings)
+        return WorkTrees(self.settings)
 
 
 def state_of(checkout: PackageCheckout) -> str | None:

@@ -6,24 +6,38 @@ from datetime import datetime
 
 from dulwich.objects import ObjectID
 
+from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import RemoteCommits
-from cve_agent.services.packaging.git_remote import GitRemote
+from cve_agent.services.packaging.git_remote import GitRemote, NoSuchBranch
 from cve_agent.services.packaging.interface import VersionOf
 from cve_agent.services.packaging.settings import PackagingSettings
+from cve_agent.services.packaging.signs import Signs
 from cve_agent.services.packaging.snapshot import Snapshot
 
 
 class RemotePackaging:
     """Fetches the branch's trees once per commit, and a package's files only when they are asked for."""
 
-    def __init__(self, settings: PackagingSettings) -> None:
+    def __init__(self, settings: PackagingSettings, *, is_one_package: bool = False) -> None:
+        """`is_one_package`: the address was made from a package's name, so there may be nothing there."""
         self._settings = settings
-        self._commits = RemoteCommits(GitRemote(settings.url, settings.branch))
+        self._is_one_package = is_one_package
+        self._commits = RemoteCommits(GitRemote(settings.url, settings.remote_branch))
         self._last_seen: Snapshot | None = None
 
     def state(self, package: str) -> str | None:
-        return self._latest().state(package)
+        try:
+            return self._latest().state(package)
+        except Unsupported:
+            return None
+
+    def signs(self, package: str) -> Signs:
+        signs = Signs((self._settings.url,), (self._settings.remote_branch,))
+        try:
+            return (self._last_seen or self._latest()).with_signs(signs, package)
+        except Unsupported:
+            return signs
 
     def checkout(self, package: str, state: str | None = None) -> AbstractContextManager[PackageCheckout]:
         seen = self._last_seen
@@ -46,7 +60,12 @@ class RemotePackaging:
         return seen if seen and seen.commit == commit else Snapshot(self._commits, commit, self._settings)
 
     def _latest(self) -> Snapshot:
-        head, seen = self._commits.head(), self._last_seen
+        try:
+            head, seen = self._commits.head(), self._last_seen
+        except CollectionError as error:
+            if self._is_one_package and (isinstance(error, NoSuchBranch) or error.status == 404):
+                raise Unsupported(f"the package has no repository with that branch: {error}") from None
+            raise
         if seen is None or seen.commit != head:
             seen = self._last_seen = Snapshot(self._commits, head, self._settings)
         return seen

@@ -18,11 +18,11 @@ class Signs:
     has_signatures: bool = False
 
 
-def signs_of(checkout: PackageCheckout) -> Signs:
+def signs_of(checkout: PackageCheckout, root: Path) -> Signs:
     """For a checkout that lies where its owner keeps it."""
     directory = checkout.directory
     # A dist-git checkout that was copied into a workspace still has its own repository.
-    top = next((top for top in (directory, checkout.root) if (top / ".git").exists()), None)
+    top = next((top for top in (directory, root) if (top / ".git").exists()), None)
     remotes, branches = git_names(top) if top else ((), ())
     # `fedpkg clone --branches` and `git worktree` name a folder for its branch.
     folder = () if checkout.repo_path or directory.name == checkout.name else (directory.name,)

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from dulwich.errors import NotTreeError
 from dulwich.object_store import BaseObjectStore, iter_tree_contents, tree_lookup_path
-from dulwich.objects import Commit, ObjectID, RawObjectID, ShaFile, SubmoduleEncountered
+from dulwich.objects import Commit, ObjectID, RawObjectID, ShaFile, SubmoduleEncountered, Tree
 
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.files import digest_of
@@ -18,9 +18,11 @@ from cve_agent.base.scratch import scratch_dir
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import Commits
 from cve_agent.services.packaging.interface import PackageChanged, VersionOf
+from cve_agent.services.packaging.layout import absence, locate, metadata_path_of
 from cve_agent.services.packaging.lookaside import Lookasides
 from cve_agent.services.packaging.release_count import NOT_ITS_OWN, count_commits
 from cve_agent.services.packaging.settings import PackagingSettings
+from cve_agent.services.packaging.signs import SIGNATURES, Signs
 
 
 @dataclass
@@ -29,7 +31,7 @@ class Snapshot:
     commit: ObjectID
     settings: PackagingSettings
     is_one_package: bool = False
-    """The repository is a dist-git, with the spec at its top."""
+    """The repository is known to be the package's own, whatever its spec is called."""
     trees: BaseObjectStore = field(init=False)
     """Holds the commit and its trees."""
 
@@ -37,17 +39,22 @@ class Snapshot:
         self.trees = self.commits.trees(self.commit)
 
     def state(self, package: str) -> str | None:
-        directory, metadata = self._locate(package)
+        _, directory, metadata = self._locate(package)
         return digest_of(directory, metadata) if directory else None
+
+    def with_signs(self, signs: Signs, package: str) -> Signs:
+        repo_path, directory, metadata = self._locate(package)
+        files = (directory and self._files_in(repo_path)) or []
+        has_signatures = any(name.endswith(SIGNATURES) for name in files)
+        return replace(signs, has_metadata=metadata is not None, has_signatures=has_signatures)
 
     @contextmanager
     def checkout(self, package: str, state: str | None = None) -> Iterator[PackageCheckout]:
         if state and state != self.state(package):
             raise PackageChanged
-        directory, metadata_id = self._locate(package)
-        repo_path = f"rpms/{package}"
+        repo_path, directory, metadata_id = self._locate(package)
         if directory is None:
-            raise Unsupported(f"the packaging repository has no directory {repo_path}")
+            raise absence("the packaging repository", package, self.settings.directories)
         # Links and submodules are left out: either could lead outside the directory.
         files = {
             _inside(entry.path): entry.sha
@@ -64,7 +71,7 @@ class Snapshot:
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
                     (folder / path).write_bytes(blobs[blob])
             except OSError as error:
-                raise CollectionError(f"{repo_path} cannot be written out: {error.strerror}") from None
+                raise CollectionError(f"{package} cannot be written out: {error.strerror}") from None
             del blobs
             lookaside = Lookasides(package, metadata, self.settings)
             yield PackageCheckout(package, folder, repo_path, metadata, self.commit.decode(), lookaside)
@@ -106,10 +113,18 @@ class Snapshot:
     def _at(self, commit: ObjectID) -> "Snapshot":
         return self if commit == self.commit else replace(self, commit=commit)
 
-    def _locate(self, package: str) -> tuple[ObjectID | None, ObjectID | None]:
-        if self.is_one_package:
-            return self._top(), None
-        return self.find(f"rpms/{package}", stat.S_ISDIR), self.find(f"metadata/{package}.json", stat.S_ISREG)
+    def _locate(self, package: str) -> tuple[str, ObjectID | None, ObjectID | None]:
+        """The package's path, its directory and its metadata."""
+        path = "" if self.is_one_package else locate(package, self.settings.directories, self._files_in)
+        if path is None:
+            return "", None, None
+        metadata = metadata_path_of(path)
+        return path, self.find(path, stat.S_ISDIR), self.find(metadata, stat.S_ISREG) if metadata else None
+
+    def _files_in(self, path: str) -> list[str] | None:
+        found = self.find(path, stat.S_ISDIR)
+        tree = self._object(found) if found else None
+        return list(map(os.fsdecode, tree)) if isinstance(tree, Tree) else None
 
     def find(self, path: str, is_kind: Callable[[int], bool]) -> ObjectID | None:
         try:

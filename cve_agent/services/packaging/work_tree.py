@@ -10,6 +10,7 @@ from dulwich.object_store import BaseObjectStore, iter_tree_contents
 from dulwich.objects import ObjectID
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import open_clone
 from cve_agent.services.packaging.git_faults import GIT_FAULTS, unreadable
 from cve_agent.services.packaging.interface import VersionOf
@@ -24,9 +25,12 @@ class WorkTrees:
         self._settings = settings
         self._timelines: dict[ObjectID, Timeline] = {}
 
-    def changed_since(self, directory: Path, moment: datetime | None, files: Collection[str]) -> str | None:
-        """A repository further up than `rpms/..` only keeps a copy, so its dates are not the package's."""
-        for top in (directory, *directory.parents[:2]):
+    def changed_since(
+        self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
+    ) -> str | None:
+        """A repository further up than the layout's root only keeps a copy, so its dates say nothing."""
+        directory = checkout.directory
+        for top in (directory, *directory.parents[: max(2, checkout.repo_path.count("/") + 1)]):
             path = "/".join(directory.relative_to(top).parts)
             with open_clone(top, self._timelines) as clone:
                 if clone is None:

@@ -42,16 +42,16 @@ class GroupBranch(Record):
     """A package's branch, and the tickets whose fixes its merge request holds."""
 
     series: str = ""
-    """Sets one store's branches apart from another's. Those of release 0.1.0 have none."""
+    """Sets the branches of one store and stream apart from another's. Those of release 0.1.0 have none."""
     number: int = 1
     tickets: list[str] = []
     left_behind: list[str] = []
     """Tickets whose fixes are only on the package's previous branch."""
 
     @classmethod
-    def first(cls) -> "GroupBranch":
+    def first(cls, stream: str | None = None) -> "GroupBranch":
         """Another store, or a lost one, may have a merge request open that this one knows nothing of."""
-        return cls(series=secrets.token_hex(4))
+        return cls(series="-".join(filter(None, [stream and stream.replace(".", "_"), secrets.token_hex(4)])))
 
     def holding(self, tickets: list[str]) -> "GroupBranch":
         """A work item replaces its branch, so one that lacks an earlier fix gets a new branch."""

@@ -63,11 +63,16 @@ class TicketStore:
                 connection.execute(sa.delete(tables.results).where(self._is(tables.results, key))).rowcount
             )
 
-    def branch(self, package: str) -> GroupBranch | None:
-        return self._read(tables.branches, package, GroupBranch)
+    def branch(self, lane: str) -> GroupBranch | None:
+        """`lane` is the package's name, with `@stream` where streams are configured."""
+        return self._read(tables.branches, lane, GroupBranch)
 
-    def keep_branch(self, package: str, branch: GroupBranch) -> None:
-        self._write(tables.branches, package, branch)
+    def keep_branch(self, lane: str, branch: GroupBranch) -> None:
+        self._write(tables.branches, lane, branch)
+
+    def forget_branch(self, lane: str) -> None:
+        with self.database.write() as connection:
+            connection.execute(sa.delete(tables.branches).where(self._is(tables.branches, lane)))
 
     def submission(self, branch: str) -> Submission | None:
         return self._read(tables.submissions, branch, Submission)

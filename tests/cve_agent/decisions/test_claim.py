@@ -1,8 +1,8 @@
 import pytest
 
 from cve_agent.base.nvr import Nvr
+from cve_agent.decisions.streams import Placement
 from cve_agent.decisions.ticket_claim import claim_of
-from cve_agent.package.spec.profiles import streams_of
 from cve_agent.services.tickets.analysis import find_analysis
 from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.tickets.ticket import Comment, Ticket
@@ -13,12 +13,12 @@ CVE, NVR = "CVE-2099-1000", "libquill-1.0-3.hum1"
 FIX, FORGED = (f"https://github.com/acme/libquill/commit/{digit * 40}" for digit in "ab")
 
 
-def claim(*comments, cves=(CVE,), built=NVR, stream=None, **build):
+def claim(*comments, cves=(CVE,), built=NVR):
     comments = [Comment(body=item, trusted=True) if isinstance(item, str) else item for item in comments]
     ticket = Ticket(key="HUM-1", summary="x", comments=comments)
-    subject, settings = Subject(list(cves), "libquill", "", stream=stream), Settings(build=build)
-    analysis, streams = find_analysis(comments), streams_of(settings.build)
-    return claim_of(ticket, subject, analysis, Nvr.parse(built), streams, settings.jira, settings.forges)
+    subject, settings = Subject(list(cves), "libquill", ""), Settings()
+    analysis, placement = find_analysis(comments), Placement(None)
+    return claim_of(ticket, subject, analysis, Nvr.parse(built), placement, settings.jira, settings.forges)
 
 
 @pytest.mark.parametrize("assessment", ["AFFECTED", "Affected - inside the range", "AFFECTED: see above"])
@@ -77,22 +77,3 @@ def test_several_cves_another_cve_or_no_build_leave_doubt():
     assert "2 CVEs" in claim(block, cves=[CVE, "CVE-2099-2000"]).doubt
     assert "not about" in claim(block, cves=["CVE-2099-2000"]).doubt
     assert "no published build" in claim(block, built="").doubt
-
-
-@pytest.mark.parametrize(
-    ("stream", "build", "is_wrong", "is_wider"),
-    [
-        (None, {}, False, False),
-        ("hummingbird-1", {}, False, False),
-        ("fedora-44", {}, True, False),
-        ("fedora-44", {"profile": "fedora"}, False, False),
-        ("fedora-43", {"profile": "fedora"}, True, False),
-        ("fedora-43", {"profile": "fedora", "macros": {"fedora": "43"}}, False, False),
-        ("fedora-all", {"profile": "fedora"}, False, True),
-        ("epel-all", {"profile": "fedora"}, True, False),
-        ("rhel-10.1", {"profile": "centos-stream", "streams": ["RHEL-10.1"]}, False, False),
-    ],
-)
-def test_the_tree_serves_its_own_streams(stream, build, is_wrong, is_wider):
-    found = claim(analysis_block(CVE, NVR, FIX), stream=stream, **build)
-    assert (bool(found.wrong_subject), bool(found.wider_subject)) == (is_wrong, is_wider)

@@ -111,7 +111,7 @@ class TestAnyProposal:
 
     def test_a_ticket_for_more_than_this_tree(self, noted):
         noted.ticket["summary"] += " [fedora-all]"
-        noted.settings["build"] = {"streams": ["fedora-44"]}
+        noted.settings["streams"] = ["fedora-44"]
         assert_held(noted.run(READ_NEWS, BY_THE_NOTE), "the ticket is for fedora-all")
 
     def test_every_cve_of_the_ticket_needs_a_quote(self, noted):

@@ -93,9 +93,9 @@ def test_a_workspace_without_usable_history(repo, tmp_path):
     git(tmp_path, "clone", "-q", "--depth=1", repo.as_uri(), "shallow")
     git(tmp_path, "init", "-q", "empty")
     assert past_of(repo, 5, "untracked") is None
-    assert [past_of(folder, 5) for folder in (tmp_path / "shallow", tmp_path / "empty", repo / "rpms")] == [
-        None
-    ] * 3
+    assert [
+        past_of(folder, 5) for folder in (tmp_path / "shallow", tmp_path / "empty", repo / "metadata")
+    ] == [None] * 3
 
 
 def test_a_package_that_is_its_own_repository(tmp_path):

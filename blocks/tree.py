@@ -1,0 +1,209 @@
+"""The packaging, builds and destination of one package in one stream."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from cachetools import LRUCache
+
+from blocks.packaging import PackagingBlock
+from blocks.pulp import PulpBlock
+from blocks.workqueue import WorkqueueBlock
+from cve_agent.base.credentials import Credentials
+from cve_agent.base.errors import CollectionError, InputError, Unsupported
+from cve_agent.base.nvr import Nvr
+from cve_agent.decisions.streams import Placement, Streams, StreamSettings
+from cve_agent.package.distribution import Release, dist_tag, release_in, release_of_stream
+from cve_agent.package.spec.packager import packager_of
+from cve_agent.package.spec.profiles import stream_of
+from cve_agent.services.builds.choice import NoBuilds, SharedBuilds
+from cve_agent.services.builds.folder import FolderStore
+from cve_agent.services.builds.interface import BuildStore
+from cve_agent.services.builds.repodata import RepodataStore
+from cve_agent.services.builds.settings import PulpSettings
+from cve_agent.services.packaging.interface import CurrentPackaging
+from cve_agent.services.packaging.layout import NAME
+from cve_agent.services.packaging.local import LocalPackaging
+from cve_agent.services.packaging.local_branch import LocalBranch
+from cve_agent.services.packaging.signs import Signs
+from cve_agent.services.tickets.subject import Subject
+from cve_agent.services.workqueue.branch import BranchSink
+from cve_agent.services.workqueue.sink import FolderSink, MergeRequestSink
+from cve_agent.settings import Settings
+
+T = TypeVar("T")
+# With a repository for each package, a sweep meets many and is soon done with each.
+_KEPT_CLIENTS = 32
+_UNPLACED = Placement(None)
+
+
+class Clients:
+    """Trees with equal settings share a client, and so what it has fetched."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[str, LRUCache[str, object]] = {}
+        self._lock = threading.RLock()
+
+    def get(self, kind: str, key: object, make: Callable[[], T]) -> T:
+        with self._lock:
+            kept = self._kinds.setdefault(kind, LRUCache(_KEPT_CLIENTS))
+            if repr(key) not in kept:
+                kept[repr(key)] = make()
+            return kept[repr(key)]  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class Tree:
+    settings: Settings
+    stream: str | None
+    """Its name in the `streams` setting."""
+    workspace: Path | None
+    base: Path
+    """What the configuration's relative folders start from."""
+    credentials: Credentials
+    clients: Clients
+    is_one_package: bool
+    """Its address was made from the package's name."""
+    placing: Placement = _UNPLACED
+    """What the packaging itself says of its stream."""
+
+    def with_release(self, package: str | None) -> "Tree":
+        """With the profile and release that the stream's name gives, or else the packaging's signs."""
+        settings, signs = self.settings, self._signs(package)
+        implied, seen = release_of_stream(self.stream or ""), release_in(signs, settings.chosen_profile)
+        if implied and implied.profile != settings.build.profile:
+            implied = None
+        settings = settings.for_release(implied or seen)
+        packaging, workqueue = settings.packaging, settings.workqueue
+        changes = {"project": ""} if settings.is_hummingbirds(workqueue, "project") else {}
+        branch = packaging.branch or (signs.branches[0] if packaging.path and signs.branches else None)
+        if branch and settings.is_hummingbirds(workqueue, "target_branch"):
+            changes["target_branch"] = branch
+        settings = settings.model_copy(update={"workqueue": workqueue.model_copy(update=changes)})
+        return replace(self, settings=settings, placing=self._placing(implied, seen, signs))
+
+    def place(self, subject: Subject) -> Placement:
+        """How the ticket's subject stands to this tree."""
+        streams, placing = self.settings.known_streams, self.placing
+        if not self.stream:
+            if subject.stream is None:
+                return Placement(None)
+            streams = Streams({placing.stream or stream_of(self.settings.build): StreamSettings()})
+        if placing.refusal:
+            return placing
+        placement = streams.place(subject.stream, subject.tags)
+        return replace(placement, wider=placement.wider or placing.wider)
+
+    def _placing(self, implied: Release | None, seen: Release | None, signs: Signs) -> Placement:
+        settings = self.settings
+        if implied and seen and seen.number and seen != implied and not settings.packaging.branch:
+            refusal = f"the checkout for {self.stream} is on the branch {signs.branches[0]}"
+            return Placement(None, f"{refusal}; switch it, or give the stream its `branch`")
+        if self.stream or not seen:
+            return Placement(None)
+        if seen.number or settings.chosen_profile or seen.profile == "hummingbird":
+            is_overruled = next(iter(seen.macros), None) in settings.build.macros
+            return Placement(None if is_overruled else seen.stream)
+        return Placement(
+            None, wider="nothing in the checkout shows which release it is; name it in `streams`"
+        )
+
+    def _signs(self, package: str | None) -> Signs:
+        packaging = self.settings.packaging
+        if self.work_trees:
+            return self.packaging.signs(package) if package else Signs()
+        signs = Signs((packaging.url,), (packaging.remote_branch,))
+        # A request is spared where the address or the settings give the profile.
+        if not package or release_in(Signs(signs.remotes), self.settings.chosen_profile):
+            return signs
+        return self.settings.retry.call(lambda: self.packaging.signs(package))
+
+    @cached_property
+    def work_trees(self) -> LocalPackaging | None:
+        """None where the packaging is on a server."""
+        packaging = self.settings.packaging
+        if not (root := Path(packaging.path) if packaging.path else self._own_workspace):
+            return None
+        return self.clients.get("work trees", packaging, lambda: LocalPackaging(root, packaging))
+
+    @cached_property
+    def packaging(self) -> CurrentPackaging:
+        settings, work_trees = self.settings.packaging, self.work_trees
+        if work_trees and (branch := settings.branch):
+            return self.clients.get("branch", settings, lambda: LocalBranch(work_trees, branch))
+        if work_trees:
+            return work_trees
+        if self.settings.is_hummingbirds(settings, "url"):
+            raise InputError(f"{self._title} needs packaging.path or packaging.url")
+        block = PackagingBlock.from_files(self.settings, self.credentials)
+        return self.clients.get("remote", settings, lambda: block.client(is_one_package=self.is_one_package))
+
+    def builds(self, spec_nvr: Callable[[str], Nvr | None]) -> BuildStore:
+        store, streams = self._store(spec_nvr), self.settings.known_streams
+        own = streams.known[self.stream].builds if self.stream else None
+        if len(streams.known) < 2 or (own and own.names_store):
+            return store
+        return SharedBuilds(store, dist_tag(self.settings.build), has_sboms=self.stream == streams.default)
+
+    @property
+    def pulp(self) -> PulpSettings | None:
+        """Where it is the store of builds."""
+        settings = self.settings
+        if settings.builds.names_store:
+            return settings.builds.pulp
+        return None if self.workspace or settings.is_hummingbirds(settings.pulp, "url") else settings.pulp
+
+    def merge_requests(self, package: str) -> MergeRequestSink:
+        if not self.settings.packaging.is_for_branches:
+            return self.workqueue()
+        root = self.checkouts().root_of(package)
+        try:
+            author = packager_of(self.settings.build, root)
+        except Unsupported as error:
+            raise CollectionError(str(error)) from None
+        base = self.settings.packaging.branch
+        return BranchSink(root_of=lambda _: root, packaging=self.packaging, base=base, author=author)
+
+    def workqueue(self) -> MergeRequestSink:
+        if self.workspace:
+            return FolderSink(self.workspace)
+        if not self.settings.workqueue.project:
+            raise InputError(f"--submit-mr needs workqueue.project for {self._title}")
+        block = WorkqueueBlock.from_files(self.settings, self.credentials)
+        return self.clients.get("workqueue", None, block.client)
+
+    def checkouts(self) -> LocalPackaging:
+        if self.work_trees is None:
+            raise InputError("packaging.destination: branch needs a local checkout in packaging.path")
+        return self.work_trees
+
+    def require(self, *, submit_mr: bool) -> None:
+        """Raises InputError now for what a ticket would find missing."""
+        _, path = self.packaging, self.settings.packaging.path
+        if path and NAME not in path and not Path(path).is_dir():
+            raise InputError(f"the packaging's path, {path}, is not a folder")
+        if submit_mr:
+            _ = self.checkouts() if self.settings.packaging.is_for_branches else self.workqueue()
+
+    def _store(self, spec_nvr: Callable[[str], Nvr | None]) -> BuildStore:
+        builds = self.settings.builds
+        if repodata := builds.repodata:
+            return self.clients.get("repodata", repodata, lambda: RepodataStore(repodata, self.base))
+        if pulp := self.pulp:
+            return self.clients.get("pulp", pulp, PulpBlock(pulp=pulp).client)
+        if builds.folder and not Path(builds.folder, "builds.yaml").exists():
+            # Taking that for no builds at all would weaken every proof.
+            raise CollectionError(f"{builds.folder} has no builds.yaml")
+        folder = Path(builds.folder) if builds.folder else self.workspace
+        return FolderStore(folder, spec_nvr) if folder else NoBuilds(spec_nvr)
+
+    @property
+    def _own_workspace(self) -> Path | None:
+        return None if self.stream and self.settings.streams[self.stream].url else self.workspace
+
+    @property
+    def _title(self) -> str:
+        return f"the stream {self.stream}" if self.stream else f"the profile {self.settings.build.profile}"

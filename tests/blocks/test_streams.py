@@ -1,0 +1,161 @@
+import pytest
+import yaml
+
+from blocks.services import Services, using
+from cve_agent.base.errors import InputError
+from cve_agent.decisions.streams import Lane
+from cve_agent.package.distribution import dist_tag
+from cve_agent.services.store.rows import GroupBranch
+from cve_agent.services.tickets.subject import Keys, subject_of
+from tasks.release_state import group_branch, keep_group_branch
+from tests.support.git import commit, git
+from tests.support.packages import SOURCE, make_package
+
+TWO = {"fedora-42": None, "fedora-43": None}
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    """Services for a Fedora checkout that is on f43 and also has f42."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    make_package(tmp_path / "quill", SOURCE)
+    commit(tmp_path / "quill", "Import")
+    git(tmp_path / "quill", "branch", "f42")
+    git(tmp_path / "quill", "branch", "-m", "f43")
+    (tmp_path / "tickets").mkdir()
+
+    def services(in_workspace=True, **config):
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump({"packaging": {"path": "quill"}} | config))
+        return Services(tmp_path / "config.yaml", tmp_path if in_workspace else None, None)
+
+    return services
+
+
+def placed(services, stream, summary="Overflow"):
+    subject = subject_of(summary, [], keys=Keys("quill", ["CVE-2099-1000"], stream))
+    return services.for_subject(subject).place(subject)
+
+
+@pytest.mark.parametrize(
+    ("streams", "stated", "stream", "may_clear"),
+    [
+        (TWO, "fedora-42", "fedora-42", True),
+        (TWO, "f42", "fedora-42", True),
+        (TWO, "fedora-all", "fedora-43", False),
+        (TWO | {"fedora-42": {"default": True}}, "fedora-all", "fedora-42", False),
+        (TWO | {"fedora-42": {"default": True}}, None, "fedora-42", False),
+        (["fedora-42"], None, "fedora-42", True),
+        (["fedora-42"], "fedora-all", "fedora-42", False),
+        ({"Stable": {"branch": "f42", "aliases": "LTS"}}, "lts", "stable", True),
+        ({}, "fedora-43", "fedora-43", True),
+        ({}, "fedora-all", "fedora-43", False),
+    ],
+)
+def test_which_stream_takes_a_ticket(opened, streams, stated, stream, may_clear):
+    placement = placed(opened(streams=streams), stated)
+
+    assert (placement.stream, placement.refusal, not placement.wider) == (stream, None, may_clear)
+
+
+@pytest.mark.parametrize(
+    ("streams", "stated", "words"),
+    [
+        (TWO, None, "names no release stream; the known ones are fedora-42, fedora-43"),
+        (TWO, "fedora-41", "fedora-41, and the known ones are fedora-42, fedora-43"),
+        (TWO, "epel-all", "epel-all, and the known ones"),
+        ({}, "fedora-42", "fedora-42, and this tree is fedora-43"),
+        ({"fedora-42": {"path": "quill"}}, "fedora-42", "is on the branch f43"),
+    ],
+)
+def test_a_ticket_that_no_stream_takes(opened, streams, stated, words):
+    assert words in placed(opened(streams=streams), stated).refusal
+
+
+def test_a_summary_may_not_name_another_known_stream(opened):
+    services = opened(streams={"stable": {"branch": "f43"}, "old": {"branch": "f42"}})
+
+    assert "more than one" in placed(services, "stable", "Overflow [old]").refusal
+    assert placed(services, "stable", "Overflow [urgent]").stream == "stable"
+
+
+def test_a_checkout_of_an_unknown_release_clears_no_streams_ticket(opened, tmp_path):
+    git(tmp_path / "quill", "branch", "-m", "work")
+    git(tmp_path / "quill", "remote", "add", "origin", "https://src.fedoraproject.org/rpms/quill.git")
+
+    assert "which release" in placed(opened(), "fedora-44").wider
+
+
+def test_a_streams_name_gives_its_branch_profile_and_macros(opened):
+    services = opened(streams=TWO, build={"macros": {"fedora": "45", "dist": ".fc45", "with_docs": "0"}})
+
+    settings = services.for_lane(Lane("quill", "fedora-42")).settings
+
+    assert (settings.chosen_profile, dist_tag(settings.build)) == ("fedora", ".fc42")
+    assert (settings.packaging.branch, settings.workqueue.target_branch) == ("f42", "f42")
+    assert settings.build.macros["with_docs"] == "0"
+
+
+def test_streams_share_a_list_of_builds_by_their_dist_tags(opened, tmp_path):
+    rows = [{"nvr": f"quill-1.0-{release}"} for release in ("3.fc42", "4.fc43.1", "9", "9.fc421")]
+    (tmp_path / "builds.yaml").write_text(yaml.safe_dump(rows))
+    services = opened(streams=TWO)
+
+    builds = {name: services.for_lane(Lane("quill", name)).builds.builds("quill") for name in TWO}
+
+    assert [[build.nvr.release for build in found] for found in builds.values()] == [["3.fc42"], ["4.fc43.1"]]
+
+
+def test_no_other_profile_falls_back_on_hummingbirds_services(opened):
+    view = opened(in_workspace=False, packaging={"path": "quill", "destination": "workqueue"}).for_lane(
+        Lane("quill")
+    )
+
+    assert (view.tree.pulp, view.builds.has_builds) == (None, False)
+    assert view.settings.workqueue.target_branch == "f43"
+    with pytest.raises(InputError, match=r"needs workqueue\.project"):
+        view.tree.require(submit_mr=True)
+    with pytest.raises(InputError, match=r"fedora-42 needs packaging\.path or packaging\.url"):
+        opened(in_workspace=False, packaging={}, streams=TWO).trees()[0].require(submit_mr=False)
+
+
+def test_each_package_may_have_its_own_repository_and_project(opened):
+    packaging = {"url": "https://git.example.test/rpms/{name}.git"}
+    services = opened(False, packaging=packaging, workqueue={"project": "rpms/{name}"}, streams=TWO)
+
+    settings = services.for_lane(Lane("ink", "fedora-42")).settings
+
+    assert settings.packaging.url == "https://git.example.test/rpms/ink.git"
+    assert settings.workqueue.project == "rpms/ink"
+
+
+@pytest.mark.parametrize(
+    ("streams", "words"),
+    [
+        ({"a": None, "b": None}, "would read the same files"),
+        ({"fedora-43": None, "stable": {"branch": "f43"}}, "would read the same files"),
+        ({"fedora-43": {"aliases": ["fedora-42"]}, "fedora-42": None}, "more than one stream"),
+        ({name: {"default": True} for name in TWO}, "only one stream"),
+        ({"a": {"profile": "debian"}}, r"streams\.a\.profile"),
+        ({"a": {"branch": "x..y"}}, "name of a git branch"),
+        ({"a": {"macros": {"no name": "1"}}}, r"streams\.a"),
+        ({"a": {"builds": {"repodata": "r", "folder": "f"}}}, "takes one of"),
+        ({"a/b": None}, "a stream's name"),
+    ],
+)
+def test_bad_streams_are_refused(opened, streams, words):
+    with pytest.raises(InputError, match=words):
+        opened(streams=streams)
+
+
+def test_only_the_default_stream_takes_over_a_packages_branch_and_only_once(opened):
+    services, earlier = opened(streams=TWO), GroupBranch(series="abcd", tickets=["HUM-1"])
+    services.store.keep_branch("quill", earlier)
+    default, other = Lane("quill", "fedora-43"), Lane("quill", "fedora-42", is_default=False)
+
+    with using(services):
+        assert group_branch(other).series.startswith("fedora-42-")
+        assert group_branch(default) == earlier
+        keep_group_branch(default, earlier)
+
+    assert (services.store.branch("quill"), services.store.branch(default.key)) == (None, earlier)
+    services.store.database.close()
