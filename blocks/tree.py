@@ -15,10 +15,11 @@ from blocks.workqueue import WorkqueueBlock
 from cve_agent.base.credentials import Credentials
 from cve_agent.base.errors import CollectionError, InputError, Unsupported
 from cve_agent.base.nvr import Nvr
-from cve_agent.decisions.streams import Placement, Streams, StreamSettings
+from cve_agent.decisions.streams import Placement, Streams, StreamSettings, implied_branch
 from cve_agent.package.distribution import Release, dist_tag, release_in, release_of_stream
 from cve_agent.package.spec.packager import packager_of
 from cve_agent.package.spec.profiles import stream_of
+from cve_agent.services.branches.repository import Refused, open_repository
 from cve_agent.services.builds.choice import NoBuilds, SharedBuilds
 from cve_agent.services.builds.folder import FolderStore
 from cve_agent.services.builds.interface import BuildStore
@@ -31,6 +32,7 @@ from cve_agent.services.packaging.local_branch import LocalBranch
 from cve_agent.services.packaging.signs import Signs
 from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.workqueue.branch import BranchSink
+from cve_agent.services.workqueue.item import BRANCH_PREFIX
 from cve_agent.services.workqueue.sink import FolderSink, MergeRequestSink
 from cve_agent.settings import Settings
 
@@ -88,20 +90,19 @@ class Tree:
     def place(self, subject: Subject) -> Placement:
         """How the ticket's subject stands to this tree."""
         streams, placing = self.settings.known_streams, self.placing
+        if placing.refusal:
+            return placing
         if not self.stream:
             if subject.stream is None:
                 return Placement(None)
             streams = Streams({placing.stream or stream_of(self.settings.build): StreamSettings()})
-        if placing.refusal:
-            return placing
         placement = streams.place(subject.stream, subject.tags)
         return replace(placement, wider=placement.wider or placing.wider)
 
     def _placing(self, implied: Release | None, seen: Release | None, signs: Signs) -> Placement:
         settings = self.settings
-        if implied and seen and seen.number and seen != implied and not settings.packaging.branch:
-            refusal = f"the checkout for {self.stream} is on the branch {signs.branches[0]}"
-            return Placement(None, f"{refusal}; switch it, or give the stream its `branch`")
+        if self.work_trees and not settings.packaging.branch and (fault := self._misfit(implied, signs)):
+            return Placement(None, f"{fault}; switch the checkout, or name the `branch` in the settings")
         if self.stream or not seen:
             return Placement(None)
         if seen.number or settings.chosen_profile or seen.profile == "hummingbird":
@@ -110,6 +111,23 @@ class Tree:
         return Placement(
             None, wider="nothing in the checkout shows which release it is; name it in `streams`"
         )
+
+    def _misfit(self, implied: Release | None, signs: Signs) -> str | None:
+        """Why the work tree, which people switch between branches, is not this stream's now."""
+        branch, streams = next(iter(signs.branches), ""), self.settings.streams
+        if branch.startswith(BRANCH_PREFIX):
+            return f"the checkout is on the agent's branch {branch}, whose change may not be merged"
+        if not self.stream:
+            return None
+        seen = release_in(signs, streams[self.stream].profile)
+        if implied and seen and (seen.profile != implied.profile or (seen.number and seen != implied)):
+            return f"the checkout for {self.stream} is that of {seen.stream or seen.profile}"
+        others = (name for name in streams if name != self.stream)
+        owner = next(
+            (name for name in others if branch == (streams[name].branch or implied_branch(name))), None
+        )
+        is_shared = owner and not (streams[self.stream].path or streams[owner].path or streams[owner].url)
+        return f"the checkout for {self.stream} is on {branch}, the branch of {owner}" if is_shared else None
 
     def _signs(self, package: str | None) -> Signs:
         packaging = self.settings.packaging
@@ -186,7 +204,19 @@ class Tree:
         if path and NAME not in path and not Path(path).is_dir():
             raise InputError(f"the packaging's path, {path}, is not a folder")
         if submit_mr:
-            _ = self.checkouts() if self.settings.packaging.is_for_branches else self.workqueue()
+            _ = self.repositories() if self.settings.packaging.is_for_branches else self.workqueue()
+
+    def repositories(self) -> list[Path]:
+        """The checkouts that take branches, as far as they are known without a package's name."""
+        root = self.checkouts().root
+        found = [] if NAME in str(root) else self.checkouts().nested() or [root]
+        try:
+            for checkout in found[:1]:
+                with open_repository(checkout):
+                    pass
+        except Refused as refusal:
+            raise InputError(f"--submit-mr cannot make a branch: {refusal}") from None
+        return found
 
     def _store(self, spec_nvr: Callable[[str], Nvr | None]) -> BuildStore:
         builds = self.settings.builds

@@ -17,7 +17,6 @@ from cve_agent.decisions import patch_refs
 from cve_agent.decisions.facts import subject_in
 from cve_agent.package.patches.programs import gnu_patch
 from cve_agent.package.spec.packager import packager_of
-from cve_agent.services.branches.repository import open_repository
 from cve_agent.services.builds.settings import PulpSettings
 from cve_agent.services.forges.fix import is_url
 from cve_agent.services.packaging.commits import open_clone
@@ -168,25 +167,16 @@ def _packaging(tree: Tree) -> str:
     with open_clone(tree.work_trees.root, {}, settings.branch) as clone:
         if clone:
             return f"{settings.branch or 'the work tree'} of {place} is at {clone.head().decode()[:12]}"
-    if checkouts := _checkouts_in(tree.work_trees.root):
+    if checkouts := tree.work_trees.nested():
         return f"{place} holds {len(checkouts)} checkouts"
     if settings.branch:
         raise CollectionError(f"{place} is not the top of a git repository, so it has no {settings.branch}")
     return f"{place} is a folder"
 
 
-def _checkouts_in(folder: Path) -> list[Path]:
-    return sorted(path.parent for pattern in ("*/.git", "rpms/*/.git") for path in folder.glob(pattern))
-
-
 def _branches(tree: Tree) -> str:
-    root = tree.checkouts().root
-    if NAME in str(root):
-        raise Missing(f"{root} is another for each package, so only a ticket's run can check it")
-    for checkout in _checkouts_in(root) or [root]:
-        with open_repository(checkout):
-            author = packager_of(tree.settings.build, checkout)
-    return f"--submit-mr commits as {author}"
+    first = next(iter(tree.repositories()), None)
+    return f"--submit-mr commits as {packager_of(tree.settings.build, first)}"
 
 
 def _workqueue(services: Services, trees: list[Tree]) -> str:

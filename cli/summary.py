@@ -31,7 +31,7 @@ def show_tickets(outcomes: list[TicketOutcome]) -> None:
             notes.append(f"Written: {', '.join(outcome.writes)}.")
         table.add_row(
             outcome.ticket,
-            Text((result and result.package) or ""),
+            Text("\n".join(filter(None, [result.package, result.stream])) if result else ""),
             Text(verdict.replace(", ", ",\n") + ("\n(cached)" if outcome.cached else "")),
             Text("\n".join(printable(note) for note in notes if note)),
         )

@@ -10,6 +10,7 @@ from cve_agent.services.tickets.subject import Keys, subject_of
 from tasks.release_state import group_branch, keep_group_branch
 from tests.support.git import commit, git
 from tests.support.packages import SOURCE, make_package
+from tests.support.yum import entry, primary, write_repodata
 
 TWO = {"fedora-42": None, "fedora-43": None}
 
@@ -64,7 +65,9 @@ def test_which_stream_takes_a_ticket(opened, streams, stated, stream, may_clear)
         (TWO, "fedora-41", "fedora-41, and the known ones are fedora-42, fedora-43"),
         (TWO, "epel-all", "epel-all, and the known ones"),
         ({}, "fedora-42", "fedora-42, and this tree is fedora-43"),
-        ({"fedora-42": {"path": "quill"}}, "fedora-42", "is on the branch f43"),
+        ({"fedora-42": {"path": "quill"}}, "fedora-42", "is that of fedora-43"),
+        ({"hummingbird-1": None, "fedora-42": None}, "hummingbird-1", "is that of fedora-43"),
+        ({"stable": None, "fedora-43": None}, "stable", "is on f43, the branch of fedora-43"),
     ],
 )
 def test_a_ticket_that_no_stream_takes(opened, streams, stated, words):
@@ -83,6 +86,28 @@ def test_a_checkout_of_an_unknown_release_clears_no_streams_ticket(opened, tmp_p
     git(tmp_path / "quill", "remote", "add", "origin", "https://src.fedoraproject.org/rpms/quill.git")
 
     assert "which release" in placed(opened(), "fedora-44").wider
+
+
+def test_a_work_tree_on_the_agents_own_branch_decides_nothing(opened, tmp_path):
+    git(tmp_path / "quill", "switch", "-qc", "agent/cve/HUM-1")
+
+    assert "may not be merged" in placed(opened(), None).refusal
+    assert not placed(opened(streams=TWO), "fedora-43").refusal
+
+
+def test_branches_need_a_repository_before_any_ticket_is_run(opened):
+    with pytest.raises(InputError, match="not in a git repository"):
+        opened(packaging={"path": "tickets"}).require(submit_mr=True)
+
+
+def test_a_streams_builds_come_from_its_own_repodata(opened, tmp_path):
+    write_repodata(tmp_path / "old", primary(entry("quill", "0.9")))
+    services = opened(streams=TWO | {"fedora-42": {"builds": {"repodata": "old"}}})
+
+    (build,) = services.for_lane(Lane("quill", "fedora-42")).builds.builds("quill")
+
+    assert build.nvr.version == "0.9"
+    assert not services.for_lane(Lane("quill", "fedora-43")).builds.has_builds
 
 
 def test_a_streams_name_gives_its_branch_profile_and_macros(opened):

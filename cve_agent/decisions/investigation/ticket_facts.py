@@ -39,6 +39,8 @@ def ticket_facts(question: Question) -> Json:
         "sbom_nvr": question.sbom.nvr if question.sbom is not None else None,
         "sbom_url": facts.shipped.sbom.url if facts.shipped.sbom else None,
     }
+    if facts.stream:
+        shown["stream"] = facts.stream
     if omitted := len(comments) - len(remarks):
         shown["older_comments_omitted"] = omitted
     if isinstance(fix, NoFix) and fix.refusal:

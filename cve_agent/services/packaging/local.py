@@ -15,7 +15,7 @@ from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.files import digest_of
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.interface import PackageChanged, VersionOf
-from cve_agent.services.packaging.layout import NAME, absence, locate, metadata_path_of, repo_path_of
+from cve_agent.services.packaging.layout import NAME, ROOT, absence, locate, metadata_path_of, repo_path_of
 from cve_agent.services.packaging.lookaside import Lookasides
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.signs import Signs, git_names, signs_of
@@ -84,6 +84,11 @@ class LocalPackaging:
     def root_of(self, package: str) -> Path:
         place = self.place_of(package)
         return place.root if place else self.root
+
+    def nested(self) -> list[Path]:
+        """The packages' own checkouts in the folder."""
+        patterns = (each.replace(NAME, "*") for each in self.settings.directories if each != ROOT)
+        return sorted(path.parent for pattern in patterns for path in self.root.glob(f"{pattern}/.git"))
 
     def absence(self, package: str) -> Unsupported:
         if self.settings.path or self.settings.directories[0] != f"rpms/{NAME}":

@@ -35,7 +35,7 @@ def test_a_workspace_with_a_broken_ticket(cli, tmp_path):
     (tmp_path / "tickets/HUM-3.yaml").write_text("summary: CVE-2099-1001\nfixes: absent.patch\n")
     exit_code, found = findings(cli, "--workspace", tmp_path)
     assert exit_code == 2
-    for cause in ("HUM-1.yaml: summary", "no rpms/libquil", "absent.patch cannot be read"):
+    for cause in ("HUM-1.yaml: summary", "no directory rpms/libquil", "absent.patch cannot be read"):
         assert cause in found["workspace"]["detail"]
 
 
