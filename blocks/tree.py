@@ -40,6 +40,8 @@ T = TypeVar("T")
 # With a repository for each package, a sweep meets many and is soon done with each.
 _KEPT_CLIENTS = 32
 _UNPLACED = Placement(None)
+# Those of --submit-mr and of `backport --commit`.
+_OWN_BRANCHES = (BRANCH_PREFIX, "cve-agent/")
 
 
 class Clients:
@@ -115,7 +117,7 @@ class Tree:
     def _misfit(self, implied: Release | None, signs: Signs) -> str | None:
         """Why the work tree, which people switch between branches, is not this stream's now."""
         branch, streams = next(iter(signs.branches), ""), self.settings.streams
-        if branch.startswith(BRANCH_PREFIX):
+        if branch.startswith(_OWN_BRANCHES):
             return f"the checkout is on the agent's branch {branch}, whose change may not be merged"
         if not self.stream:
             return None

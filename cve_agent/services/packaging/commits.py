@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -108,7 +109,7 @@ def open_clone(
     with ExitStack() as resources:
         try:
             repository = resources.enter_context(Repo(folder))
-            head = next(filter(None, (repository.refs.follow(Ref(ref.encode()))[1] for ref in refs)), None)
+            head = next(filter(None, (_tip(repository, Ref(ref.encode())) for ref in refs)), None)
             if head and head not in repository.object_store:
                 raise KeyError(head)
             if branch and not head:
@@ -118,6 +119,21 @@ def open_clone(
         except GIT_FAULTS as error:
             raise unreadable(folder, error) from None
         yield Clone(repository.object_store, head, timelines) if head else None
+
+
+def _tip(repository: Repo, ref: Ref) -> ObjectID | None:
+    packed = Path(repository.commondir(), "packed-refs")
+    if not packed.exists() or repository.refs.read_loose_ref(ref):
+        return repository.refs.follow(ref)[1]
+    status = packed.stat()
+    return _packed_refs(repository.path, (status.st_ino, status.st_size, status.st_ctime_ns)).get(ref)
+
+
+@lru_cache(maxsize=8)
+def _packed_refs(folder: str, _stamp: tuple[int, ...]) -> Mapping[Ref, ObjectID]:
+    """A distribution's clone has many thousands, and each step of a ticket opens it again."""
+    with Repo(folder) as repository:
+        return repository.refs.get_packed_refs()
 
 
 def _contents(store: BaseObjectStore, wanted: frozenset[ObjectID]) -> Blobs:

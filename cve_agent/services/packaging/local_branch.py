@@ -13,6 +13,7 @@ from cve_agent.services.packaging.commits import open_clone
 from cve_agent.services.packaging.git_faults import GIT_FAULTS, unreadable
 from cve_agent.services.packaging.git_remote import NoSuchBranch
 from cve_agent.services.packaging.interface import PackageChanged, VersionOf
+from cve_agent.services.packaging.layout import absence
 from cve_agent.services.packaging.local import LocalPackaging
 from cve_agent.services.packaging.lookaside import ArchivesAtHand
 from cve_agent.services.packaging.signs import Signs, git_names
@@ -46,6 +47,9 @@ class LocalBranch:
         with ExitStack() as sandbox:
             try:
                 with self._snapshot(package) as snapshot:
+                    if snapshot.state(package) is None and not state:
+                        where = f"the branch {self._branch} of {self._work_trees.root_of(package)}"
+                        raise absence(where, package, self._work_trees.settings.directories)
                     checkout = sandbox.enter_context(snapshot.checkout(package, state))
             except Unsupported:
                 if state and self.state(package) is None:
@@ -83,8 +87,8 @@ class LocalBranch:
                     )
                 else:
                     raise self._work_trees.absence(package)
-        except NoSuchBranch as absence:
+        except NoSuchBranch as error:
             # Not every package is in every release.
-            raise Unsupported(str(absence)) if is_own else absence from None
+            raise Unsupported(str(error)) if is_own else error from None
         except GIT_FAULTS as error:
             raise unreadable(top, error) from None

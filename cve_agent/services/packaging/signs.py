@@ -46,10 +46,10 @@ def git_names(top: Path, branch: str | None = None) -> tuple[tuple[str, ...], tu
     try:
         with Repo(top) as repository:
             config = repository.get_config()
-            head = branch.encode() if branch else repository.refs.follow(HEADREF)[0][-1]
+            head = branch.encode() if branch else repository.refs.read_ref(HEADREF) or b""
     except (NotGitRepository, *GIT_FAULTS):
         return (), ()
-    head = head.removeprefix(b"refs/heads/")
+    head = head if branch else head.partition(b"ref: refs/heads/")[2]
     sections = {section: dict(config.items(section)) for section in config.sections()}
     urls = {
         name[-1]: keys[b"url"] for name, keys in sections.items() if name[0] == b"remote" and b"url" in keys

@@ -62,6 +62,17 @@ def test_a_branch_that_only_origin_has_is_read(tmp_path):
     assert local(tmp_path / "clone", "old").state("quill") == local(tmp_path / "origin", "old").state("quill")
 
 
+def test_a_packed_branch_is_followed_when_it_moves(tmp_path):
+    repository(tmp_path, "")
+    packaging, states = local(tmp_path, "old"), []
+
+    for command in (["pack-refs", "--all"], ["branch", "-f", "old", "main"], ["pack-refs", "--all"]):
+        git(tmp_path, *command)
+        states.append(packaging.state("quill"))
+
+    assert states[0] != states[1] == states[2] == local(tmp_path, "main").state("quill")
+
+
 def test_another_branchs_archive_of_the_same_name_is_not_used(tmp_path):
     repository(tmp_path, "", {"ORIGIN": f"An archive that no cache holds: {tmp_path}"})
     (tmp_path / "quill-2.0.tar.gz").replace(tmp_path / "quill-1.0.tar.gz")
