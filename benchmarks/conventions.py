@@ -80,7 +80,9 @@ def outcome(path: Path, profile: ProfileName) -> str:
     old = None if FOREIGN_CODE.search(spec.content) else rpm_reading(spec)
     if old is None:
         return "edited, but rpmspec cannot be given the original or cannot read it"
-    return _judged(old, rpm_reading(edited), logged=edited is not patched)
+    return _judged(
+        old, rpm_reading(edited), logged=not re.search(rb"(?m)^%\{?\??autochangelog", spec.content)
+    )
 
 
 def _judged(old: Reading, new: Reading | None, *, logged: bool) -> str:

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import NoReturn, get_args
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.package.spec.changelog import add_entry
 from cve_agent.package.spec.edit import add_patches
 from cve_agent.package.spec.evaluate import evaluate
 from cve_agent.package.spec.settings import BuildSettings, ProfileName
@@ -111,7 +112,7 @@ def outcome_of(content: bytes, directory: Path, settings: BuildSettings) -> str:
         with suppress(Unsupported):
             spec = evaluate(content, directory, settings)
             outcome = "evaluated"
-            add_patches(spec, ["99999-added.patch"], base_release=None)
+            add_entry(add_patches(spec, ["99999-added.patch"], base_release=None).spec, ["Added"])
             outcome = "evaluated and edited"
     except (Exception, Hang) as error:  # noqa: BLE001
         place = traceback.extract_tb(error.__traceback__)[-2 if isinstance(error, Hang) else -1]

@@ -117,9 +117,10 @@ def outcomes(path: Path, program: str, seconds: list[float]) -> list[str]:
     # One corpus has all its specs in one directory and none of their other files.
     alone = path.parent.name == "specs"
     profile = "azure-linux" if "SPECS" in str(path) else "hummingbird"
+    settings = BuildSettings(profile=profile, release_bump="micro")
     start = time.process_time()
     try:
-        spec = evaluate(path.read_bytes(), None if alone else path.parent, BuildSettings(profile=profile))
+        spec = evaluate(path.read_bytes(), None if alone else path.parent, settings)
     except Unsupported as error:
         return [f"unsupported: {error}"]
     finally:

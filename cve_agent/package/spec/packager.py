@@ -1,6 +1,9 @@
 """Who signs a changelog entry or a commit."""
 
 import os
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from cve_agent.base.errors import Unsupported
@@ -30,22 +33,29 @@ def _checked(text: str, origin: str) -> str:
 
 
 def _git_user(directory: Path | None) -> str | None:
-    # Imported here, because most profiles' backports start faster without it.
-    from dulwich.config import StackedConfig
+    # Imported here, so that a backport which needs no packager starts without it.
+    from dulwich.config import ConfigFile, StackedConfig
     from dulwich.errors import NotGitRepository
     from dulwich.repo import Repo, UnsupportedExtension, UnsupportedVersion
 
     try:
-        try:
-            if directory is None:
-                raise NotGitRepository
-            with Repo.discover(directory) as repository:
-                config = repository.get_config_stack()
-        except (NotGitRepository, UnsupportedExtension, UnsupportedVersion):
-            config = StackedConfig.default()
+        files = StackedConfig.default_backends()
+        with suppress(NotGitRepository, UnsupportedExtension, UnsupportedVersion):
+            if directory:
+                with Repo.discover(directory) as repository:
+                    # dulwich would skip `includeIf` in the global files, where people keep a work address.
+                    matchers = {"gitdir:": partial(_is_below, repository.controldir())}
+                    shared = (ConfigFile.from_path(f.path or "", condition_matchers=matchers) for f in files)
+                    files = [repository.get_config(), *shared]
+        config = StackedConfig(files)
         name, mail = (config.get("user", key).decode(errors="replace").strip() for key in ("name", "email"))
     except KeyError:
         return None
     except (OSError, ValueError) as error:
         raise Unsupported(f"git's configuration cannot be read ({error}); set build.packager") from None
     return f"{name} <{mail}>" if name and mail else None
+
+
+def _is_below(git_directory: str, pattern: str) -> bool:
+    pattern = f"{Path.home()}{pattern[1:]}" if pattern.startswith("~/") else pattern
+    return fnmatchcase(git_directory, "*/" * (pattern[:1] != "/") + pattern + "*" * pattern.endswith("/"))

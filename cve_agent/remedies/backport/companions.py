@@ -30,11 +30,10 @@ def companion_caveats(source: PackageSource, cves: Sequence[str]) -> list[str]:
             *caveats,
             f"{_MANIFESTS} is not at hand; if it lists this package, raise the Release there too",
         ]
-    built = tuple(f"{package}-{build.version}-{build.release}." for package in build.packages)
     manifests = [
         path.name
         for path in sorted((root / _MANIFESTS).glob("*.txt"))
-        if any(line.startswith(built) for line in _text(path).splitlines())
+        if any(line.rsplit("-", 2)[0] in build.packages for line in _text(path).splitlines())
     ]
     if manifests:
         caveats.append(f"raise the Release in {_MANIFESTS} too, which CI checks: {', '.join(manifests)}")

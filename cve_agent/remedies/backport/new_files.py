@@ -1,5 +1,6 @@
 """Puts the fitted commits into named patch files, as the distribution would."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from cve_agent.remedies.backport.patch_name import (
 )
 from cve_agent.result import PatchReport
 
+_MOVE = re.compile(rb"^(?:rename|copy) from ", re.MULTILINE)
 _MAIL_START = b"From " + b"0" * 40 + b" Mon Sep 17 00:00:00 2001\n"
 
 
@@ -82,7 +84,8 @@ def _joined(patches: Sequence[PatchFile]) -> bytes:
 
 def _apply_as_one(patches: Sequence[PatchFile], slot: Slot, before: Overlay, after: Overlay) -> bool:
     """Whether the spec's own program makes of one file with several commits what it made of each in turn."""
-    if len(patches) < 2:
+    # Within one file, the programs disagree on which version of a file is renamed or copied.
+    if len(patches) < 2 or any(_MOVE.search(patch.content) for patch in patches):
         return False
     paths = list(after.changed)
     old, new, attributes = (

@@ -67,7 +67,8 @@ def _pattern(name: str, package: str) -> Pattern:
 
 def patterned_stem(pattern: Pattern, build: Build, added: int, cves: Sequence[str], patch: PatchFile) -> str:
     """The name without `.patch`, for a file that follows `added` new ones."""
-    numbers = [int(found[1]) for each in build.patches[-_NEIGHBOURS:] if (found := _NUMBER.match(each.file))]
+    numbered = (_NUMBER.match(each.file) for each in build.patches[-_NEIGHBOURS:])
+    numbers = [int(found[1]) for found in numbered if found and len(found[1]) == pattern.digits]
     stem = f"{max(numbers) + 1 + added:0{pattern.digits}}-" if pattern.digits else ""
     stem += pattern.package + (f"{build.version}{pattern.package[-1]}" if pattern.version else "")
     ids = "-".join(cves if len(cves) <= _MAX_CVES else cves[:1])

@@ -1,7 +1,7 @@
 """What a change says of itself: its commit message, its changelog entry and the comments on its patches."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from cve_agent.base.logs import printable
 from cve_agent.package.spec.settings import ProfileName
@@ -36,7 +36,7 @@ def commit_message(
         opening = [[f"Fix {len(cves)} CVEs"], listed] if many else [[f"Fix {named}"]]
         trailers = [f"CVE: {named}"] * (style == "centos-stream") + fixes
         trailers += [f"Resolves: {ticket}" for ticket in tickets]
-    paragraphs = [*opening, *(_differences(patch, patches) for patch in patches), trailers]
+    paragraphs = [*opening, *_differences(patches), trailers]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines) + "\n"
 
 
@@ -76,12 +76,8 @@ def _references(patches: Sequence[PatchReport]) -> list[str]:
     )
 
 
-def _differences(patch: PatchReport, patches: Sequence[PatchReport]) -> list[str]:
-    if not patch.differences:
-        return []
-    shares_file = sum(other.name == patch.name for other in patches) > 1
-    which = f" ({patch.commit[:12] if patch.commit else patch.origin})" * shares_file
-    return [
-        f"Differences from upstream in {patch.name}{which}:",
-        *(f"* {line}" for line in patch.differences),
-    ]
+def _differences(patches: Sequence[PatchReport]) -> Iterator[list[str]]:
+    """A paragraph for each file. Its header says which of its commits each line is about."""
+    for name in dict.fromkeys(patch.name for patch in patches if patch.differences):
+        lines = dict.fromkeys(line for patch in patches if patch.name == name for line in patch.differences)
+        yield [f"Differences from upstream in {name}:", *(f"* {line}" for line in lines)]

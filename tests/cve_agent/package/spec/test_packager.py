@@ -25,6 +25,12 @@ def test_each_source_outranks_the_one_before(tmp_path, global_config, monkeypatc
     global_config.write_text("[user]\nname = Zoë Global\nemail = global@example.test\n")
     assert packager_of(BuildSettings(), None) == "Zoë Global <global@example.test>"
 
+    (tmp_path / "work").write_text("[user]\nemail = work@example.test\n")
+    for folder, mail in (("elsewhere", "global"), ("repository", "work")):
+        with global_config.open("a") as file:
+            file.write(f'[includeIf "gitdir:{tmp_path}/{folder}/"]\npath = work\n')
+        assert packager_of(BuildSettings(), package) == f"Zoë Global <{mail}@example.test>"
+
     subprocess.run(["git", "-C", package, "config", "user.email", "local@example.test"], check=True)
     assert packager_of(BuildSettings(), package) == "Zoë Global <local@example.test>"
 

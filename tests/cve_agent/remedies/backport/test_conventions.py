@@ -120,6 +120,12 @@ def test_one_file_holds_a_fix_of_several_commits_and_is_found_again(package, fix
         assert rpmbuild_tree(checkout.directory)["quill-1.0/src/reader.c"] == FINAL_READER.encode()
 
 
+def test_commits_keep_a_file_each_if_one_renames(package, fix):
+    rename = make_fix(FIXED_SOURCE, {"src/reader.c": None, "src/read.c": FIXED_READER})
+    outcome = outcome_of(package(prep="%autosetup -S git_am"), fix, rename, build=under("azure-linux"))
+    assert created(outcome) == [f"{CVE}.patch", f"{CVE}-2.patch"]
+
+
 def test_a_name_that_is_taken_in_any_case_gets_a_number(package, fix):
     checkout = package()
     (checkout.directory / f"{CVE.lower()}.patch").write_text("another spec's")
