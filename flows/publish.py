@@ -189,7 +189,14 @@ def _submit(batch: Batch, branch: GroupBranch | None, siblings: list[str]) -> Ba
     assert services.lane
     try:
         branch = branch and next_branch(batch, branch)
-        item = item_for(batch, services.settings.workqueue, services.lane, branch, siblings)
+        item = item_for(
+            batch,
+            services.settings.workqueue,
+            services.lane,
+            branch,
+            siblings,
+            services.settings.build.profile,
+        )
         is_new = writes.submit_work_item(item, list(batch.results), batch.package_state, branch)
     except CollectionError as error:
         log.error("the work item was not submitted: %s", error)

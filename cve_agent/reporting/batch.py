@@ -9,6 +9,7 @@ from cve_agent.base.identifiers import TICKET_KEY
 from cve_agent.base.schema import Record
 from cve_agent.decisions.grouping import is_misfit
 from cve_agent.decisions.streams import Lane
+from cve_agent.package.spec.settings import ProfileName
 from cve_agent.reporting.sweep_report import TicketOutcome, Write
 from cve_agent.reporting.work_item import work_item
 from cve_agent.result import InvestigationResult
@@ -115,9 +116,13 @@ def ticket_branch(key: str, lane: Lane) -> str:
 
 
 def ticket_item(
-    result: InvestigationResult, settings: WorkqueueSettings, lane: Lane, siblings: Sequence[str] = ()
+    result: InvestigationResult,
+    settings: WorkqueueSettings,
+    lane: Lane,
+    siblings: Sequence[str] = (),
+    profile: ProfileName = "hummingbird",
 ) -> WorkItem:
-    item = work_item([result], settings, siblings=siblings)
+    item = work_item([result], settings, siblings=siblings, profile=profile)
     if lane.is_default:
         return item
     branch, key = ticket_branch(item.tickets[0], lane), f"{item.idempotency_key}/{lane.stream}"
@@ -125,9 +130,18 @@ def ticket_item(
 
 
 def item_for(
-    batch: Batch, settings: WorkqueueSettings, lane: Lane, group: GroupBranch | None, siblings: Sequence[str]
+    batch: Batch,
+    settings: WorkqueueSettings,
+    lane: Lane,
+    group: GroupBranch | None,
+    siblings: Sequence[str],
+    profile: ProfileName,
 ) -> WorkItem:
     if group is None:
-        return ticket_item(batch.prepared[0], settings, lane, siblings)
-    left_out = [f"{key}: {result.summary}" for key, result in batch.results.items() if not result.is_prepared]
-    return work_item(batch.prepared, settings, group=group, left_out=left_out)
+        item = ticket_item(batch.prepared[0], settings, lane, siblings, profile)
+    else:
+        left_out = [
+            f"{key}: {result.summary}" for key, result in batch.results.items() if not result.is_prepared
+        ]
+        item = work_item(batch.prepared, settings, group=group, left_out=left_out, profile=profile)
+    return item.model_copy(update={"package_state": batch.package_state})

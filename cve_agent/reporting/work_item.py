@@ -23,7 +23,6 @@ def work_item(
     siblings: Sequence[str] = (),
     left_out: Sequence[str] = (),
     profile: ProfileName = "hummingbird",
-    package_state: str | None = None,
 ) -> WorkItem:
     """The item for results that share one prepared change to one package.
 
@@ -49,7 +48,6 @@ def work_item(
         mr_description=describe(results, profile, siblings, left_out),
         file_actions=first.file_actions,
         tickets=tickets,
-        package_state=package_state,
     )
 
 
