@@ -27,6 +27,7 @@ from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.upstream.discovery import Discovery
 from cve_agent.services.builds.interface import BuildStore
 from cve_agent.services.forges.client import Forges
+from cve_agent.services.forges.fix import Adaptation
 from cve_agent.services.model.client import ModelClient
 from cve_agent.services.packaging.interface import PackagingRepository
 from cve_agent.services.packaging.layout import NAME
@@ -161,6 +162,9 @@ class Services:
     @cached_property
     def method(self) -> str:
         return method_digest(self.settings.deciding())
+
+    def handed_back(self, key: str) -> Adaptation | None:
+        return self.store.adaptation(key)
 
     def require_public(self, key: str) -> None:
         """Raises Embargoed if the ticket has become so."""

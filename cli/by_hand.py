@@ -28,13 +28,18 @@ def hand_back_command(words: Sequence[object], options: Mapping[str, object], la
     return shlex.join([APPLICATION, *map(str, parts), last])
 
 
+def has_work(result: InvestigationResult) -> bool:
+    """The verdict stands without a work tree, so a reason not to make one is only a warning."""
+    if result.backport and (result.backport.head_start or result.file_actions):
+        return True
+    _log.warning("nothing was handed off: the result has no hunk for a person to adapt")
+    return False
+
+
 def offer(
     source: PackageSource, request: Request, result: InvestigationResult, directory: Path, command: str
 ) -> None:
-    """The verdict stands without a work tree, so a reason not to make one is only a warning."""
     try:
-        if not (result.backport and (result.backport.head_start or result.file_actions)):
-            raise Unsupported("the result has no hunk for a person to adapt")
         hand_off(source, request, result, directory, command)
     except Unsupported as reason:
         _log.warning("nothing was handed off: %s", reason)

@@ -64,6 +64,9 @@ class Confined(Services):
     def require_public(self, key: str) -> None:
         self._require_public(key)
 
+    def handed_back(self, key: str) -> None:
+        """A person's work is not the agent's to be scored on."""
+
     def __getattribute__(self, name: str) -> object:
         if name in _WITHHELD:
             raise AttributeError(f"an evaluation has no {name}")

@@ -61,7 +61,8 @@ def request_for(key: str, subject: Subject, patches: Sequence[PatchRef]) -> Requ
     services = current_services()
     loaded = patch_refs.load(patches, services.workspace, services.forges)
     fixes = tuple(map(services.discovery.with_history, loaded))
-    return Request(tuple(subject.cves), fixes, key, subject.title, services.settings.backport.adapt)
+    adapt, adaptation = services.settings.backport.adapt, services.handed_back(key)
+    return Request(tuple(subject.cves), fixes, key, subject.title, adapt, adaptation=adaptation)
 
 
 @task(**step("find-update", retried=False))

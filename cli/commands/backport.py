@@ -116,10 +116,11 @@ def _from_upstream(typed: _Typed) -> InvestigationResult:
         typed.directory, partial(judge, request, typed.places, settings), settings, typed.writing
     )
     if typed.hand_off and not (typed.writing and result.file_actions):
-        from cli.by_hand import offer
+        from cli.by_hand import has_work, offer
 
-        with opened(typed.directory, settings) as source:
-            offer(source, request, result, typed.hand_off, _hand_back_command(typed))
+        if has_work(result):
+            with opened(typed.directory, settings) as source:
+                offer(source, request, result, typed.hand_off, _hand_back_command(typed))
     return result
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cve_agent.decisions.proof import Proof, Unproved
 from cve_agent.decisions.vetting import NoFix, VettedFix
-from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Outcome
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Declined, Outcome
 from cve_agent.result import Evidence, InvestigationResult, Verdict, record
 from cve_agent.services.store.rows import Decision
 
@@ -165,6 +165,12 @@ def with_outcome(base: InvestigationResult, outcome: Outcome, caveats: Sequence[
         file_actions=outcome.file_actions,
         commit_message=outcome.commit_message,
     )
+
+
+def not_taken_back(earlier: InvestigationResult, outcome: Declined) -> InvestigationResult:
+    """For a person's work that fails a check, whatever was prepared for the ticket before."""
+    base = earlier.revised(confidence="low", file_actions=[], commit_message=None, change_in=None)
+    return with_outcome(base, outcome, ())
 
 
 def with_preparation(

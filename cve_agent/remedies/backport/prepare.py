@@ -18,7 +18,7 @@ from cve_agent.remedies.backport.outcome import (
     Request,
 )
 from cve_agent.remedies.backport.patch_point import PatchPoint, PatchPoints
-from cve_agent.remedies.backport.requested import left_out_paths, requested_commits
+from cve_agent.remedies.backport.requested import identity_of, left_out_paths, requested_commits
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 
 
@@ -80,12 +80,12 @@ def _jobs(source: PackageSource, requests: Sequence[Request], outcomes: dict[int
 
 
 def _job(source: PackageSource, points: PatchPoints, index: int, request: Request) -> _Job:
-    if request.adaptation:
-        # A person's version is for one release, and is not needed once upstream's own is there.
+    if adapted := request.adaptation:
+        # A person's version is of one fix to one release, and is not needed once upstream's own is there.
         plain = _job(source, points, index, replace(request, adaptation=None))
-        if request.adaptation.version != source.spec.builds[0].version or isinstance(
-            attempt(source, plain.point, plain.request, plain.commits), AlreadyPresent
-        ):
+        if (adapted.of, adapted.version) != (identity_of(request.fixes), source.spec.builds[0].version):
+            return plain
+        if isinstance(attempt(source, plain.point, plain.request, plain.commits), AlreadyPresent):
             return plain
     commits = requested_commits(request)
     return _Job(index, request, commits, points.for_fix(commits))

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from cve_agent.base.errors import InputError
+from cve_agent.base.files import digest_of
 from cve_agent.base.logs import printable
 from cve_agent.package.patches.diff import FileDiff
 from cve_agent.package.patches.mailbox import Mail
@@ -24,6 +25,10 @@ def requested_commits(request: Request) -> list[UpstreamCommit]:
         trailer = f"CVE: {' '.join(request.cves)}".encode()
         commits = [_with_paragraphs(commit, [trailer]) for commit in commits]
     return commits
+
+
+def identity_of(fixes: Sequence[Fix]) -> str:
+    return digest_of([commit.identity for commit in upstream_commits(fixes)])
 
 
 def left_out_paths(request: Request) -> list[str]:

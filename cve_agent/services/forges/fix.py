@@ -50,6 +50,8 @@ class Adaptation:
     """A person's version of a whole fix, for one release of one package."""
 
     diff: bytes = field(repr=False)
+    of: str
+    """The identity of upstream's commits."""
     version: str
     by: str
     differences: tuple[str, ...]

@@ -4,9 +4,11 @@ import secrets
 from datetime import datetime
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from cve_agent.base.schema import Record
 from cve_agent.result import InvestigationResult
-from cve_agent.services.forges.fix import PatchRef
+from cve_agent.services.forges.fix import Adaptation, PatchRef
 
 Failure = Literal["passing", "lasting"]
 """How a run ended without a result. A passing cause, such as an outage or a spent budget, ends by itself."""
@@ -27,6 +29,14 @@ class StoredResult(Decision):
     package_state: str | None
     stored: datetime
     flow_run: str | None = None
+
+
+class HandedBack(Record):
+    """A person's version of a ticket's fix. It outlasts the ticket's results."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    adaptation: Adaptation
 
 
 class Submission(Record):

@@ -9,8 +9,9 @@ from cve_agent.base.database import Database
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.schema import Record, describe
 from cve_agent.base.scratch import data_dir
+from cve_agent.services.forges.fix import Adaptation
 from cve_agent.services.store import tables
-from cve_agent.services.store.rows import Failure, GroupBranch, StoredResult, Submission
+from cve_agent.services.store.rows import Failure, GroupBranch, HandedBack, StoredResult, Submission
 
 R = TypeVar("R", bound=Record)
 
@@ -59,9 +60,17 @@ class TicketStore:
     def forget(self, key: str) -> bool:
         """Whether there was a row. The other tables hold only keys and digests."""
         with self.database.write() as connection:
+            connection.execute(sa.delete(tables.adaptations).where(self._is(tables.adaptations, key)))
             return bool(
                 connection.execute(sa.delete(tables.results).where(self._is(tables.results, key))).rowcount
             )
+
+    def adaptation(self, key: str) -> Adaptation | None:
+        row = self._read(tables.adaptations, key, HandedBack)
+        return row.adaptation if row else None
+
+    def keep_adaptation(self, key: str, adaptation: Adaptation) -> None:
+        self._write(tables.adaptations, key, HandedBack(adaptation=adaptation))
 
     def branch(self, lane: str) -> GroupBranch | None:
         """`lane` is the package's name, with `@stream` where streams are configured."""

@@ -11,7 +11,7 @@ SCHEMA = Schema(
     file="store.sqlite",
     url_variable="STORE_DATABASE_URL",
     migrations=Path(__file__).with_name("migrations"),
-    revision="0001",
+    revision="0002",
     version_table="store_version",
     writer_lock=0x435646,
     # What is deleted for an embargo must leave the file too, so there is no write-ahead log either.
@@ -30,6 +30,13 @@ results = sa.Table(
     sa.Column("failure", sa.Text),
     # A ticket that never got a result has a row too, by which an embargo finds its pages.
     sa.Column("document", sa.Text),
+)
+adaptations = sa.Table(
+    "adaptations",
+    metadata,
+    sa.Column("tracker", sa.Text, primary_key=True),
+    sa.Column("ticket", sa.Text, primary_key=True),
+    sa.Column("document", sa.Text, nullable=False),
 )
 branches = sa.Table(
     "group_branches",

@@ -103,7 +103,7 @@ def test_the_notes_command_commits_the_finished_work(cli, hand_off, package, tmp
 
     first, second = (json.loads(cli(*shlex.split(command)[1:]).stdout) for _ in range(2))
 
-    patch = git(package.directory, "show", f"HEAD:{first['backport']['patches'][0]['name']}").decode()
+    patch = git(package.directory, "show", f"HEAD:{CVE}.patch").decode()
     assert "From: Upstream <upstream@example.test>\n" in patch and "A long name overran" in patch
     assert f"Upstream: commit {first['backport']['patches'][0]['commit']}\n" in patch
     assert "a person (Packager <packager@example.test>) adapted it by hand, in src/reader.c" in patch

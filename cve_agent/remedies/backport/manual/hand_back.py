@@ -20,7 +20,7 @@ from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.manual.record import NOTE, HandOff, Packaged, WorkTree
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.remedies.backport.patch_point import PatchPoints
-from cve_agent.remedies.backport.requested import requested_commits
+from cve_agent.remedies.backport.requested import identity_of, requested_commits
 from cve_agent.services.forges.fix import MAX_PATCH_BYTES, Adaptation
 
 _MAX_FILES = 500
@@ -84,6 +84,7 @@ def read_adaptation(tree: WorkTree, record: HandOff, person: str | None) -> Adap
     differences = [f"a person{by} adapted it by hand, in {listed(edited)}", *filter(None, [gap])]
     return Adaptation(
         diff=_diff(files),
+        of=identity_of(record.request.fixes),
         version=record.package.version,
         by=person or "a person",
         differences=(*differences, *record.differences),

@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.scratch import data_dir
 from cve_agent.decisions.verdicts import embargoed
-from cve_agent.services.forges.fix import PatchRef
+from cve_agent.services.forges.fix import Adaptation, PatchRef
 from cve_agent.services.store import tables
 from cve_agent.services.store.rows import GroupBranch, StoredResult, Submission
 from cve_agent.services.store.store import TicketStore
@@ -36,7 +36,7 @@ def stored(text="Text"):
 def test_the_migrations_build_the_tables_that_the_code_uses(both_databases, open_store):
     with open_store().database.read() as connection:
         migrated = MigrationContext.configure(connection, opts={"version_table": "store_version"})
-        assert (migrated.get_current_revision(), compare_metadata(migrated, tables.metadata)) == ("0001", [])
+        assert (migrated.get_current_revision(), compare_metadata(migrated, tables.metadata)) == ("0002", [])
 
 
 def test_rows_come_back_whole_and_only_to_their_tracker(both_databases, open_store):
@@ -53,6 +53,24 @@ def test_rows_come_back_whole_and_only_to_their_tracker(both_databases, open_sto
         2,
         3,
     )
+
+
+def test_a_persons_work_outlasts_results_but_not_an_embargo(both_databases, open_store):
+    store, work = open_store(), Adaptation(b"\xff\r\n", "fix", "1.0", "a person", ("by hand",), None)
+    store.keep_adaptation("HUM-1", work)
+    store.keep_result("HUM-1", stored())
+    assert (open_store().adaptation("HUM-1"), open_store("demo").adaptation("HUM-1")) == (work, None)
+    store.forget("HUM-1")
+    assert store.adaptation("HUM-1") is None
+
+
+def test_a_store_without_the_table_for_it_is_migrated(both_databases, open_store):
+    store, result = open_store(), stored()
+    store.keep_result("HUM-1", result)
+    with store.database.write() as connection:
+        tables.adaptations.drop(connection)
+        connection.exec_driver_sql("UPDATE store_version SET version_num = '0001'")
+    assert (open_store().result("HUM-1"), open_store().adaptation("HUM-1")) == (result, None)
 
 
 def test_a_failure_stands_until_the_next_result(both_databases, open_store):
