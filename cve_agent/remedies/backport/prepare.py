@@ -181,5 +181,5 @@ def _finish(source: PackageSource, stack: _Stack) -> dict[int, Outcome]:
             zip(stack.members, compose(source, stack.point, list(stack.members.values())), strict=True)
         )
     except Unsupported as error:
-        step = "Add the fix to the package by hand; it fits the source."
+        step = "The fix fits the source. Mend the cause and run again, or add the fix to the package by hand."
         return {index: declined(member.request, str(error), step) for index, member in stack.members.items()}
