@@ -16,11 +16,11 @@ from cve_agent.remedies.backport.check import (
     why_incomplete,
 )
 from cve_agent.remedies.backport.explain import head_start, listed
-from cve_agent.remedies.backport.imports import with_imports
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Request
 from cve_agent.remedies.backport.patch_point import PatchPoint, taint_of
 from cve_agent.remedies.backport.prerequisites import prerequisites_of
 from cve_agent.remedies.backport.renames import with_old_names
+from cve_agent.remedies.backport.supplies import with_helpers, with_imports
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 from cve_agent.result import BackportReport, Evidence
 
@@ -53,7 +53,7 @@ def attempt(
 def _with_history(
     source: PackageSource, point: PatchPoint, request: Request, commits: Sequence[UpstreamCommit]
 ) -> Fitted | AlreadyPresent | Declined:
-    """As it is; else with the imports, this release's names or the commits that it needs."""
+    """As it is; else with the imports, this release's names, or the commits or functions that it needs."""
     first = _attempt(source, point, request, commits)
     if not isinstance(first, _Failure):
         return first
@@ -76,6 +76,9 @@ def _with_history(
         return first.outcome
     if needed.series and isinstance(third := _attempt(source, point, request, needed.series), Fitted):
         return third
+    helped = with_helpers(first.found.commits, first.missing)
+    if helped and isinstance(fourth := _attempt(source, point, request, helped), Fitted):
+        return fourth
     lacking = f" It builds on upstream commits that this release lacks: {listed(needed.named, '; ')}."
     return replace(first.outcome, next_step=printable(first.outcome.next_step + lacking * bool(needed.named)))
 

@@ -3,7 +3,7 @@
 import re
 
 from cve_agent.package.syntax.conditionals import conditionals_of
-from cve_agent.package.syntax.imports import import_rows
+from cve_agent.package.syntax.imports import import_rows, include_gap
 from cve_agent.package.syntax.scope import Definition, extent, scope_at, scope_of
 from cve_agent.package.syntax.text import Text
 from cve_agent.remedies.backport.pattern import Wanted
@@ -21,6 +21,7 @@ def beside_definition(text: Text, wanted: Wanted) -> int | None:
     if text.code_index.find(wanted.added.code):
         return None
     gaps = _after_previous(text, wanted) or _before_next(text, wanted) or _near_farther(text, wanted)
+    gaps = gaps or _after_farther(text, wanted)
     return gaps[0] if len(gaps) == 1 else None
 
 
@@ -58,7 +59,8 @@ def _among_includes(text: Text, wanted: Wanted) -> list[int]:
         for place in text.code_index.places(key) if key.startswith(b"#include") else ():
             if scope_at(text, text.line_of(place) + 1) == site.scope:
                 return [place + 1]
-    return []
+    gap = include_gap(text) if all(key.startswith(b"#include<") for key in wanted.added.code) else None
+    return [] if gap is None or scope_at(text, gap) != site.scope else [text.position_of(gap)]
 
 
 def _among_imports(text: Text, site: KnownSite) -> list[int]:
@@ -127,6 +129,28 @@ def _near_farther(text: Text, wanted: Wanted) -> list[int]:
                 if _conditions(text, each.rows.start) == _conditions(site.text, site.row)
             ]
         row = following.rows.stop
+    return []
+
+
+def _after_farther(text: Text, wanted: Wanted) -> list[int]:
+    """After the nearest earlier function or prototype that this release has."""
+    if not isinstance(site := wanted.site, KnownSite) or site.scope.definitions or wanted.pattern.undoes:
+        return []
+    upstream, position = site.text, site.text.position_of(site.row)
+    for _ in range(_MAX_NEIGHBOURS):
+        if not position:
+            break
+        key, function = (
+            upstream.code[position - 1],
+            scope_of(upstream, upstream.line_of(position - 1)).function,
+        )
+        if function:
+            ends = [each.rows.stop for each in namesakes(text, function.names)]
+        else:
+            ends = [text.line_of(each) + 1 for each in text.code_index.places(key) if key.endswith(b");")]
+        if ends:
+            return [text.position_of(end) for end in ends if scope_at(text, end) == site.scope]
+        position = upstream.position_of(function.rows.start) if function else position - 1
     return []
 
 

@@ -6,17 +6,9 @@ from dataclasses import replace
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import Edit
 from cve_agent.package.patches.render import FileChange
-from cve_agent.package.syntax.conditionals import conditionals_of
-from cve_agent.package.syntax.text import Text
+from cve_agent.package.syntax.imports import include_gap
 from cve_agent.remedies.backport.guard.c_standard import headers_of
 from cve_agent.remedies.backport.series import CommitFit
-
-_INCLUDE = re.compile(rb'\s*#\s*include\s*([<"])')
-# These choose what the system's headers declare, so they must come first.
-_SETUP = re.compile(
-    rb'\s*#\s*(include\s*[<"]([^">]*(conf|setup|platform|first|includes)[^">/]*|Python\.h)[">]'
-    rb"|define\s+_\w*(_SOURCE\w*|_BITS|_MACROS)\b)"
-)
 
 
 def with_includes(fits: list[CommitFit], includes: dict[str, list[bytes]]) -> list[CommitFit]:
@@ -29,7 +21,7 @@ def with_includes(fits: list[CommitFit], includes: dict[str, list[bytes]]) -> li
 def _with_headers(fits: list[CommitFit], path: str, headers: list[bytes]) -> list[CommitFit]:
     first = next(i for i, fit in enumerate(fits) if any(change.path == path for change in fit.changes))
     text = fits[first].after.text(path)
-    gap = _place(text)
+    gap = include_gap(text)
     if gap is None:
         raise Unsupported(f"the fix applies, but {path} needs {headers[0].decode()} and has no place for it")
     ending = b"\r\n" if text.lines[0].endswith(b"\r\n") else b"\n"
@@ -66,38 +58,6 @@ def _with_change(fit: CommitFit, new: FileChange) -> CommitFit:
         for file in fit.files
     ]
     return fit._replace(files=files)
-
-
-def _place(text: Text) -> int | None:
-    """A gap above all code and below the setup, that is compiled whenever any of the code is."""
-    conditionals, code, continued = conditionals_of(text), [], set[int]()
-    for row, line in enumerate(text.bare):
-        if line.rstrip().endswith(b"\\"):
-            continued.add(row + 1)
-        if line.strip() and row not in continued and not line.lstrip().startswith(b"#"):
-            code.append(row)
-    ends = (code[0], code[-1]) if code else (0, 0)
-    around_all = set(conditionals.at(ends[0])) & set(conditionals.at(ends[1]))
-    head = text.bare[: code[0] if code else -1]
-    floor = max((row + 1 for row, line in enumerate(head) if _SETUP.match(line)), default=0)
-
-    def rank(gap: int) -> tuple[int, int]:
-        above = head[gap - 1] if gap else b""
-        if found := _INCLUDE.match(above):
-            return (3 if found[1] == b"<" else 2), gap
-        return bool(above.strip()), -gap
-
-    gaps = [
-        gap
-        for gap in range(floor, len(head) + 1)
-        if gap not in continued and set(conditionals.at(gap)) <= around_all and not _in_comment(text, gap)
-    ]
-    return max(gaps, key=rank, default=None)
-
-
-def _in_comment(text: Text, gap: int) -> bool:
-    above = b"".join(text.lines[:gap])
-    return above.rfind(b"/*") > above.rfind(b"*/")
 
 
 def _inserted(change: FileChange, gap: int, lines: tuple[bytes, ...]) -> FileChange:

@@ -25,6 +25,10 @@ def span(text: Text, wanted: Wanted, position: int, count: int | None = None) ->
     )
     last = old.numbers[first + len(wanted.removed) - 1]
     end += common_length(old.squeezed[last + 1 : edit.end], text.squeezed[end:high])
+    # A comment of which only the last lines are upstream's stays whole.
+    if text.has_braces and wanted.added.data.count(b"/*") == wanted.added.data.count(b"*/"):
+        while start < text.numbers[position] and text.is_prose(start):
+            start += 1
     return Edit(start, end, lines)
 
 

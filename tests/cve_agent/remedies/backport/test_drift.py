@@ -234,3 +234,27 @@ def test_dropping_disabled_code_need_not_fit(backported):
     files, notes = backported(SOURCE, make_fix(with_reader(disabled), fixed))
 
     assert files == fixed and "`#if 0`" in notes
+
+
+def test_a_prototype_and_an_include_need_none_of_their_nearest_neighbours(backported):
+    def header(includes, prototypes):
+        return SOURCE | {"src/names.h": f"#pragma once\n{includes}\nint name_count(void);\n{prototypes}"}
+
+    includes = "#ifndef _WIN32\n#include <unistd.h>\n#endif\n"
+    later = "".join(f"int option_{number}(void);\n" for number in range(4))
+    added = "void name_dump(FILE *out);\n"
+    fix = make_fix(header(includes, later), header(includes + "#include <stdio.h>\n", later + added))
+
+    files, _ = backported(header("\nint name_first(void);", "int name_last(void);\n"), fix)
+
+    assert files == header("#include <stdio.h>\n\nint name_first(void);", added + "int name_last(void);\n")
+
+
+def test_a_fix_is_present_although_its_comment_is_worded_otherwise(package):
+    def fixed(opening):
+        comment = f"    /* {opening}\n       so it is cut. */\n"
+        return edited(READER, "    q->length = length;\n", f"{comment}    q->length = length & 31;\n")
+
+    fix = make_fix(SOURCE, with_reader(fixed("A name may be long,")))
+
+    assert isinstance(outcome_of(package(with_reader(fixed("Names can be long,"))), fix), AlreadyPresent)

@@ -19,6 +19,7 @@ from tests.support.packages import (
     edited,
     files_below,
     outcome_of,
+    patched_by_hand,
     with_reader,
     write_change,
 )
@@ -146,3 +147,19 @@ def test_a_clone_that_lacks_the_fix_changes_nothing_and_is_not_changed(upstream,
 def test_a_folder_that_is_no_repository_is_refused(tmp_path):
     with pytest.raises(InputError, match="not a git repository"):
         Clone(tmp_path)
+
+
+@pytest.mark.parametrize(("limit", "is_taken"), [("NAME_SIZE", True), ("name_limit()", False)])
+def test_a_small_function_comes_without_the_large_commit_that_brought_it(upstream, package, limit, is_taken):
+    helper = f"/* Has room? */\nstatic int fits(size_t length)\n{{\n    return length < {limit};\n}}\n\n"
+    later = edited(READER, "int read_name", helper + "int read_name")
+    header = HEADER + "int name_limit(void);\n" + "".join(f"int option_{n}(void);\n" for n in range(50))
+    fixed = edited(later, COPY, "    if (!fits(length))\n        return -1;\n" + COPY)
+    fix = upstream(SOURCE, {"src/reader.c": later, "src/quill.h": header}, {"src/reader.c": fixed})
+
+    outcome = outcome_of(package(), fix)
+
+    assert isinstance(outcome, Declined) is not is_taken
+    if is_taken:
+        patches = [action.data for action in outcome.file_actions if action.file_path.endswith(".patch")]
+        assert patched_by_hand(SOURCE, patches)["src/reader.c"].decode() == fixed
