@@ -23,6 +23,7 @@ _DOCUMENT_DIRECTORY = re.compile(
 _CI = re.compile(
     r"(^|/)(\.github|\.gitlab|\.gitlab-ci|\.circleci)/|^\.?ci/"
     r"|(^|/)(\.(gitlab-ci|travis|cirrus|appveyor|azure-pipelines)\.ya?ml|\.gitignore|\.mailmap|\.gitattributes)$"
+    r"|^(noxfile\.py|tox\.ini|uv\.lock|\.pre-commit-config\.yaml)$"
 )
 _NOTES = re.compile(
     r"(change(s|log)|news|readme|history|release[-_]?notes|authors|thanks|contributors|credits|announce|todo"

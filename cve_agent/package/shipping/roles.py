@@ -30,7 +30,11 @@ class Roles:
         if path not in self._known:
             role = suggested_role(path)
             try:
-                self._known[path] = role if role == "source" or not self._ships(path) else "source"
+                if role != "source":
+                    role = "source" if self._ships(path) else role
+                elif self._toolchains.supports_tests(path) and not self._packaged.names(path):
+                    role = "test"
+                self._known[path] = role
             except Unsupported:
                 self._known[path] = "source"
         return self._known[path]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from cve_agent.package.shipping.files import Files, ancestors, directory_of, joined, name_of, text_of
-from cve_agent.package.shipping.names import is_program, suggestive_directory
+from cve_agent.package.shipping.names import is_program, suggested_role, suggestive_directory
 from cve_agent.package.shipping.patterns import covers
 
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
@@ -16,6 +16,16 @@ _PYTHON_CONTENT = re.compile(
     r"[ \t]*+=[ \t]*+(\[[^\]]{0,4000}+|\{[^}]{0,4000}+|[^\n]*+(?:\n[ \t]++[^\n=]++(?=\n))*+)"
 )
 _GEM_CONTENT = re.compile(r"\.(?:require_paths?|executables|extensions|bindir)\b[^\n]*")
+
+# With these, more than `src/` may be packaged.
+_SEARCHES = re.compile(
+    r"find_\w*packages|find_namespace|find:|packages\.find|targets\.wheel|tool\.(?:poetry|pdm)"
+)
+
+
+def _is_in_wheel(top: str, settings: str) -> bool:
+    named = re.compile(rf"(?<![\w./-]){re.escape(top)}(?![\w-])")
+    return any("find" not in value and named.search(value) for value in _PYTHON_CONTENT.findall(settings))
 
 
 class Toolchains:
@@ -95,10 +105,9 @@ class Toolchains:
             return None
         directory, inner = project
         top = inner.partition("/")[0].removesuffix(".py")
-        settings = "\n".join(text_of(files, joined(directory, name)) for name in _PYTHON_MANIFESTS)
-        for value in _PYTHON_CONTENT.findall(settings):
-            if "find" not in value and re.search(rf"(?<![\w./-]){re.escape(top)}(?![\w-])", value):
-                return True
+        settings = self._python_settings(directory)
+        if _is_in_wheel(top, settings):
+            return True
         if joined(directory, top) != (outermost or path.removesuffix(".py")):
             # It may lie in a namespace package, which has no __init__.py.
             return True if path.endswith(".py") else None
@@ -107,6 +116,28 @@ class Toolchains:
         return bool(
             is_package and searches_top and not re.search(r"(?m)^\s*(?:where|exclude|include)\s*=", settings)
         )
+
+    def _python_settings(self, directory: str) -> str:
+        return "\n".join(text_of(self._files, joined(directory, name)) for name in _PYTHON_MANIFESTS)
+
+    def supports_tests(self, path: str) -> bool:
+        """Whether it is in a Python package beside `src/` that only tests import. May raise Unsupported."""
+        files, top = self._files, path.partition("/")[0]
+        if top == "src" or not (path.endswith(".py") and files.exists(f"{top}/__init__.py")):
+            return False
+        settings = self._python_settings("")
+        is_src_layout = any(
+            re.fullmatch(r"src/\w+/__init__\.py", each) for each in files.named("__init__.py")
+        )
+        if (
+            not (is_src_layout and settings.strip())
+            or _is_in_wheel(top, settings)
+            or _SEARCHES.search(settings)
+        ):
+            return False
+        others = (each for each in files.paths() if each.endswith(".py") and not each.startswith(f"{top}/"))
+        users = {suggested_role(each) for each in others if top.encode() in (files.read(each) or b"")}
+        return "test" in users and "source" not in users
 
     def _npm(self, path: str) -> bool | None:
         if not (project := self._project(path, "package.json")):

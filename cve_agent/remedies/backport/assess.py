@@ -19,6 +19,7 @@ from typing import Literal
 from cve_agent.remedies.backport.carriers import (
     as_commit,
     before_likely_carriers,
+    begun_downstream,
     carriers,
     has_remnants,
     is_carried,
@@ -187,7 +188,7 @@ def _application(forward: list[CommitFit], tolerant: bool) -> tuple[Standing, st
         failed := [file for file in others if any(edit.state is not State.FITS for edit in file.edits)]
     ):
         return "does_not_fit", f"{failed[0].path} does not take the fix as it is, and backport.adapt is off"
-    if duplicate := near_duplicate(forward[0]):
+    if duplicate := near_duplicate(forward[0]) or begun_downstream(forward[0]):
         return "partly_present", duplicate
     return "applies", "the fix applies"
 

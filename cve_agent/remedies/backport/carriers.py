@@ -151,6 +151,25 @@ def near_duplicate(commit: CommitFit) -> str | None:
     return None
 
 
+def begun_downstream(commit: CommitFit) -> str | None:
+    """Says so if patches have added one of the fix's imports, and changed a function that it changes."""
+    for file in commit.sources:
+        text, released = commit.before.text(file.path), commit.before.original(file.path)
+        imports = (
+            edit.wanted.added.code
+            for edit in file.edits
+            if edit.state is State.PRESENT and edit.wanted and edit.wanted.only_adds_imports
+        )
+        if not released or all(map(released.code_index.find, imports)):
+            continue
+        for rows in (extent(text, edit.place.edit.start) for edit in file.essential if edit.place):
+            if (code := text.code_between(rows.start, rows.stop)) and not released.code_index.find(code):
+                return (
+                    f"the fix applies, but patches have added its import to {file.path} and changed that code"
+                )
+    return None
+
+
 def has_remnants(undone: Sequence[CommitFit]) -> bool:
     """Whether the function still has a line like one that the fix removes, and that upstream's has not."""
     for commit in undone:

@@ -3,7 +3,7 @@
 import re
 
 from cve_agent.package.syntax.conditionals import conditionals_of
-from cve_agent.package.syntax.imports import import_rows, include_gap
+from cve_agent.package.syntax.imports import bound_name, import_rows, include_gap
 from cve_agent.package.syntax.scope import Definition, extent, scope_at, scope_of
 from cve_agent.package.syntax.text import Text
 from cve_agent.remedies.backport.pattern import Wanted
@@ -54,7 +54,10 @@ def _among_includes(text: Text, wanted: Wanted) -> list[int]:
     if not isinstance(site, KnownSite) or not wanted.only_adds_imports:
         return []
     if not text.is_c:
-        return _among_imports(text, site)
+        # One of the release's own imports could hide the new one.
+        names = {bound_name(wanted.added, row) for row in wanted.added.numbers} - {None}
+        is_clash = any(bound_name(text, row) in names for row in import_rows(text))
+        return [] if is_clash else _among_imports(text, site)
     for key in site.text.code_between(0, site.row)[::-1][:_MAX_NEIGHBOURS]:
         for place in text.code_index.places(key) if key.startswith(b"#include") else ():
             if scope_at(text, text.line_of(place) + 1) == site.scope:

@@ -82,10 +82,10 @@ def follows_its_call(text: Text, position: int, made: Wanted) -> bool:
     call = made.before[:start][::-1]
     is_call = re.fullmatch(rb"%s=[^=;]*\([^;]*\);" % re.escape(target), b"".join(call))
     # The added lines must be the one `if`, and the call no body of another.
-    statement = b"".join(added)
-    is_alone = statement.endswith(b"}") if b"{" in statement else statement.count(b";") == 1
+    body = b"".join(added)[len(added[0].removesuffix(b"{")) :]
+    is_alone = re.fullmatch(rb"\{[^{}]*\}|[^{};]*;", body)
     above = text.code[max(position - start - 1, 0) : position]
-    return bool(is_call) and is_alone and above[1:] == call and above[0].endswith((b";", b"{", b"}"))
+    return bool(is_call and is_alone) and above[1:] == call and above[0].endswith((b";", b"{", b"}"))
 
 
 def operands_of(made: Wanted) -> set[bytes]:

@@ -101,11 +101,12 @@ class Wanted:
     def trifle(self) -> str | None:
         """What it changes, if that is nothing which could mend a flaw."""
         removed, added = self.removed, self.added.code
-        directives = [key for key in removed if key.startswith(b"#")]
-        if self.old.is_c and not added and directives == removed[:1] + removed[-1:] == [b"#if 0", b"#endif"]:
+        block = [] if removed and added else removed + added
+        directives = [key for key in block if key.startswith(b"#")]
+        if self.old.is_c and directives == block[:1] + block[-1:] == [b"#if 0", b"#endif"]:
             return "code under `#if 0`"
         # Every commit of Vim adds its number to such a list.
-        if len(removed + added) == 1 and _PATCH_LEVEL.search(b"".join(self.before[1::-1] + removed + added)):
+        if len(block) == 1 and _PATCH_LEVEL.search(b"".join(self.before[1::-1] + block)):
             return "upstream's list of its own patch numbers"
         return None if self._changes_tokens() else "comments or layout"
 

@@ -73,6 +73,11 @@ def _import(overlay: Overlay, path: str, upstream: Text, name: bytes) -> _Supply
     text = overlay.text(path)
     if name in (bound_name(text, row) for row in import_rows(text)):
         return None
+    # A variable may hide a module of its name, and may be what the release lacks.
+    as_value = re.compile(rb"(?<![\w.\"'/])%s(?![\w.(])" % re.escape(name))
+    rows = set(upstream.rows_with(name)).difference(import_rows(upstream))
+    if name[:1].islower() and any(as_value.search(upstream.bare[row]) for row in rows):
+        return None
     for row in import_rows(upstream):
         if bound_name(upstream, row) == name and _is_available(overlay, path, upstream, row):
             return _Supply(range(row, row + 1), f"the import `{shown(upstream.keys[row])}` is added")

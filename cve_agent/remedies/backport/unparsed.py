@@ -38,14 +38,18 @@ def _through_telling(context: list[bytes]) -> list[bytes]:
     return context[: next(telling, 0)]
 
 
-def _outline(text: Text, position: int) -> list[bytes]:
-    """The lines above that are each indented less than the one before: the conditions, method and class."""
-    found: list[bytes] = []
-    depth = _indent(text.code[position])
-    for key in reversed(text.code[:position]):
-        if _indent(key) < depth and _through_telling([key]):
-            found.append(key)
-            depth = _indent(key)
+def _outline(text: Text, position: int) -> tuple[bytes, ...]:
+    """The lines above that are each indented less than the one after: the class, method and conditions."""
+    return text.remember("outlines", lambda: _outlines(text))[position]
+
+
+def _outlines(text: Text) -> list[tuple[bytes, ...]]:
+    found = []
+    above: tuple[bytes, ...] = ()
+    for key in text.code:
+        found.append(tuple(each for each in above if _indent(each) < _indent(key)))
+        if _through_telling([key]):
+            above = (*found[-1], key)
     return found
 
 

@@ -8,6 +8,12 @@ CMAKE = "add_executable(quill main.c)\ninstall(TARGETS quill)\n"
 MESON = "project('quill', 'c')\nexecutable('quill', 'main.c', install: true)\n"
 UNIT = "tests/unit.c"
 PYTHON = {"pyproject.toml": "", "quill/__init__.py": ""}
+SRC_LAYOUT = {
+    "pyproject.toml": "[project]",
+    "src/quill/__init__.py": "",
+    "mockserver/__init__.py": "",
+    "tests/test_a.py": "import mockserver",
+}
 INTO = "%{buildroot}%{_datadir}/quill"
 
 
@@ -35,6 +41,7 @@ def role(path, files, sections="%build\n"):
         ("src/tests.rs", {"Cargo.toml": "", "src/lib.rs": "#[cfg(test)]\nmod tests;\n"}),
         ("core/src/test/java/A.java", {"core/pom.xml": ""}),
         ("tests/test_a.py", PYTHON),
+        ("mockserver/app.py", SRC_LAYOUT),
         ("test/a.js", {"package.json": '{"main": "index.js"}'}),
         ("spec/a_spec.rb", {"quill.gemspec": "s.require_paths = ['lib']"}),
         ("t/a.t", {"Makefile.PL": "test => {TESTS => 't/*.t'}"}),
@@ -42,6 +49,19 @@ def role(path, files, sections="%build\n"):
 )
 def test_a_test_is_what_the_build_leaves_out(path, files):
     assert role(path, files) == "test"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"src/quill/__init__.py": "import mockserver"},
+        {"pyproject.toml": 'packages = ["quill", "mockserver"]'},
+        {"setup.py": "setup(packages=find_packages())"},
+        {"tests/test_a.py": ""},
+    ],
+)
+def test_a_package_beside_src_ships_unless_only_tests_use_it(files):
+    assert role("mockserver/app.py", SRC_LAYOUT | files) == "source"
 
 
 @pytest.mark.parametrize(

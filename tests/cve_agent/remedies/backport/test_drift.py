@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from cve_agent.remedies.backport.outcome import AlreadyPresent
-from tests.support.packages import COPY, READER, SOURCE, edited, make_fix, outcome_of, with_reader
+from tests.support.packages import COPY, READER, SOURCE, edited, make_fix, make_patch, outcome_of, with_reader
 
 STORE = """\
 package store
@@ -88,6 +88,22 @@ def test_an_import_that_the_release_has_is_not_half_a_fix(backported):
     files, notes = backported(go(release), make_fix(go(STORE), fixed))
 
     assert files == fixed and "imports that this release has" in notes
+
+
+def test_an_import_from_a_patch_that_changed_the_same_function_may_be_half_a_fix(refusal):
+    importing = edited(STORE, '"path"\n', '"path"\n\t"strings"\n')
+    own = make_patch(go(STORE), go(edited(importing, 'name == ""', 'strings.ContainsAny(name, "AB")')))
+    fix = make_fix(go(STORE), go(using("\tname = strings.ToLower(name)\n", importing)))
+
+    assert "added its import" in refusal(go(STORE), fix, patches={"case.patch": own})
+
+
+def test_a_module_is_not_imported_in_place_of_a_variable(refusal):
+    old = "import os\nimport time\n\n\ndef touch(name, time):\n    name = name.strip()\n    os.utime(name)\n"
+    fix = make_fix({"quill.py": old}, {"quill.py": edited(old, "utime(name)", "utime(name, time)")})
+    release = edited(edited(old, "import time\n", ""), "name, time", "name")
+
+    assert "would use `time`" in refusal({"quill.py": release}, fix)
 
 
 def test_a_field_of_a_dependencys_type_has_members_that_the_project_never_used(backported, refusal):
