@@ -16,9 +16,10 @@ demo-triage: .venv/.base
 		--data-dir examples/triage/out --output examples/triage/out/report.json
 
 # The tests start the command hundreds of times, which is slow where Python may not save its bytecode.
+# Tests also wait for their servers, so it takes three workers to keep two cores busy.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q blocks cli cve_agent deployments flows tasks
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 acceptance: .venv/.dev
 	$(BIN)/pytest -m acceptance

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import hypothesis
@@ -25,6 +26,8 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 _AMBIENT = re.compile(r"^(PREFECT|GOOGLE|JIRA|WORKQUEUE|NPM_CONFIG)_|_PROXY$", re.IGNORECASE)
+# They serve schedules, workers, automations and the event feed, which only the acceptance tests' servers run.
+_UNUSED_SERVICES = ("EVENT_PERSISTER", "FOREMAN", "LATE_RUNS", "PAUSE_EXPIRATIONS", "SCHEDULER", "TRIGGERS")
 
 
 def _refuse_other_hosts(event, arguments):
@@ -55,6 +58,12 @@ def pytest_configure(config):
     sys.addaudithook(_refuse_other_hosts)
 
 
+def pytest_collection_modifyitems(items):
+    """The files that run flows are the slowest. They go first, so that no worker is left alone with one."""
+    flows = Counter(item.path for item in items if "prefect_api" in item.fixturenames)
+    items.sort(key=lambda item: -flows[item.path])
+
+
 @pytest.fixture
 def server():
     with Server() as running:
@@ -72,9 +81,13 @@ def prefect_api():
     """One real Prefect server, with its history, for all the tests of this process."""
     from deployments.connection import connected
     from deployments.local_server import lasting_server
+    from tests.support.prefect_settings import parsed_once
 
-    with connected(lasting_server(Path(os.environ["PREFECT_HOME"]) / "server")):
-        yield os.environ["PREFECT_API_URL"]
+    with pytest.MonkeyPatch.context() as patch, parsed_once():
+        for service in _UNUSED_SERVICES:
+            patch.setenv(f"PREFECT_SERVER_SERVICES_{service}_ENABLED", "false")
+        with connected(lasting_server(Path(os.environ["PREFECT_HOME"]) / "server")):
+            yield os.environ["PREFECT_API_URL"]
 
 
 @pytest.fixture
@@ -95,11 +108,13 @@ def cli():
 @pytest.fixture
 def agent(cli, prefect_api, tmp_path, monkeypatch):
     """`cli`, connected to the Prefect server, with an empty store."""
-    from deployments.connection import prefect_environment
-
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data-home"))
-    with prefect_environment({"PREFECT_RESULTS_LOCAL_STORAGE_PATH": str(tmp_path / "prefect-results")}):
-        yield cli
+    # A link, so that Prefect's settings stay the same from test to test.
+    (tmp_path / "prefect-results").mkdir()
+    storage = Path(os.environ["PREFECT_HOME"], "storage")
+    storage.symlink_to(tmp_path / "prefect-results")
+    yield cli
+    storage.unlink()
 
 
 @pytest.fixture
