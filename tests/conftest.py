@@ -112,6 +112,7 @@ def agent(cli, prefect_api, tmp_path, monkeypatch):
     # A link, so that Prefect's settings stay the same from test to test.
     (tmp_path / "prefect-results").mkdir()
     storage = Path(os.environ["PREFECT_HOME"], "storage")
+    shutil.rmtree(storage, ignore_errors=True)
     storage.symlink_to(tmp_path / "prefect-results")
     yield cli
     storage.unlink()
