@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +30,7 @@ from cve_agent.services.packaging.interface import CurrentPackaging
 from cve_agent.services.packaging.layout import NAME
 from cve_agent.services.packaging.local import LocalPackaging
 from cve_agent.services.packaging.local_branch import LocalBranch
-from cve_agent.services.packaging.signs import Signs
+from cve_agent.services.packaging.signs import Signs, git_names
 from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.workqueue.branch import BranchSink
 from cve_agent.services.workqueue.item import BRANCH_PREFIX
@@ -87,6 +88,12 @@ class Tree:
         if branch and settings.is_hummingbirds(workqueue, "target_branch"):
             changes["target_branch"] = branch
         settings = settings.model_copy(update={"workqueue": workqueue.model_copy(update=changes)})
+        if package and self.work_trees and packaging.branch:
+            # A branch is read in a sandbox, where the checkout's own git user would not be found.
+            with suppress(Unsupported):
+                packager = packager_of(settings.build, self.work_trees.root_of(package))
+                build = settings.build.model_copy(update={"packager": packager})
+                settings = settings.model_copy(update={"build": build})
         return replace(self, settings=settings, placing=self._placing(implied, seen, signs))
 
     def place(self, subject: Subject) -> Placement:
@@ -133,8 +140,11 @@ class Tree:
 
     def _signs(self, package: str | None) -> Signs:
         packaging = self.settings.packaging
+        if self.work_trees and package:
+            return self.packaging.signs(package)
         if self.work_trees:
-            return self.packaging.signs(package) if package else Signs()
+            root = self.work_trees.root
+            return Signs(*git_names(root, packaging.branch), has_metadata=(root / "metadata").is_dir())
         signs = Signs((packaging.url,), (packaging.remote_branch,))
         # A request is spared where the address or the settings give the profile.
         if not package or release_in(Signs(signs.remotes), self.settings.chosen_profile):

@@ -31,7 +31,7 @@ def command(config: Path | None, workspace: Path | None, blocks: str | None) -> 
                 status, detail = "warning" if isinstance(error, Missing) else "failed", str(error)
             remedy = None if status == "ok" else check.remedy
             findings.append({"check": check.name, "status": status, "detail": detail, "remedy": remedy})
-            line = f"{click.style(f'{status:8}', fg=_COLOURS[status])}{check.name:11}{printable(detail)}"
+            line = f"{click.style(f'{status:8}', fg=_COLOURS[status])}{check.name:10} {printable(detail)}"
             click.echo(f"{line}\n{'':19}{remedy}" if remedy else line, err=True)
     options.emit(json.dumps({"checks": findings}, indent=2))
     raise SystemExit(2 if any(finding["status"] == "failed" for finding in findings) else 0)

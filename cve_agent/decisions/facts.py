@@ -102,6 +102,8 @@ class Facts:
             include={"summary", "description", "affected_components", "affected", "fixes"}
         )
         said |= ticket.model_dump(include=set(Keys._fields), exclude_defaults=True)
+        if self.placement.refusal:
+            said["is_unplaced"] = True  # So that adding its stream to the settings is news.
         return digest_of(digest_of(said, comments), self.listed_digests, self.built_nvr)
 
     def evidence_digest(self, discovered: Sequence[str]) -> str:

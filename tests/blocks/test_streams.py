@@ -1,3 +1,6 @@
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
 import pytest
 import yaml
 
@@ -7,6 +10,7 @@ from cve_agent.decisions.streams import Lane
 from cve_agent.package.distribution import dist_tag
 from cve_agent.services.store.rows import GroupBranch
 from cve_agent.services.tickets.subject import Keys, subject_of
+from tasks.evaluation_past import Confined
 from tasks.release_state import group_branch, keep_group_branch
 from tests.support.git import commit, git
 from tests.support.packages import SOURCE, make_package
@@ -130,6 +134,21 @@ def test_streams_share_a_list_of_builds_by_their_dist_tags(opened, tmp_path):
     assert [[build.nvr.release for build in found] for found in builds.values()] == [["3.fc42"], ["4.fc43.1"]]
 
 
+def test_a_replay_goes_back_on_the_streams_own_branch(opened, tmp_path):
+    for version, month in (("2.0", 2), ("3.0", 4)):
+        make_package(tmp_path / "quill", SOURCE, version=version)
+        commit(tmp_path / "quill", "Update", date=f"2026-0{month}-01T00:00:00Z")
+    services, built = opened(streams=TWO), []
+
+    for stream in TWO:
+        past = Confined(services.for_lane(Lane("quill", stream)))
+        with ExitStack() as resources:
+            past.go_back(datetime(2026, 3, 1, tzinfo=UTC), "quill", resources)
+            built += [str(build.nvr) for build in past.builds.builds("quill")]
+
+    assert built == ["quill-1.0-3.fc42", "quill-2.0-3.fc43"]
+
+
 def test_no_other_profile_falls_back_on_hummingbirds_services(opened):
     view = opened(in_workspace=False, packaging={"path": "quill", "destination": "workqueue"}).for_lane(
         Lane("quill")
@@ -141,6 +160,24 @@ def test_no_other_profile_falls_back_on_hummingbirds_services(opened):
         view.tree.require(submit_mr=True)
     with pytest.raises(InputError, match=r"fedora-42 needs packaging\.path or packaging\.url"):
         opened(in_workspace=False, packaging={}, streams=TWO).trees()[0].require(submit_mr=False)
+
+
+def test_a_hummingbird_checkout_keeps_hummingbirds_services(opened, tmp_path):
+    commit(tmp_path / "rpms-clone", "Start", {"metadata/quill.json": "{}"})
+
+    (tree,) = opened(False, packaging={"path": "rpms-clone", "destination": "workqueue"}).trees()
+
+    assert tree.pulp and tree.settings.workqueue.project == "redhat/hummingbird/rpms"
+
+
+def test_the_checkouts_git_user_signs_a_change_to_any_of_its_branches(opened, tmp_path, monkeypatch):
+    monkeypatch.delenv("RPM_PACKAGER", raising=False)
+    git(tmp_path / "quill", "config", "user.name", "Pat")
+    git(tmp_path / "quill", "config", "user.email", "pat@example.test")
+
+    view = opened(streams=TWO).for_lane(Lane("quill", "fedora-42"))
+
+    assert view.settings.build.packager == "Pat <pat@example.test>"
 
 
 def test_each_package_may_have_its_own_repository_and_project(opened):

@@ -1,7 +1,9 @@
 import pytest
 
 from cve_agent.base.errors import CollectionError
-from cve_agent.decisions.facts import subject_in
+from cve_agent.decisions.facts import facts_of, subject_in
+from cve_agent.decisions.streams import Placement
+from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.tickets.folder import FolderReader
 from cve_agent.services.tickets.settings import JiraSettings
 from cve_agent.services.tickets.ticket import Embargoed
@@ -60,6 +62,15 @@ def test_a_summary_that_contradicts_the_keys_is_doubt(tmp_path, summary, named):
 def test_a_bad_key_is_named(tmp_path, line):
     with pytest.raises(CollectionError, match=f"HUM-1.yaml: {line.partition(':')[0]}"):
         reader(tmp_path, "Overflow", line).ticket("HUM-1")
+
+
+def test_each_key_counts_in_the_evidence(tmp_path):
+    edits = [KEYS, KEYS.replace("quill", "ink"), KEYS.replace(CVE, OTHER), KEYS.replace("43", "42")]
+    tickets = [reader(tmp_path, "Overflow", keys).ticket("HUM-1") for keys in edits]
+
+    facts = [facts_of(each, None, {}, JiraSettings(), ForgeSettings(), Placement(None)) for each in tickets]
+
+    assert len({each.stated_digest for each in facts}) == len(edits)
 
 
 def test_an_embargo_covers_an_id_that_only_the_key_names(tmp_path):
