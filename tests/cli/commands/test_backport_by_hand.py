@@ -84,6 +84,7 @@ def test_the_work_tree_has_what_fits_and_says_what_does_not(work, package):
     assert (work / "src/quill.h").read_text() == NEW_HEADER
     assert (work / "src/reader.c").read_text() == OLD_READER
     assert "+    if (length >= NAME_SIZE)\n" in (work / "src/reader.c.rej").read_text()
+    assert (work / "Makefile.am").stat().st_mtime == (work / "src/reader.c").stat().st_mtime
     assert git(work, "status", "--short") == b"?? src/reader.c.rej\n"
     assert git(work, "diff", "--name-only", "packaged") == b"src/quill.h\n"
     assert "    src/reader.c: " in note and "the most similar code is near src/reader.c:" in note
@@ -241,13 +242,18 @@ def test_what_comes_back_is_checked_like_any_change(work, hand_back, package, ch
     assert "hand it back again" in result["next_step"] and not list(package.directory.glob("*.patch"))
 
 
-def test_a_dropped_part_is_told_and_never_proves_a_clear(work, hand_back, package):
-    finish(work)
-    (work / "src/quill.h").write_text(HEADER)
+@pytest.mark.parametrize(
+    ("reader", "header", "dropped"),
+    [(FINISHED, HEADER, "src/quill.h"), (edited(OLD_READER, "+= 1", "+= 2"), NEW_HEADER, "src/reader.c:15")],
+    ids=["what fitted", "what did not"],
+)
+def test_a_dropped_part_is_told_and_never_proves_a_clear(work, hand_back, package, reader, header, dropped):
+    finish(work, reader)
+    (work / "src/quill.h").write_text(header)
 
     first, second = (json.loads(hand_back("--write").stdout) for _ in range(2))
 
-    assert "upstream changes src/quill.h in ways that the person did not repeat" in patch_of(package)
+    assert f"nothing in it resembles upstream's change to {dropped}\n" in patch_of(package)
     assert (first["status"], second["status"], second["file_actions"]) == ("needs_change", "needs_human", [])
 
 

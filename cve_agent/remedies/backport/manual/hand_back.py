@@ -3,7 +3,8 @@
 import codecs
 import os
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from cve_agent.package.source.tree import MAX_FILE_BYTES
 from cve_agent.package.syntax.text import Text
 from cve_agent.remedies.backport.check import assess_on
 from cve_agent.remedies.backport.explain import listed
-from cve_agent.remedies.backport.manual.record import NOTE, HandOff, Packaged, WorkTree
+from cve_agent.remedies.backport.manual.record import NOTE, HandOff, Packaged, WorkTree, code_words
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.remedies.backport.patch_point import PatchPoints
 from cve_agent.remedies.backport.requested import identity_of, requested_commits
@@ -65,8 +66,9 @@ def read_adaptation(tree: WorkTree, record: HandOff, person: str | None) -> Adap
     files = _changed_files(tree, record)
     for path, file in files.items():
         _require_text(path, file)
+    known = {*record.applied, *(each.place.partition(":")[0] for each in record.rejected)}
     edited = [path for path, file in files.items() if _code(path, file.now) != _code(path, file.handed_off)]
-    if not any(path in record.sources or suggested_role(path) == "source" for path in edited):
+    if not any(path in known or suggested_role(path) == "source" for path in edited):
         raise InputError(
             f"no code in {tree.path} was changed since the hand-off; if what does not fit is not needed,"
             " backport with --leave-out instead"
@@ -74,12 +76,8 @@ def read_adaptation(tree: WorkTree, record: HandOff, person: str | None) -> Adap
     patched = [path for path, file in files.items() if _code(path, file.now) != _code(path, file.packaged)]
     if not patched:
         raise InputError(f"{tree.path} has the packaged code again, so there is no patch")
-    unmet = [
-        upstream
-        for path, upstream in record.sources.items()
-        if path not in (edited if path in record.rejected else patched)
-    ]
-    gap = f"upstream changes {listed(unmet)} in ways that the person did not repeat there" if unmet else None
+    unmet = _unmet(record, files, patched)
+    gap = f"nothing in it resembles upstream's change to {listed(unmet)}" if unmet else None
     by = f" ({person})" if person else ""
     differences = [f"a person{by} adapted it by hand, in {listed(edited)}", *filter(None, [gap])]
     return Adaptation(
@@ -90,6 +88,18 @@ def read_adaptation(tree: WorkTree, record: HandOff, person: str | None) -> Adap
         differences=(*differences, *record.differences),
         gap=gap,
     )
+
+
+def _unmet(record: HandOff, files: Mapping[str, _File], patched: Sequence[str]) -> list[str]:
+    """What fitted and was taken back, and what did not and has most of its words in none of the edits."""
+    touched: set[str] = set()
+    for path, file in files.items():
+        before, after = (Counter(_code(path, data) or ()) for data in (file.handed_off, file.now))
+        touched |= code_words([*(before - after), *(after - before)])
+    ignored = [
+        each for each in record.rejected if 2 * len(touched.intersection(each.words)) < (len(each.words) or 1)
+    ]
+    return [*(path for path in record.applied if path not in patched), *(each.place for each in ignored)]
 
 
 def _names(output: bytes) -> list[str]:
@@ -172,7 +182,7 @@ def _require_text(path: str, file: _File) -> None:
             raise InputError(f"{path} still has a conflict marker, at line {line}")
 
 
-def _code(path: str, data: bytes | None) -> object:
+def _code(path: str, data: bytes | None) -> Sequence[bytes] | None:
     return None if data is None else Text.of(path, data).code
 
 

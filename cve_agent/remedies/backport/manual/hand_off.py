@@ -3,6 +3,7 @@
 import os
 import posixpath
 import shutil
+import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,14 +14,26 @@ from cve_agent.package.patches.programs import is_plain_path
 from cve_agent.package.patches.render import render_hunk
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.source.tree import MAX_FILE_BYTES, Directory, PathError, Symlink
+from cve_agent.package.syntax.languages import language_of
+from cve_agent.package.syntax.text import fragment
 from cve_agent.remedies.backport.check import assess_on
 from cve_agent.remedies.backport.manual.note import note
 from cve_agent.remedies.backport.manual.partial import Partial, Reject, apply_what_fits
-from cve_agent.remedies.backport.manual.record import FOLDER, NOTE, HandOff, Packaged, SavedFix, WorkTree
+from cve_agent.remedies.backport.manual.record import (
+    FOLDER,
+    NOTE,
+    HandOff,
+    Packaged,
+    Rejected,
+    SavedFix,
+    WorkTree,
+    code_words,
+)
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.remedies.backport.overlay import Base, Overlay
 from cve_agent.remedies.backport.patch_point import PatchPoints, taint_of
 from cve_agent.remedies.backport.requested import requested_commits
+from cve_agent.remedies.backport.upstream import path_of
 from cve_agent.result import InvestigationResult
 
 # The source's own attributes, or the person's settings, would have git convert what it stores.
@@ -71,8 +84,8 @@ def hand_off(
                 leave_out=request.leave_out,
                 packaged=packaged,
                 handed_off=handed_off,
-                sources=partial.sources,
-                rejected=tuple(path for path in rejects if path in partial.sources),
+                applied=tuple(partial.applied),
+                rejected=tuple(_recorded(each) for each in partial.rejects if each.file.role == "source"),
                 differences=tuple(partial.differences),
             )
         )
@@ -81,6 +94,15 @@ def hand_off(
         raise AgentError(f"no work tree was made: {describe(error)}") from None
     finally:
         shutil.rmtree(unfinished.path, ignore_errors=True)
+
+
+def _recorded(reject: Reject) -> Rejected:
+    changed = [line for hunk in reject.hunks for line in hunk.lines]
+    added, removed = ([line[1:] for line in changed if line.startswith(sign)] for sign in (b"+", b"-"))
+    language = language_of(reject.path)
+    found = code_words(fragment(added, language).code) or code_words(fragment(removed, language).code)
+    line = f":{reject.hunk.new_start + 1}" if reject.hunk else ""
+    return Rejected(place=path_of(reject.file.diff) + line, words=tuple(sorted(found)))
 
 
 def _commits(tree: WorkTree, partial: Partial) -> tuple[str, str]:
@@ -105,10 +127,12 @@ def _commit(tree: WorkTree, subject: str, tag: str) -> str:
 
 
 def _write_source(top: Path, base: Base) -> None:
-    source = Overlay(base)
+    # With one time for all files, make regenerates none of them.
+    source, written = Overlay(base), int(time.time()) - 1
     for path, file in base.files.items():
         if is_plain_path(path) and file.size <= MAX_FILE_BYTES:
             _put(top, path, source.read(path) or b"")
+            os.utime(top / path, (written, written))
     root = base.tree.get(base.directory)
     assert isinstance(root, Directory)
     inside = base.tree.resolve(base.directory)
@@ -140,8 +164,7 @@ def _write_rejects(top: Path, rejects: Sequence[Reject]) -> dict[str, str]:
     for reject in rejects:
         name = os.fsencode(reject.path)
         texts.setdefault(reject.path, b"--- a/%s\n+++ b/%s\n" % (name, name))
-        hunks = [reject.hunk] if reject.hunk else reject.diff.hunks
-        texts[reject.path] += b"".join(map(render_hunk, hunks)) or reject.diff.raw
+        texts[reject.path] += b"".join(map(render_hunk, reject.hunks)) or reject.file.diff.raw
     names = {}
     for path, text in texts.items():
         folder = (top / path).parent

@@ -63,9 +63,8 @@ def _misfits(partial: Partial, rejects: Mapping[str, str], hunks: Sequence[HunkR
 
 def _upstream_code(reject: Reject) -> str:
     """The whole function if upstream's file is known and it is short, and otherwise the hunk's lines."""
-    hunks = [reject.hunk] if reject.hunk else reject.diff.hunks
-    lines = [line for hunk in hunks for line in hunk.new]
-    if reject.hunk and (versions := reject.commit.versions(reject.diff)):
+    lines = [line for hunk in reject.hunks for line in hunk.new]
+    if reject.hunk and (versions := reject.commit.versions(reject.file.diff)):
         start = reject.hunk.new_start
         rows = extent(versions.after, start + reject.hunk.edits[0].start)
         whole = versions.after.lines[min(rows.start, start) : max(rows.stop, start + len(lines))]

@@ -4,23 +4,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cve_agent.package.patches.diff import FileDiff, Hunk
+from cve_agent.package.patches.diff import Hunk
 from cve_agent.remedies.backport.assess import Assessment
 from cve_agent.remedies.backport.explain import differences
 from cve_agent.remedies.backport.fit import EditFit, HunkFit, State
 from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.series import CommitFit, FileFit, fit_series
-from cve_agent.remedies.backport.upstream import UpstreamCommit, path_of
+from cve_agent.remedies.backport.upstream import UpstreamCommit
 
 
 class Reject(NamedTuple):
     commit: UpstreamCommit
-    diff: FileDiff
-    path: str
-    """In the packaged source."""
+    file: FileFit
     hunk: Hunk | None
     """None: the change to the file as a whole."""
     reason: str
+
+    @property
+    def path(self) -> str:
+        return self.file.path
+
+    @property
+    def hunks(self) -> Sequence[Hunk]:
+        return [self.hunk] if self.hunk else self.file.diff.hunks
 
 
 class Partial(NamedTuple):
@@ -28,8 +34,8 @@ class Partial(NamedTuple):
     """With what fits."""
     rejects: list[Reject]
     differences: list[str]
-    sources: dict[str, str]
-    """The packaged path of each source file whose code the fix has yet to change, and upstream's for it."""
+    applied: list[str]
+    """The source files whose code it has changed."""
 
 
 def apply_what_fits(found: Assessment) -> Partial:
@@ -38,15 +44,13 @@ def apply_what_fits(found: Assessment) -> Partial:
     without_tests = next((file.left_out for file in files if file.role == "test" and file.left_out), None)
     rejects: list[Reject] = []
     notes: list[str] = []
-    sources: dict[str, str] = {}
+    sources: list[str] = []
     # Each commit is fitted again, because the assessment has also made the fitting edits of rejected hunks.
     for commit in (fit.commit for fit in found.commits):
         (fit,) = fit_series(overlay, [commit], found.layout, tolerant=True, without_tests=without_tests)
-        for file in fit.sources:
-            if any(edit.state is not State.PRESENT for edit in file.essential):
-                sources[file.path] = path_of(file.diff)
         parts = [_split(commit, file) for file in fit.files]
         applied = CommitFit(commit, overlay, [file for file, _ in parts])
+        sources += (change.path for file in applied.sources if file.essential for change in file.changes)
         rejects += (reject for _, each in parts for reject in each)
         notes += differences(applied, found.layout)
         notes += (
@@ -56,7 +60,7 @@ def apply_what_fits(found: Assessment) -> Partial:
             if _states(hunk.edits) == {State.PRESENT}
         )
         overlay = applied.after
-    return Partial(overlay, rejects, list(dict.fromkeys(notes)), sources)
+    return Partial(overlay, rejects, list(dict.fromkeys(notes)), list(dict.fromkeys(sources)))
 
 
 def _split(commit: UpstreamCommit, file: FileFit) -> tuple[FileFit, list[Reject]]:
@@ -64,7 +68,7 @@ def _split(commit: UpstreamCommit, file: FileFit) -> tuple[FileFit, list[Reject]
         return file, []
     if file.whole:
         is_there = file.whole.state is State.PRESENT
-        rejects = [] if is_there else [Reject(commit, file.diff, file.path, None, _reason(file.edits))]
+        rejects = [] if is_there else [Reject(commit, file, None, _reason(file.edits))]
         return replace(file, hunks=[], changes=[]), rejects
     fitting = [hunk if _states(hunk.edits) <= {State.FITS} else HunkFit(hunk.hunk, []) for hunk in file.hunks]
     kept = {edit.place.edit for hunk in fitting for edit in hunk.edits if edit.place}
@@ -72,7 +76,7 @@ def _split(commit: UpstreamCommit, file: FileFit) -> tuple[FileFit, list[Reject]
         change._replace(edits=tuple(edit for edit in change.edits if edit in kept)) for change in file.changes
     ]
     rejects = [
-        Reject(commit, file.diff, file.path, hunk.hunk, _reason(hunk.edits))
+        Reject(commit, file, hunk.hunk, _reason(hunk.edits))
         for hunk in file.hunks
         if _states(hunk.edits) not in (set(), {State.FITS}, {State.PRESENT})
     ]

@@ -1,5 +1,6 @@
 """What a work tree remembers of its hand-off. It lies in the tree's .git folder, out of the person's way."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -13,6 +14,7 @@ from cve_agent.base.process import run_git
 from cve_agent.base.schema import Record, describe
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.settings import ProfileName
+from cve_agent.package.syntax.text import words
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.services.forges.fix import Fix
 
@@ -47,6 +49,18 @@ class SavedFix(Record):
     commit: str | None
 
 
+class Rejected(Record):
+    """A change to source code that does not fit."""
+
+    place: str
+    words: tuple[str, ...]
+    """Of its added lines, or else of the removed ones."""
+
+
+def code_words(lines: Iterable[bytes]) -> set[str]:
+    return {word.decode(errors="replace") for line in lines for word in words(line)}
+
+
 class HandOff(Record):
     schema_version: Literal[1] = 1
     package: Packaged
@@ -61,10 +75,9 @@ class HandOff(Record):
     """The commit of the prepared source."""
     handed_off: _ObjectId
     """The commit with what fits."""
-    sources: dict[str, str]
-    """The packaged path of each source file whose code the fix has yet to change, and upstream's for it."""
-    rejected: tuple[str, ...]
-    """Those of them that have a hunk which does not fit."""
+    applied: tuple[str, ...]
+    """The source files whose code was changed by what fits."""
+    rejected: tuple[Rejected, ...]
     differences: tuple[str, ...]
     """How what fits differs from upstream."""
 
