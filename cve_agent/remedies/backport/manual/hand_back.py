@@ -80,12 +80,14 @@ def read_adaptation(tree: WorkTree, record: HandOff, person: str | None) -> Adap
     gap = f"nothing in it resembles upstream's change to {listed(unmet)}" if unmet else None
     by = f" ({person})" if person else ""
     differences = [f"a person{by} adapted it by hand, in {listed(edited)}", *filter(None, [gap])]
+    # How a hunk was placed no longer says anything about a file that was edited since.
+    differences += (line for line in record.differences if line.partition(": hunk ")[0] not in edited)
     return Adaptation(
         diff=_diff(files),
         of=identity_of(record.request.fixes),
         version=record.package.version,
         by=person or "a person",
-        differences=(*differences, *record.differences),
+        differences=tuple(differences),
         gap=gap,
     )
 
