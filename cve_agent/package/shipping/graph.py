@@ -20,7 +20,7 @@ from cve_agent.package.shipping.packaged import Packaged
 from cve_agent.package.shipping.statement import BUILT, INSTALLED, INSTALLED_TEST, LISTED, TESTED, Statement
 
 _LINKED = re.compile(r"\.(?:l?a|l?o|so|h|c)$")
-_MANUAL = re.compile(r"\.(?:[1-9]|man|mdoc)(?:\.in)?$")
+_MANUAL = re.compile(r"\.(?:[1-9](?:\.xml)?|man|mdoc)(?:\.in)?$")
 
 
 class Graph:

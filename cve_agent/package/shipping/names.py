@@ -23,7 +23,7 @@ _DOCUMENT_DIRECTORY = re.compile(
 _CI = re.compile(
     r"(^|/)(\.github|\.gitlab|\.gitlab-ci|\.circleci)/|^\.?ci/"
     r"|(^|/)(\.(gitlab-ci|travis|cirrus|appveyor|azure-pipelines)\.ya?ml|\.gitignore|\.mailmap|\.gitattributes)$"
-    r"|^(noxfile\.py|tox\.ini|uv\.lock|\.pre-commit-config\.yaml)$"
+    r"|^(noxfile\.py|tox\.ini|uv\.lock|\.(pre-commit-config|rubocop\w*|golangci)\.ya?ml)$"
 )
 _NOTES = re.compile(
     r"(change(s|log)|news|readme|history|release[-_]?notes|authors|thanks|contributors|credits|announce|todo"
@@ -31,7 +31,9 @@ _NOTES = re.compile(
     re.IGNORECASE,
 )
 _GUIDES = re.compile(r"(BUGS|CONTRIBUTING|FAQ|HACKING|INSTALL|PROTOCOL|SECURITY|UPGRADING)(\.\w+)?")
-_MARKUP = re.compile(r"\.(md|rst|adoc|rdoc|texi|texinfo|pod|man|mdoc|dox|[1-9])(\.in)?$", re.IGNORECASE)
+_MARKUP = re.compile(
+    r"\.(md|rst|adoc|rdoc|texi|texinfo|pod|man|mdoc|dox|[1-9]|(?<=[a-z]\.)[1-9]\.xml)(\.in)?$", re.IGNORECASE
+)
 _PROGRAM = re.compile(
     r"\.(c|h|cc|cpp|cxx|hh|hpp|inc|py|pyx|go|rs|java|kt|[cm]?[jt]sx?|rb|pl|pm|php|sh|lua|tcl|el|vim|y|l|cs|s|S)"
     r"(\.in)?$"

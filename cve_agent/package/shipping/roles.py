@@ -70,6 +70,9 @@ class Roles:
             return True
         if is_prose(path):
             return self.graph.embeds(path)
+        # A makefile may list every Go file as a need of the program, but `go build` never reads these.
+        if path.endswith("_test.go"):
+            return False
         verdicts = list(self._toolchains.verdicts(path))
         if any(verdicts) or not (verdicts or self.graph.describes(path)) or self.graph.ships(path):
             return True

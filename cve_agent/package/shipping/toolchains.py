@@ -46,8 +46,6 @@ class Toolchains:
         return None
 
     def _go(self, path: str) -> bool | None:
-        if path.endswith("_test.go"):
-            return False
         if not self._project(path, "go.mod"):
             return None
         if "testdata" in path.split("/"):

@@ -36,6 +36,7 @@ def role(path, files, sections="%build\n"):
         ("tests/util.h", {"Makefile.am": AM, "main.c": '#include "util.h"', "util.h": ""}),
         ("tests/util.h", {"Makefile.am": AM, UNIT: '#include "util.h"'}),
         ("ink/ink_test.go", {}),
+        ("ink/ink_test.go", {"Makefile": "all: quill\nquill: $(shell find . -name '*.go')\n"}),
         ("ink/testdata/a.json", {"go.mod": ""}),
         ("tests/a.rs", {"Cargo.toml": ""}),
         ("src/tests.rs", {"Cargo.toml": "", "src/lib.rs": "#[cfg(test)]\nmod tests;\n"}),
@@ -49,6 +50,14 @@ def role(path, files, sections="%build\n"):
 )
 def test_a_test_is_what_the_build_leaves_out(path, files):
     assert role(path, files) == "test"
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [("quill.8.xml", "documentation"), (".rubocop_todo.yml", "documentation"), ("rules-1.2.xml", "source")],
+)
+def test_docbook_manuals_and_linters_settings_are_documents(path, expected):
+    assert role(path, {"Makefile.am": AM}) == expected
 
 
 @pytest.mark.parametrize(
