@@ -20,6 +20,7 @@ from cve_agent.decisions.streams import Placement, Streams, StreamSettings, impl
 from cve_agent.package.distribution import Release, dist_tag, release_in, release_of_stream
 from cve_agent.package.spec.packager import packager_of
 from cve_agent.package.spec.profiles import stream_of
+from cve_agent.services.branches.refs import COMMIT_PREFIX
 from cve_agent.services.branches.repository import Refused, open_repository
 from cve_agent.services.builds.choice import NoBuilds, SharedBuilds
 from cve_agent.services.builds.folder import FolderStore
@@ -42,7 +43,7 @@ T = TypeVar("T")
 _KEPT_CLIENTS = 32
 _UNPLACED = Placement(None)
 # Those of --submit-mr and of `backport --commit`.
-_OWN_BRANCHES = (BRANCH_PREFIX, "cve-agent/")
+_OWN_BRANCHES = (BRANCH_PREFIX, COMMIT_PREFIX)
 
 
 class Clients:

@@ -167,8 +167,9 @@ def make_package(
         tags += f"Patch{number}:         {filename}\n"
     spec = _SPEC.format(name=name, version=version, release=release, archive=archive, tags=tags, prep=prep)
     (directory / f"{name}.spec").write_text(spec)
-    encoded = None if metadata is None else (json.dumps(metadata, indent=2) + "\n").encode()
-    return PackageCheckout(name=name, directory=directory, repo_path=f"rpms/{name}", metadata=encoded)
+    encoded = (json.dumps(metadata, indent=2) + "\n").encode()
+    outside = {} if metadata is None else {f"metadata/{name}.json": encoded}
+    return PackageCheckout(name=name, directory=directory, repo_path=f"rpms/{name}", outside=outside)
 
 
 def make_patch(before, after, subject="Fix overflow", body=""):

@@ -13,7 +13,7 @@ from cve_agent.package.spec.conventions import conventions_of
 from cve_agent.package.spec.edit import Edited, add_patches
 from cve_agent.remedies.backport.accept import Fitted
 from cve_agent.remedies.backport.attempt import commit_evidence, origins, source_caveats
-from cve_agent.remedies.backport.companions import companion_caveats
+from cve_agent.remedies.backport.companions import companion_caveats, raised_manifests
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.metadata import base_release, marked_modified
 from cve_agent.remedies.backport.new_files import NewFile, new_files
@@ -47,12 +47,15 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
         *((posixpath.join(checkout.repo_path, file.name), None, file.content) for file in patches),
         (posixpath.join(checkout.repo_path, source.spec_name), source.spec.content, spec.content),
     ]
+    outside: dict[str, bytes] = {}
     if settings.profile == "hummingbird" and (
         metadata := marked_modified(checkout, [*map(_reason, requests)])
     ):
-        files.append((checkout.metadata_path, checkout.metadata, metadata))
+        outside = {checkout.metadata_path: metadata}
     if settings.profile == "azure-linux":
-        caveats += companion_caveats(source, [cve for request in requests for cve in request.cves])
+        outside, left = raised_manifests(checkout, source.spec, spec)
+        caveats += companion_caveats(source, [cve for request in requests for cve in request.cves]) + left
+    files += [(path, checkout.outside[path], new) for path, new in outside.items()]
     caveats = source_caveats(source) + caveats
     added = [_Added(file.owner, report) for file in patches for report in file.reports]
     package = checkout.name if checkout.repo_path else spec.builds[0].name

@@ -19,7 +19,6 @@ from cve_agent.services.branches.work_tree import Switch, WorkTree
 from cve_agent.services.packaging.checkout import PackageCheckout
 
 _log = logging.getLogger(__name__)
-_PREFIX = "cve-agent/"
 _MAX_CVES_IN_NAME = 3
 
 
@@ -87,13 +86,13 @@ def _switch_for(
 
 def _branch_name(start: str, result: InvestigationResult) -> str:
     """It names where it started, because one CVE is fixed on several maintained branches."""
-    if start.startswith(_PREFIX):
-        start = start.removeprefix(_PREFIX).rsplit("/", 1)[0]
+    if start.startswith(refs.COMMIT_PREFIX):
+        start = start.removeprefix(refs.COMMIT_PREFIX).rsplit("/", 1)[0]
     cves = sorted(result.cves)
     if len(cves) > _MAX_CVES_IN_NAME:
         cves = [cves[0], f"and-{len(cves) - 1}-more"]
     package = re.sub(r"[^\w+-]", "_", result.package or "package")[:100]
-    return f"{_PREFIX}{start}/{'-'.join([package, *cves])}"
+    return f"{refs.COMMIT_PREFIX}{start}/{'-'.join([package, *cves])}"
 
 
 def _as_committed(

@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from cve_agent.base.logs import printable
 from cve_agent.services.packaging.checkout import PackageCheckout
+from cve_agent.services.packaging.outside import MANIFEST_FOLDER, MANIFESTS, SPEC_FOLDERS, outside_paths
 
 _log = logging.getLogger(__name__)
+_NAME = ".cve-agent-write.json"
 
 
 class Entry(NamedTuple):
@@ -28,11 +30,31 @@ class Journal:
     def __init__(self, checkout: PackageCheckout) -> None:
         self.directory = checkout.directory
         self.root = checkout.root
-        self.metadata = self.root / checkout.metadata_path if checkout.repo_path else None
-        self.path = self.directory / ".cve-agent-write.json"
+        self.companions = [self.root / path for path in checkout.companion_paths]
+        self.path = self.directory / _NAME
+        self._outside = {self.root / path for path in outside_paths(checkout.repo_path)}
 
     def exists(self) -> bool:
         return os.path.lexists(self.path)
+
+    def shared_folder(self) -> Path | None:
+        """Where this write, or the one that was cut short, replaces files that other packages share."""
+        is_shared = self._are_shared([*self.companions, *self._entries()])
+        folder = self.root / MANIFEST_FOLDER
+        return folder if is_shared and folder.is_dir() else None
+
+    def others(self) -> list["Journal"]:
+        """Those of other packages that name a shared file."""
+        places = (path.parent for folder in SPEC_FOLDERS for path in self.root.glob(f"{folder}/*/{_NAME}"))
+        journals = (
+            Journal(PackageCheckout(place.name, place, str(place.relative_to(self.root))))
+            for place in sorted(places)
+            if place != self.directory and place.resolve() == place
+        )
+        return [journal for journal in journals if self._are_shared([*journal._entries()])]
+
+    def _are_shared(self, paths: Sequence[Path]) -> bool:
+        return any(self.root / manifest in paths for manifest in MANIFESTS)
 
     def begin(self, entries: Sequence[Entry]) -> None:
         """It reaches the disk before any other file is made."""
@@ -71,7 +93,9 @@ class Journal:
         return {
             path: entry
             for path, entry in places.items()
-            if path == self.metadata or (path.parent == self.directory and path.name != "..")
+            # Outside the directory a write creates nothing, so undoing one never deletes a file there.
+            if (path in self._outside and entry.old is not None)
+            or (path.parent == self.directory and path.name != "..")
         }
 
 

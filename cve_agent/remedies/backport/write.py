@@ -1,7 +1,8 @@
 """Changes a package in place: wholly or not at all, and never over an edit that was made meanwhile.
 
-New files go in first, then the spec, then the metadata. The spec's rename is the commit point, so the
-package always builds as before or as after. A journal lets the next run finish or undo what a kill left.
+New files go in first, then the spec, then the files outside the directory. The spec's rename is the commit
+point, so the package always builds as before or as after. A journal lets the next run finish or undo what a
+kill left.
 """
 
 import logging
@@ -15,6 +16,7 @@ from typing import TypeVar
 
 from cve_agent.base.errors import AgentError
 from cve_agent.base.files import folder_lock
+from cve_agent.base.logs import printable
 from cve_agent.remedies.backport.journal import Entry, Journal, content, digest, stage, staged, sync
 from cve_agent.result import FileAction, InvestigationResult
 from cve_agent.services.packaging.checkout import PackageCheckout
@@ -55,11 +57,18 @@ def writing(package: PackageCheckout) -> Iterator[Journal]:
     """This run's turn at the package, after what a kill left is settled."""
     journal = Journal(package)
     try:
-        with folder_lock(package.directory):
+        with ExitStack() as locks:
+            locks.enter_context(folder_lock(package.directory))
+            earlier = [journal]
+            if shared := journal.shared_folder():
+                locks.enter_context(folder_lock(shared))
+                # Their runs held this lock, so they are dead. Writing first would lose their lines.
+                earlier += journal.others()
             with signals_held():
-                if journal.exists():
-                    done = "finished" if journal.settle() else "undid"
-                    _log.warning("%s an earlier --write that was cut short", done)
+                for each in filter(Journal.exists, earlier):
+                    done = "finished" if each.settle() else "undid"
+                    name = printable(each.directory.name)
+                    _log.warning("%s an earlier --write that was cut short, in %s", done, name)
             yield journal
     except OSError as error:
         raise _failure(journal, error) from None
@@ -76,7 +85,7 @@ def change_in_place(
         stamps = _stamps(journal)
         # File times are coarse, so what will be overwritten is also compared by content.
         originals = {
-            path: content(path) for path in stamps if path.suffix == ".spec" or path == journal.metadata
+            path: content(path) for path in stamps if path.suffix == ".spec" or path in journal.companions
         }
         try:
             return apply(prepare(read()), partial(_write_and_tell, journal, originals, stamps))
@@ -163,9 +172,9 @@ def _put_back(path: Path, old: bytes, ours: bytes) -> None:
 
 
 def _stamps(journal: Journal) -> _Stamps:
-    """Of the metadata and of the files at the directory's top, which are all that a spec can name."""
+    """Of the companion files and of the files at the directory's top, which are all that a spec can name."""
     stamps: _Stamps = {}
-    for path in (*journal.directory.iterdir(), *filter(None, [journal.metadata])):
+    for path in (*journal.directory.iterdir(), *journal.companions):
         status = path.stat() if path.is_file() else None
         stamps[path] = status and (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return stamps

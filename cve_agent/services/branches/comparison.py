@@ -12,13 +12,13 @@ from dulwich.objects import ObjectID
 from cve_agent.services.branches.conversion import Conversion
 from cve_agent.services.branches.repository import File, Repository
 from cve_agent.services.packaging.checkout import PackageCheckout
-from cve_agent.services.packaging.layout import metadata_path_of
+from cve_agent.services.packaging.outside import SHARED, companion_paths, outside_paths
 
 _PATCH_TAG = re.compile(rb"^[ \t]*Patch\d*[ \t]*:[ \t]*(\S+)", re.MULTILINE | re.IGNORECASE)
 
 
 def differing(repository: Repository, commit: ObjectID, package: PackageCheckout) -> list[bytes]:
-    """Among the metadata and the files at the directory's top, which are all that a spec can name."""
+    """Among its companions and the files at the directory's top, which are all that a spec can name."""
     conversion = Conversion(repository)
     path = repository.path_of(package.repo_path)
     folder = repository.find(commit, path)
@@ -29,15 +29,7 @@ def differing(repository: Repository, commit: ObjectID, package: PackageCheckout
         # A package that was written out of a commit has no links.
         if stat.S_ISREG(file.mode) or (stat.S_ISLNK(file.mode) and not package.revision):
             found += _changed(repository, conversion, commit, file, package.directory / name)
-    if metadata_path_of(package.repo_path):
-        metadata_path = repository.path_of(package.metadata_path)
-        metadata = repository.follow(commit, metadata_path)
-        if metadata is None or package.metadata is None:
-            is_same = metadata is None and package.metadata is None
-        else:
-            is_same = conversion.matches(metadata, package.metadata)
-        found += [] if is_same else [metadata_path]
-    return found
+    return [*found, *_changed_companions(repository, conversion, commit, package)]
 
 
 def is_unchanged(repository: Repository, conversion: Conversion, file: File, place: Path) -> bool:
@@ -54,6 +46,26 @@ def _changed(
         yield file.path
     elif target and not is_unchanged(repository, conversion, target, Path(os.path.realpath(place))):
         yield target.path
+
+
+def _changed_companions(
+    repository: Repository, conversion: Conversion, commit: ObjectID, package: PackageCheckout
+) -> Iterator[bytes]:
+    for name in outside_paths(package.repo_path):
+        data, path = package.outside.get(name), repository.path_of(name)
+        if data is None and name in SHARED:
+            continue
+        file = repository.follow(commit, path)
+        if file is None or data is None:
+            is_same = file is None and data is None
+        else:
+            is_same = conversion.matches(file, data)
+        # An edit may also have taken the package out of a shared file.
+        if not is_same and (
+            name in package.companion_paths
+            or (file and name in companion_paths(package.repo_path, {name: repository.content(file)}))
+        ):
+            yield path
 
 
 def _missed(package: PackageCheckout, tracked: Collection[str]) -> set[str]:

@@ -17,6 +17,9 @@ from cve_agent.services.branches.repository import Refused, Repository, named
 # A branch that is being rebased or bisected is named in one of the others, while HEAD is detached.
 _NAMING_A_BRANCH = ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
+COMMIT_PREFIX = "cve-agent/"
+"""Of the branches that `backport --commit` makes."""
+
 
 def ref_of(branch: str) -> Ref:
     ref = Ref(LOCAL_BRANCH_PREFIX + os.fsencode(branch))

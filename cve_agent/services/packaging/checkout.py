@@ -1,9 +1,11 @@
 """One package's files, as a packaging repository hands them out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Protocol, Self
+
+from cve_agent.services.packaging.outside import companion_paths
 
 
 class Lookaside(Protocol):
@@ -26,8 +28,8 @@ class PackageCheckout:
     """Holds the spec, patches and `sources`. It may be the user's own folder, so it is only read."""
     repo_path: str
     """The directory in file actions: such as `rpms/<name>`, or empty where the package is the repository."""
-    metadata: bytes | None = None
-    """The content of `metadata_path`, if the package has that file."""
+    outside: Mapping[str, bytes] = field(default_factory=dict, repr=False, hash=False)
+    """The files outside the directory that a change reads, by their paths in file actions."""
     revision: str | None = None
     """The packaging repository's commit, where it has one."""
     lookaside: Lookaside | None = None
@@ -40,6 +42,14 @@ class PackageCheckout:
     def named(self, spec_name: Callable[[], str]) -> Self:
         """A folder may be called anything, so the caches are asked by the spec's Name."""
         return replace(self, lookaside=self.lookaside and self.lookaside.named(spec_name))
+
+    @property
+    def companion_paths(self) -> list[str]:
+        return companion_paths(self.repo_path, self.outside)
+
+    @property
+    def metadata(self) -> bytes | None:
+        return self.outside.get(self.metadata_path)
 
     @property
     def metadata_path(self) -> str:

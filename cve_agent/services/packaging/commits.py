@@ -36,6 +36,10 @@ class Commits(Protocol):
         """Holds the commit and its trees."""
         ...
 
+    def has(self, blob: ObjectID) -> bool:
+        """A partial clone lacks some."""
+        ...
+
     def blobs(self, wanted: frozenset[ObjectID]) -> Blobs: ...
 
 
@@ -63,6 +67,9 @@ class RemoteCommits:
 
     def trees(self, commit: ObjectID) -> BaseObjectStore:
         return self._trees(commit)
+
+    def has(self, blob: ObjectID) -> bool:
+        return True
 
     def blobs(self, wanted: frozenset[ObjectID]) -> Blobs:
         return self._blobs(wanted)
@@ -92,6 +99,9 @@ class Clone:
 
     def trees(self, commit: ObjectID) -> BaseObjectStore:
         return self._store
+
+    def has(self, blob: ObjectID) -> bool:
+        return blob in self._store
 
     def blobs(self, wanted: frozenset[ObjectID]) -> Blobs:
         return _contents(self._store, wanted)

@@ -24,7 +24,7 @@ class PackagingRepository(Protocol):
     """Every method raises CollectionError when the repository does not deliver."""
 
     def state(self, package: str) -> str | None:
-        """A digest of the package's directory and metadata as they are now; None if it has no directory."""
+        """A digest of the package's directory and companion files now; None if it has no directory."""
         ...
 
     def checkout(self, package: str, state: str | None = None) -> AbstractContextManager[PackageCheckout]:

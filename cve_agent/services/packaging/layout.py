@@ -54,12 +54,6 @@ def repo_path_of(directory: Path, patterns: Sequence[str]) -> str:
     return ""
 
 
-def metadata_path_of(repo_path: str) -> str | None:
-    """Only Hummingbird's layout has metadata."""
-    folder, _, package = repo_path.rpartition("/")
-    return f"metadata/{package}.json" if folder == "rpms" else None
-
-
 def absence(where: object, package: str, patterns: Sequence[str]) -> Unsupported:
     first, *others = [each.replace(NAME, package) for each in patterns if each != ROOT] or [package]
     others += [f"{package}.spec at its top"] if ROOT in patterns else []

@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -15,8 +16,9 @@ from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.files import digest_of
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.interface import PackageChanged, VersionOf
-from cve_agent.services.packaging.layout import NAME, ROOT, absence, locate, metadata_path_of, repo_path_of
+from cve_agent.services.packaging.layout import NAME, ROOT, absence, locate, repo_path_of
 from cve_agent.services.packaging.lookaside import Lookasides
+from cve_agent.services.packaging.outside import SHARED, metadata_path_of, outside_paths
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.signs import Signs, git_names, signs_of
 
@@ -41,14 +43,18 @@ def checkout_of(directory: Path, settings: PackagingSettings) -> PackageCheckout
 
 
 def _checkout_in(root: Path, repo_path: str, package: str, settings: PackagingSettings) -> PackageCheckout:
-    metadata_path = metadata_path_of(repo_path)
-    path = root / metadata_path if metadata_path else None
     try:
-        metadata = path.read_bytes() if path and path.exists() else None
+        outside = {path: (root / path).read_bytes() for path in outside_paths(repo_path) if _has(root, path)}
     except OSError as error:
-        raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
-    lookaside = Lookasides(package, metadata, settings)
-    return PackageCheckout(package, (root / repo_path).resolve(), repo_path, metadata, lookaside=lookaside)
+        raise CollectionError(f"{error.filename} cannot be read: {error.strerror}") from None
+    checkout = PackageCheckout(package, (root / repo_path).resolve(), repo_path, outside)
+    return replace(checkout, lookaside=Lookasides(package, checkout.metadata, settings))
+
+
+def _has(root: Path, path: str) -> bool:
+    """A shared file does not count behind a link, which could lead out of the repository."""
+    place = root.resolve() / path
+    return place.is_file() and place.resolve() == place if path in SHARED else place.exists()
 
 
 class Place(NamedTuple):
@@ -145,11 +151,12 @@ class LocalPackaging:
 
 
 def state_of(checkout: PackageCheckout) -> str | None:
-    """A digest of the checkout's metadata and of its directory as it is now; None if that is gone."""
+    """A digest of the checkout's companion files and of its directory as it is now; None if that is gone."""
     if not checkout.directory.is_dir():
         return None
+    companions = {path: checkout.outside.get(path) for path in checkout.companion_paths}
     try:
-        return digest_of(checkout.metadata, _folder_state(checkout.directory))
+        return digest_of(companions, _folder_state(checkout.directory))
     except OSError as error:
         raise CollectionError(f"{error.filename} cannot be read: {error.strerror}") from None
 

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -18,8 +18,9 @@ from cve_agent.base.scratch import scratch_dir
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.commits import Commits
 from cve_agent.services.packaging.interface import PackageChanged, VersionOf
-from cve_agent.services.packaging.layout import absence, locate, metadata_path_of
+from cve_agent.services.packaging.layout import absence, locate
 from cve_agent.services.packaging.lookaside import Lookasides
+from cve_agent.services.packaging.outside import SHARED, companion_paths, metadata_path_of, outside_paths
 from cve_agent.services.packaging.release_count import NOT_ITS_OWN, count_commits
 from cve_agent.services.packaging.settings import PackagingSettings
 from cve_agent.services.packaging.signs import SIGNATURES, Signs
@@ -39,20 +40,25 @@ class Snapshot:
         self.trees = self.commits.trees(self.commit)
 
     def state(self, package: str) -> str | None:
-        _, directory, metadata = self._locate(package)
-        return digest_of(directory, metadata) if directory else None
+        repo_path, directory, outside = self._locate(package)
+        if directory is None:
+            return None
+        companions = companion_paths(repo_path, self._shared(outside))
+        return digest_of(directory, {path: outside.get(path) for path in companions})
 
     def with_signs(self, signs: Signs, package: str) -> Signs:
-        repo_path, directory, metadata = self._locate(package)
+        repo_path, directory, outside = self._locate(package)
         files = (directory and self._files_in(repo_path)) or []
         has_signatures = any(name.endswith(SIGNATURES) for name in files)
-        return replace(signs, has_metadata=metadata is not None, has_signatures=has_signatures)
+        return replace(
+            signs, has_metadata=metadata_path_of(repo_path) in outside, has_signatures=has_signatures
+        )
 
     @contextmanager
     def checkout(self, package: str, state: str | None = None) -> Iterator[PackageCheckout]:
         if state and state != self.state(package):
             raise PackageChanged
-        repo_path, directory, metadata_id = self._locate(package)
+        repo_path, directory, outside_ids = self._locate(package)
         if directory is None:
             raise absence("the packaging repository", package, self.settings.directories)
         # Links and submodules are left out: either could lead outside the directory.
@@ -61,8 +67,9 @@ class Snapshot:
             for entry in iter_tree_contents(self.trees, directory)
             if stat.S_ISREG(entry.mode)
         }
-        blobs = self.commits.blobs(frozenset([*files.values(), *filter(None, [metadata_id])]))
-        metadata = blobs[metadata_id] if metadata_id else None
+        own = {path: blob for path, blob in outside_ids.items() if path not in SHARED}
+        blobs = self.commits.blobs(frozenset([*files.values(), *own.values()]))
+        outside = {path: blobs[blob] for path, blob in own.items()} | self._shared(outside_ids)
         with scratch_dir() as sandbox:
             folder = sandbox / package
             try:
@@ -73,8 +80,8 @@ class Snapshot:
             except OSError as error:
                 raise CollectionError(f"{package} cannot be written out: {error.strerror}") from None
             del blobs
-            lookaside = Lookasides(package, metadata, self.settings)
-            yield PackageCheckout(package, folder, repo_path, metadata, self.commit.decode(), lookaside)
+            checkout = PackageCheckout(package, folder, repo_path, outside, self.commit.decode())
+            yield replace(checkout, lookaside=Lookasides(package, checkout.metadata, self.settings))
 
     def changed_since(
         self, checkout: PackageCheckout, moment: datetime | None, files: Collection[str]
@@ -113,13 +120,19 @@ class Snapshot:
     def _at(self, commit: ObjectID) -> "Snapshot":
         return self if commit == self.commit else replace(self, commit=commit)
 
-    def _locate(self, package: str) -> tuple[str, ObjectID | None, ObjectID | None]:
-        """The package's path, its directory and its metadata."""
+    def _locate(self, package: str) -> tuple[str, ObjectID | None, dict[str, ObjectID]]:
+        """The package's path, its directory and the files outside that."""
         path = "" if self.is_one_package else locate(package, self.settings.directories, self._files_in)
         if path is None:
-            return "", None, None
-        metadata = metadata_path_of(path)
-        return path, self.find(path, stat.S_ISDIR), self.find(metadata, stat.S_ISREG) if metadata else None
+            return "", None, {}
+        outside = {each: blob for each in outside_paths(path) if (blob := self.find(each, stat.S_ISREG))}
+        return path, self.find(path, stat.S_ISDIR), outside
+
+    def _shared(self, outside: Mapping[str, ObjectID]) -> dict[str, bytes]:
+        """They are asked for apart from a package's files, so that one fetch serves every package."""
+        wanted = {path: blob for path, blob in outside.items() if path in SHARED and self.commits.has(blob)}
+        blobs = self.commits.blobs(frozenset(wanted.values()))
+        return {path: blobs[blob] for path, blob in wanted.items()}
 
     def _files_in(self, path: str) -> list[str] | None:
         found = self.find(path, stat.S_ISDIR)

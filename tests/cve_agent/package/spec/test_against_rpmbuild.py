@@ -153,7 +153,7 @@ def prepared_by_rpmbuild(directory, top):
 
 def assert_same_tree(directory, top, *, fully_modelled):
     real = prepared_by_rpmbuild(directory, top)
-    checkout = PackageCheckout(name="quill", directory=directory, repo_path="rpms/quill", metadata=None)
+    checkout = PackageCheckout(name="quill", directory=directory, repo_path="rpms/quill")
     with PackageSource(checkout, BUILD) as source:
         tree = source.tree()
         ours = {

@@ -159,7 +159,9 @@ def test_metadata_of_either_shape_is_marked_and_otherwise_kept(package, fix, ori
 
 
 def test_metadata_keeps_its_indentation_and_line_ends(package, fix):
-    checkout = replace(package(), metadata=b'{\r\n\t"modification_status": "clean"\r\n}\r\n')
+    checkout = replace(
+        package(), outside={"metadata/quill.json": b'{\r\n\t"modification_status": "clean"\r\n}\r\n'}
+    )
 
     assert content(outcome_of(checkout, fix), ".json").endswith(b'"modified"\r\n}\r\n')
 
@@ -169,7 +171,7 @@ def test_metadata_keeps_its_indentation_and_line_ends(package, fix):
     [(b"{", "not valid JSON"), (b"[]", "not a JSON object"), (b'{"modification_status": "x"}', "unknown")],
 )
 def test_bad_metadata_prepares_nothing(package, fix, metadata, cause):
-    outcome = outcome_of(replace(package(), metadata=metadata), fix)
+    outcome = outcome_of(replace(package(), outside={"metadata/quill.json": metadata}), fix)
 
     assert isinstance(outcome, Declined) and cause in outcome.summary
 

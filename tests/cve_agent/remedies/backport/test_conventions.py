@@ -10,6 +10,8 @@ from cve_agent.package.spec.settings import BuildSettings
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Request
 from cve_agent.remedies.backport.prepare import prepare_group
 from cve_agent.services.forges.fix import Fix
+from cve_agent.services.packaging.local import checkout_of
+from cve_agent.services.packaging.settings import PackagingSettings
 from tests.support.packages import (
     CVE,
     FIXED_READER,
@@ -149,7 +151,7 @@ def test_a_group_has_one_bump_and_one_entry_and_lists_many_cves_for_rpmautospec(
     assert first.commit_message.startswith(f"Fix 4 CVEs\n\n- {listed}\n\nUpstream fix: ")
 
 
-def test_the_files_that_azure_linuxs_ci_ties_to_the_release_are_named(tmp_path, fix):
+def test_the_files_that_azure_linuxs_ci_ties_to_the_release_are_edited_or_named(tmp_path, fix):
     checkout = make_package(tmp_path / "SPECS/quill", SOURCE)
     (checkout.directory / f"{CVE}.nopatch").touch()
     manifests, scripts = tmp_path / "toolkit/resources/manifests/package", tmp_path / "toolkit/scripts"
@@ -164,7 +166,10 @@ def test_the_files_that_azure_linuxs_ci_ties_to_the_release_are_named(tmp_path, 
         + group.format("version_matching_groups", "SPECS/b/b.spec")
     )
 
-    stale, listing, tied = outcome_of(checkout, fix, build=under("azure-linux")).report.caveats
+    change = outcome_of(checkout_of(checkout.directory, PackagingSettings()), fix, build=under("azure-linux"))
 
-    assert stale.startswith(f"{CVE}.nopatch") and listing.endswith(": toolchain_x86_64.txt")
-    assert "in SPECS-SIGNED/q/q.spec;" in tied
+    stale, tied = change.report.caveats
+    assert stale.startswith(f"{CVE}.nopatch") and "in SPECS-SIGNED/q/q.spec;" in tied
+    _, _, manifest = change.file_actions
+    assert (manifest.action, tmp_path / manifest.file_path) == ("update", manifests / "toolchain_x86_64.txt")
+    assert manifest.data == b"a-1-1.azl3.noarch.rpm\nquill-1.0-4.azl3.x86_64.rpm\n"
