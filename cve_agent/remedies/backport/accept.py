@@ -59,7 +59,8 @@ def _check_spec(source: PackageSource, point: PatchPoint, request: Request) -> N
     if point.slot is None:
         raise Unsupported(f"the fix fits the source, but the spec takes no new patch: {point.obstacle}")
     for step in source.spec.builds[0].stack:
-        if named := set(cve_ids(step.file)) & set(request.cves):
+        # A person who finishes the fix by hand has been told of that patch.
+        if not request.adaptation and (named := set(cve_ids(step.file)) & set(request.cves)):
             raise Unsupported(
                 f"the fix applies, but the package already has {step.file}, which may mend {min(named)}"
                 " in another way"

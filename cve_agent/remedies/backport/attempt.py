@@ -27,7 +27,7 @@ from cve_agent.result import BackportReport, Evidence
 _log = logging.getLogger(__name__)
 _BY_HAND = "Backport the fix by hand, or update the package."
 _NEXT_STEPS = {
-    "does_not_fit": "Backport the fix by hand, starting from the hunks that fit, or update the package.",
+    "does_not_fit": "Finish the backport by hand, in a work tree from --hand-off, or update the package.",
     "partly_present": "Compare the source with the fix, hunk by hunk, and add what is missing.",
     "both": "Read the source at the hunks' places and decide whether the fix is there.",
 }
@@ -80,7 +80,11 @@ def _with_history(
     if helped and isinstance(fourth := _attempt(source, point, request, helped), Fitted):
         return fourth
     lacking = f" It builds on upstream commits that this release lacks: {listed(needed.named, '; ')}."
-    return replace(first.outcome, next_step=printable(first.outcome.next_step + lacking * bool(needed.named)))
+    return replace(
+        first.outcome,
+        next_step=printable(first.outcome.next_step + lacking * bool(needed.named)),
+        report=first.outcome.report.model_copy(update={"prerequisites": [*map(printable, needed.named)]}),
+    )
 
 
 def _attempt(
