@@ -23,6 +23,7 @@ from cve_agent.decisions.budget import Budget
 from cve_agent.decisions.build_match import spec_nvr
 from cve_agent.decisions.recall import method_digest
 from cve_agent.decisions.streams import Lane, Placement
+from cve_agent.package.distribution import dist_tag
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.upstream.discovery import Discovery
 from cve_agent.services.builds.interface import BuildStore
@@ -104,7 +105,19 @@ class Services:
         return tree.with_release(package)
 
     def trees(self) -> list[Tree]:
-        return [self.tree_of(stream, None) for stream in self.streams.known or [None]]
+        """Raises InputError if one stream would take another's builds."""
+        trees = [self.tree_of(stream, None) for stream in self.streams.known or [None]]
+        owners: dict[str, str | None] = {}
+        for tree in trees:
+            tag = dist_tag(tree.settings.build)
+            if not (tree.shares_builds and tree.builds(lambda _: None).has_builds):
+                continue
+            if (other := owners.setdefault(tag, tree.stream)) != tree.stream:
+                raise InputError(
+                    f"streams: {other} and {tree.stream} share their builds and the dist tag {tag};"
+                    " give one its own `builds`, or its `dist` in `macros`"
+                )
+        return trees
 
     @property
     def tree(self) -> Tree:

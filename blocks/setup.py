@@ -49,7 +49,10 @@ def load_setup(
     sections = {name: value for name, value in values.items() if name in Settings.model_fields}
     # A secret that a block leaves empty may still come from the worker's environment.
     secrets = {name: value for name, value in values.items() if name in Credentials.model_fields and value}
-    return settings.model_copy(update=sections), credentials.model_copy(update=secrets)
+    settings = settings.model_copy(update=sections)
+    if fault := settings.stream_fault():
+        raise InputError(f"with the blocks {blocks!r}: {fault}")
+    return settings, credentials.model_copy(update=secrets)
 
 
 def _load(block_type: type[ServiceBlock], name: str) -> ServiceBlock:

@@ -17,12 +17,12 @@ from cve_agent.base.credentials import Credentials
 from cve_agent.base.errors import CollectionError, InputError, Unsupported
 from cve_agent.base.nvr import Nvr
 from cve_agent.decisions.streams import Placement, Streams, StreamSettings, implied_branch
-from cve_agent.package.distribution import Release, dist_tag, release_in, release_of_stream
+from cve_agent.package.distribution import Release, dist_tag, has_foreign_host, release_in, release_of_stream
 from cve_agent.package.spec.packager import packager_of
 from cve_agent.package.spec.profiles import stream_of
 from cve_agent.services.branches.refs import COMMIT_PREFIX
 from cve_agent.services.branches.repository import Refused, open_repository
-from cve_agent.services.builds.choice import NoBuilds, SharedBuilds
+from cve_agent.services.builds.choice import NoBuilds, ReleaseBuilds, SharedBuilds
 from cve_agent.services.builds.folder import FolderStore
 from cve_agent.services.builds.interface import BuildStore
 from cve_agent.services.builds.repodata import RepodataStore
@@ -36,7 +36,7 @@ from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.workqueue.branch import BranchSink
 from cve_agent.services.workqueue.item import BRANCH_PREFIX
 from cve_agent.services.workqueue.sink import FolderSink, MergeRequestSink
-from cve_agent.settings import Settings
+from cve_agent.settings import Settings, is_default
 
 T = TypeVar("T")
 # With a repository for each package, a sweep meets many and is soon done with each.
@@ -73,6 +73,9 @@ class Tree:
     clients: Clients
     is_one_package: bool
     """Its address was made from the package's name."""
+    release: Release | None = None
+    is_foreign: bool = False
+    """The defaults, which are Hummingbird's own services, must not be used."""
     placing: Placement = _UNPLACED
     """What the packaging itself says of its stream."""
 
@@ -82,11 +85,12 @@ class Tree:
         implied, seen = release_of_stream(self.stream or ""), release_in(signs, settings.chosen_profile)
         if implied and implied.profile != settings.build.profile:
             implied = None
-        settings = settings.for_release(implied or seen)
+        settings = settings.for_release(implied or seen, signs)
+        is_foreign = self._is_foreign(settings)
         packaging, workqueue = settings.packaging, settings.workqueue
-        changes = {"project": ""} if settings.is_hummingbirds(workqueue, "project") else {}
+        changes = {"project": ""} if is_foreign and is_default(workqueue, "project") else {}
         branch = packaging.branch or (signs.branches[0] if packaging.path and signs.branches else None)
-        if branch and settings.is_hummingbirds(workqueue, "target_branch"):
+        if branch and is_foreign and is_default(workqueue, "target_branch"):
             changes["target_branch"] = branch
         settings = settings.model_copy(update={"workqueue": workqueue.model_copy(update=changes)})
         if package and self.work_trees and packaging.branch:
@@ -95,7 +99,10 @@ class Tree:
                 packager = packager_of(settings.build, self.work_trees.root_of(package))
                 build = settings.build.model_copy(update={"packager": packager})
                 settings = settings.model_copy(update={"build": build})
-        return replace(self, settings=settings, placing=self._placing(implied, seen, signs))
+        placing = self._placing(implied, seen, signs)
+        return replace(
+            self, settings=settings, release=implied or seen, is_foreign=is_foreign, placing=placing
+        )
 
     def place(self, subject: Subject) -> Placement:
         """How the ticket's subject stands to this tree."""
@@ -104,10 +111,22 @@ class Tree:
             return placing
         if not self.stream:
             if subject.stream is None:
-                return Placement(None)
-            streams = Streams({placing.stream or stream_of(self.settings.build): StreamSettings()})
+                return Placement(placing.stream)
+            built_as = stream_of(self.settings.build)
+            # Rawhide goes by a number too, which only the settings can give.
+            is_numbered = "fedora" in self.settings.build.macros
+            aliases = (built_as,) if is_numbered and placing.stream == "fedora-rawhide" else ()
+            streams = Streams({placing.stream or built_as: StreamSettings.model_construct(aliases=aliases)})
         placement = streams.place(subject.stream, subject.tags)
         return replace(placement, wider=placement.wider or placing.wider)
+
+    def _is_foreign(self, settings: Settings) -> bool:
+        """A chosen profile alone does not say so: Hummingbird's packaging may be read as Fedora's."""
+        if settings.packaging.path:
+            return settings.chosen_profile != "hummingbird"
+        is_inferred = not self.settings.chosen_profile
+        is_elsewhere = self.stream or self.is_one_package or has_foreign_host(settings.packaging.url)
+        return bool(is_inferred or is_elsewhere) and settings.build.profile != "hummingbird"
 
     def _placing(self, implied: Release | None, seen: Release | None, signs: Signs) -> Placement:
         settings = self.settings
@@ -115,9 +134,12 @@ class Tree:
             return Placement(None, f"{fault}; switch the checkout, or name the `branch` in the settings")
         if self.stream or not seen:
             return Placement(None)
+        if seen.is_overruled_by(settings.build.macros):
+            return Placement(
+                None, wider=f"the checkout is that of {seen.stream}, and build.macros name another"
+            )
         if seen.number or settings.chosen_profile or seen.profile == "hummingbird":
-            is_overruled = next(iter(seen.macros), None) in settings.build.macros
-            return Placement(None if is_overruled else seen.stream)
+            return Placement(seen.stream)
         return Placement(
             None, wider="nothing in the checkout shows which release it is; name it in `streams`"
         )
@@ -132,12 +154,13 @@ class Tree:
         seen = release_in(signs, streams[self.stream].profile)
         if implied and seen and (seen.profile != implied.profile or (seen.number and seen != implied)):
             return f"the checkout for {self.stream} is that of {seen.stream or seen.profile}"
-        others = (name for name in streams if name != self.stream)
-        owner = next(
-            (name for name in others if branch == (streams[name].branch or implied_branch(name))), None
-        )
-        is_shared = owner and not (streams[self.stream].path or streams[owner].path or streams[owner].url)
-        return f"the checkout for {self.stream} is on {branch}, the branch of {owner}" if is_shared else None
+        for name, other in streams.items():
+            if name == self.stream or streams[self.stream].path or other.path or other.url:
+                continue
+            theirs = other.branch or implied_branch(name)
+            if theirs and theirs in (*signs.branches, seen and seen.branch):
+                return f"the checkout for {self.stream} is on {theirs}, the branch of {name}"
+        return None
 
     def _signs(self, package: str | None) -> Signs:
         packaging = self.settings.packaging
@@ -145,7 +168,10 @@ class Tree:
             return self.packaging.signs(package)
         if self.work_trees:
             root = self.work_trees.root
-            return Signs(*git_names(root, packaging.branch), has_metadata=(root / "metadata").is_dir())
+            remotes, branches = git_names(root, packaging.branch)
+            # A folder of checkouts has no repository to ask.
+            branches = branches or tuple(filter(None, [packaging.branch]))
+            return Signs(remotes, branches, has_metadata=(root / "metadata").is_dir())
         signs = Signs((packaging.url,), (packaging.remote_branch,))
         # A request is spared where the address or the settings give the profile.
         if not package or release_in(Signs(signs.remotes), self.settings.chosen_profile):
@@ -167,17 +193,23 @@ class Tree:
             return self.clients.get("branch", settings, lambda: LocalBranch(work_trees, branch))
         if work_trees:
             return work_trees
-        if self.settings.is_hummingbirds(settings, "url"):
+        if self.is_foreign and is_default(settings, "url"):
             raise InputError(f"{self._title} needs packaging.path or packaging.url")
         block = PackagingBlock.from_files(self.settings, self.credentials)
         return self.clients.get("remote", settings, lambda: block.client(is_one_package=self.is_one_package))
 
     def builds(self, spec_nvr: Callable[[str], Nvr | None]) -> BuildStore:
         store, streams = self._store(spec_nvr), self.settings.known_streams
-        own = streams.known[self.stream].builds if self.stream else None
-        if len(streams.known) < 2 or (own and own.names_store):
-            return store
-        return SharedBuilds(store, dist_tag(self.settings.build), has_sboms=self.stream == streams.default)
+        tag = dist_tag(self.settings.build)
+        if self.shares_builds:
+            return SharedBuilds(store, tag, has_sboms=self.stream == streams.default)
+        return ReleaseBuilds(store, tag) if self.release and self.release.macros else store
+
+    @property
+    def shares_builds(self) -> bool:
+        streams = self.settings.streams
+        own = streams[self.stream].builds if self.stream else None
+        return len(streams) > 1 and not (own and own.names_store)
 
     @property
     def pulp(self) -> PulpSettings | None:
@@ -185,7 +217,20 @@ class Tree:
         settings = self.settings
         if settings.builds.names_store:
             return settings.builds.pulp
-        return None if self.workspace or settings.is_hummingbirds(settings.pulp, "url") else settings.pulp
+        is_unset = self.is_foreign and is_default(settings.pulp, "url")
+        return None if self.workspace or is_unset else settings.pulp
+
+    def near_match(self, package: str) -> str | None:
+        """For a package that is not there: one whose name differs only in letter case."""
+        names = {package.lower()}
+        if self.work_trees:
+            root, patterns = self.work_trees.root, self.settings.packaging.directories
+            specs = (f"{pattern.replace(NAME, '*')}/*.spec" for pattern in patterns)
+            names |= {
+                name for glob in specs for path in root.glob(glob) for name in (path.stem, path.parent.name)
+            }
+        alike = sorted(name for name in names - {package} if name.lower() == package.lower())
+        return next((name for name in alike if self.packaging.state(name)), None)
 
     def merge_requests(self, package: str) -> MergeRequestSink:
         if not self.settings.packaging.is_for_branches:

@@ -111,6 +111,8 @@ def _workspace(services: Services) -> str:
             elif entry.package:
                 view.builds.builds(entry.package)
                 if entry.standing == "eligible" and not view.packaging.state(entry.package):
+                    if near := view.tree.near_match(entry.package):
+                        raise Unsupported(f"the packaging has only {near}")
                     with view.packaging.checkout(entry.package):
                         pass
         except Unsupported as absence:

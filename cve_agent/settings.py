@@ -9,7 +9,14 @@ from cve_agent.base.retry import RetrySettings
 from cve_agent.base.schema import Section, describe
 from cve_agent.decisions.investigation.settings import InvestigationSettings
 from cve_agent.decisions.streams import Streams, StreamSettings, StreamsSection, implied_branch
-from cve_agent.package.distribution import Release, build_for, packaging_for, release_in, release_of_stream
+from cve_agent.package.distribution import (
+    Release,
+    build_for,
+    packaging_for,
+    release_in,
+    release_of_branch,
+    release_of_stream,
+)
 from cve_agent.package.source.settings import SourceSettings
 from cve_agent.package.spec.settings import BuildSettings, ProfileName
 from cve_agent.remedies.backport.settings import BackportSettings
@@ -22,7 +29,7 @@ from cve_agent.services.model.settings import ModelSettings
 from cve_agent.services.packaging.layout import NAME
 from cve_agent.services.packaging.local import checkout_of
 from cve_agent.services.packaging.settings import PackagingSettings
-from cve_agent.services.packaging.signs import signs_of
+from cve_agent.services.packaging.signs import Signs, signs_of
 from cve_agent.services.tickets.settings import JiraSettings
 from cve_agent.services.workqueue.settings import WorkqueueSettings
 from cve_agent.triage.settings import TriageSettings
@@ -56,17 +63,26 @@ class Settings(Section):
     limits: LimitSettings = Field(default_factory=LimitSettings.model_construct)
 
     @model_validator(mode="after")
-    def _a_tree_for_each_stream(self) -> "Settings":
-        """Otherwise one stream would be cleared on another's evidence."""
+    def _consistent(self) -> "Settings":
+        if fault := self.stream_fault():
+            raise ValueError(fault)
+        return self
+
+    def stream_fault(self) -> str | None:
+        """How one stream could be cleared on another's evidence."""
         seen: dict[object, str] = {}
         for name in self.streams:
             packaging = self._packaging_of(name, in_workspace=False)
             if (other := seen.setdefault((packaging.path or packaging.url, packaging.branch), name)) != name:
-                raise ValueError(
+                return (
                     f"streams: {other} and {name} would read the same files; give each its"
                     " `branch` or `path`, or make one an alias of the other"
                 )
-        return self
+            own, read = release_of_stream(name), release_of_branch(packaging.branch or "")
+            # Rawhide has no macros of its own, as it may be any release that has not branched yet.
+            if own and read and read.macros and own.product == read.product and own != read:
+                return f"streams: {name} would read {packaging.branch}, which is a branch of {read.stream}"
+        return None
 
     def deciding(self) -> dict[str, object]:
         """The sections that can change an answer. The rest say how a run works, or where its writes go."""
@@ -84,14 +100,15 @@ class Settings(Section):
     def for_directory(self, directory: Path, profile: ProfileName | None = None) -> "Settings":
         """For the package in that directory. `profile` wins over the file's, and that over the checkout's."""
         checkout = checkout_of(directory, self.packaging)
-        return self.for_release(release_in(signs_of(checkout, checkout.root), profile or self.chosen_profile))
+        signs = signs_of(checkout, checkout.root)
+        return self.for_release(release_in(signs, profile or self.chosen_profile), signs)
 
     def for_stream(self, name: str | None, package: str | None, *, in_workspace: bool) -> "Settings":
         """With a stream's keys in place of the sections', and the package's name in place of {name}."""
         stream = self.streams[name] if name else StreamSettings()
         packaging, implied = self._packaging_of(name, in_workspace), release_of_stream(name or "")
         project, target = stream.project or self.workqueue.project, self.workqueue.target_branch
-        if packaging.branch and (name or (packaging.path and _is_default(self.workqueue, "target_branch"))):
+        if packaging.branch and (name or (packaging.path and is_default(self.workqueue, "target_branch"))):
             target = packaging.branch
         if package:
             project = project.replace(NAME, package)
@@ -120,24 +137,22 @@ class Settings(Section):
         is_folder = in_workspace and not (path or stream.url)
         branch = stream.branch
         if not (branch or stream.path or (is_folder and len(self.streams) < 2)):
-            branch = implied_branch(name or "") or (None if is_folder else self.packaging.branch)
+            shared, release = None if is_folder else self.packaging.branch, release_of_stream(name or "")
+            # Such as 3.0-dev for azure-linux-3.
+            is_its_own = release == release_of_branch(shared or "")
+            branch = (shared if is_its_own else None) or implied_branch(name or "") or shared
         changes = {"path": path, "url": stream.url or self.packaging.url, "branch": branch}
         return self.packaging.model_copy(update=changes)
 
-    def is_hummingbirds(self, section: Section, key: str) -> bool:
-        """Whether the key has its default, Hummingbird's own service, which this packaging must not use."""
-        profile = self.chosen_profile or (None if self.packaging.path else "hummingbird")
-        return profile != "hummingbird" and _is_default(section, key)
-
-    def for_release(self, release: Release | None) -> "Settings":
+    def for_release(self, release: Release | None, signs: Signs) -> "Settings":
         """With None, `build.profile` stays unset, by which a guess can be told from a choice."""
         if release is None:
             return self
-        packaging = packaging_for(release.profile, self.packaging)
+        packaging = packaging_for(release.profile, signs, self.packaging)
         return self.model_copy(update={"build": build_for(release, self.build), "packaging": packaging})
 
 
-def _is_default(section: Section, key: str) -> bool:
+def is_default(section: Section, key: str) -> bool:
     """By value, since a saved block holds every key."""
     return bool(getattr(section, key) == type(section).model_fields[key].default)
 

@@ -193,6 +193,7 @@ def _submit(batch: Batch, branch: GroupBranch | None, siblings: list[str]) -> Ba
             batch,
             services.settings.workqueue,
             services.lane,
+            services.store,
             branch,
             siblings,
             services.settings.build.profile,

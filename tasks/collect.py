@@ -1,5 +1,7 @@
 """The steps that every ticket goes through: enough to tell whether a stored result still answers it."""
 
+from dataclasses import replace
+
 from prefect import task
 
 from blocks.services import current_services, in_stream_of
@@ -37,9 +39,13 @@ def find_packaging(package: str) -> str | None:
 def facts_for(ticket: Ticket, shipped: Shipped | None) -> Facts:
     services = current_services()
     settings, listed = services.settings, local_digests(ticket.fixes, services.workspace)
-    return facts_of(
-        ticket, shipped, listed, settings.jira, settings.forges, services.place(subject_in(ticket))
-    )
+    subject = subject_in(ticket)
+    placement, missing = services.place(subject), shipped and not shipped.package_state and subject.package
+    # RPM's names are case-sensitive, so it may be another package.
+    if missing and (near := services.tree.near_match(missing)):
+        refusal = f"the ticket names the package {missing}, and the packaging has only {near}"
+        placement = replace(placement, refusal=refusal)
+    return facts_of(ticket, shipped, listed, settings.jira, settings.forges, placement)
 
 
 def reread(key: str) -> Facts:

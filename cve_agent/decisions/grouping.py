@@ -6,7 +6,7 @@ from cve_agent.decisions.claim import Claim
 from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.options import joins_group
 from cve_agent.decisions.streams import Lane, Streams
-from cve_agent.decisions.verdicts import sentence, with_outcome
+from cve_agent.decisions.verdicts import sentence, with_outcome, with_preparation
 from cve_agent.remedies.backport.outcome import Change, Outcome
 from cve_agent.result import BackportReport, InvestigationResult, Verdict
 from cve_agent.services.tickets.ticket import Ticket
@@ -58,10 +58,7 @@ def _included(alone: InvestigationResult, change: Change, holder: str | None) ->
     assert alone.backport
     caveats = [caveat for caveat in alone.backport.caveats if caveat not in change.report.caveats]
     base = alone.revised(evidence=[item for item in alone.evidence if item.kind != "fix_check" or item.ref])
-    result = with_outcome(base, change, caveats)
-    if alone.decided_by == "model":
-        summary = f"{alone.summary} In the group: {change.summary}"
-        result = result.revised(confidence=alone.confidence, summary=summary)
+    result = (with_preparation if alone.decided_by == "model" else with_outcome)(base, change, caveats)
     if holder is None:
         return result
     assert result.backport

@@ -41,7 +41,7 @@ def remedied(facts: Facts, fix: VettedFix | NoFix, fit: Fit | None) -> Decision 
         return Decision(result=with_outcome(base, fit.outcome, fix.caveats), patches=fix.patches)
     if isinstance(fix, NoFix) and fix.refusal and facts.claim.names_fix:
         has_package = facts.shipped.package_state is not None
-        step = CHECK_FIX if has_package else "Check the package's name in the ticket's summary."
+        step = CHECK_FIX if has_package else "Check the package's name on the ticket."
         return Decision(result=facts.undecided(sentence(fix.refusal), step))
     return None
 
@@ -178,8 +178,10 @@ def with_preparation(
 ) -> InvestigationResult:
     """For the model's needs_change. A backport that cannot be prepared leaves its verdict standing."""
     if isinstance(outcome, Change):
-        summary = f"{finding.summary} {outcome.summary}"
-        return with_outcome(finding, outcome, caveats).revised(summary=summary, confidence=finding.confidence)
+        # The summary stays the model's alone, for a merge request to quote.
+        result = with_outcome(finding, outcome, caveats)
+        evidence = [*result.evidence, Evidence(kind="fix_check", detail=outcome.summary)]
+        return result.revised(summary=finding.summary, confidence=finding.confidence, evidence=evidence)
     found = _with_report(finding, outcome, caveats)
     if isinstance(outcome, AlreadyPresent):
         return found.revised(

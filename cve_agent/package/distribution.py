@@ -78,6 +78,10 @@ class Release:
         macros = _PRODUCTS[self.product].macros.items()
         return {name.replace("{}", self.number): body.replace("{}", self.number) for name, body in macros}
 
+    def is_overruled_by(self, macros: dict[str, str]) -> bool:
+        name = next(iter(self.macros), None)
+        return name in macros and macros[name] != self.number
+
 
 def release_of_stream(name: str) -> Release | None:
     if name in (_RAWHIDE, f"fedora-{_RAWHIDE}"):
@@ -86,7 +90,7 @@ def release_of_stream(name: str) -> Release | None:
     if product in _PRODUCTS and re.fullmatch(_PRODUCTS[product].number, number):
         return Release(product, number)
     # A stream may be named after its branch, as f43.
-    release = _release_of_branch(name)
+    release = release_of_branch(name)
     return release if release and release.branch == name and release.profile != "azure-linux" else None
 
 
@@ -96,6 +100,12 @@ def dist_tag(build: BuildSettings) -> str:
     return re.sub(r"%\{\?\w+\}", "", dist.body) if dist else ""
 
 
+def has_foreign_host(url: str) -> bool:
+    """Whether the address is plainly another distribution's than Hummingbird's."""
+    release = release_in(Signs((url,)), None)
+    return release is not None and release.profile != "hummingbird"
+
+
 def release_in(signs: Signs, chosen: ProfileName | None) -> Release | None:
     """The checkout's release, as far as it is plain. A profile that was chosen always wins."""
     remotes = {
@@ -103,7 +113,7 @@ def release_in(signs: Signs, chosen: ProfileName | None) -> Release | None:
         for profile, address in _REMOTES.items()
         if any(re.search(rf"(?:^|[/@]){address}", url, re.IGNORECASE) for url in signs.remotes)
     }
-    named = [release for branch in signs.branches if (release := _release_of_branch(branch))]
+    named = [release for branch in signs.branches if (release := release_of_branch(branch))]
     if chosen:
         profiles = {chosen}
     elif signs.has_metadata:
@@ -115,12 +125,14 @@ def release_in(signs: Signs, chosen: ProfileName | None) -> Release | None:
     else:
         # Any project may have a branch 3.0.
         profiles = {release.profile for release in named[:1]} - {"azure-linux"}
-    if release := next((release for release in named if release.profile in profiles), None):
-        return release
+    fitting = [release for release in named if release.profile in profiles]
+    # A branch `from-f42` may follow f43. Only a release's own branch outweighs another name.
+    if fitting and (len(set(fitting)) == 1 or fitting[0].branch == signs.branches[0]):
+        return fitting[0]
     return Release(profiles.pop()) if len(profiles) == 1 else None
 
 
-def _release_of_branch(branch: str) -> Release | None:
+def release_of_branch(branch: str) -> Release | None:
     """Also for a branch that is named after one, such as `3.0-dev` or `f43-fix`."""
     found = set()
     for word in re.split("[/_-]", branch):
@@ -134,10 +146,10 @@ def _release_of_branch(branch: str) -> Release | None:
 
 
 def build_for(release: Release, build: BuildSettings) -> BuildSettings:
-    """Macros that were set by hand win, and a release's number among them sets the others aside."""
+    """Macros that were set by hand win, and another release's number among them sets the others aside."""
     build = build.model_copy(update={"profile": release.profile})
     macros = release.macros
-    if not macros or next(iter(macros)) in build.macros:
+    if not macros or release.is_overruled_by(build.macros):
         return build
     macros |= build.macros
     stale = [name for name in provided_macros(build, "") if _RELEASE_MACRO.fullmatch(name)]
@@ -146,9 +158,10 @@ def build_for(release: Release, build: BuildSettings) -> BuildSettings:
     return build.model_copy(update={"macros": macros, "undefine": (*build.undefine, *undefine)})
 
 
-def packaging_for(profile: ProfileName, packaging: PackagingSettings) -> PackagingSettings:
+def packaging_for(profile: ProfileName, signs: Signs, packaging: PackagingSettings) -> PackagingSettings:
     """The profile's own layout and cache come first. A cache that was changed or switched off stays so."""
-    if profile == "hummingbird":
+    # Hummingbird's packages keep their cache under whichever profile they are read.
+    if "hummingbird" in (profile, (shown := release_in(signs, None)) and shown.profile):
         return packaging
     caches = sorted(packaging.distgit_lookasides.items(), key=lambda item: item[0] != _DISTGITS.get(profile))
     changes: dict[str, object] = {"distgit_lookasides": dict(caches)}

@@ -14,6 +14,7 @@ from cve_agent.reporting.sweep_report import TicketOutcome, Write
 from cve_agent.reporting.work_item import work_item
 from cve_agent.result import InvestigationResult
 from cve_agent.services.store.rows import Failure, GroupBranch
+from cve_agent.services.store.store import TicketStore
 from cve_agent.services.workqueue.item import BRANCH_PREFIX, WorkItem
 from cve_agent.services.workqueue.settings import WorkqueueSettings
 
@@ -110,22 +111,31 @@ def may_yet_fit(batch: Batch, key: str, failures: Mapping[str, Failure]) -> bool
     return is_short and is_misfit(batch.results[key])
 
 
-def ticket_branch(key: str, lane: Lane) -> str:
-    """The name after the common prefix. A ticket that moves to another stream must not take it along."""
-    return key if lane.is_default or not lane.stream else f"{key}-{lane.stream.replace('.', '_')}"
+def ticket_branch(key: str, lane: Lane, store: TicketStore) -> str:
+    """The name after the common prefix.
+
+    It stays when the default stream changes. A ticket that moves to another stream does not take it along.
+    """
+    if not lane.stream:
+        return key
+    named = f"{key}-{lane.stream.replace('.', '_')}"
+    plain = store.submission(BRANCH_PREFIX + key)
+    is_plain = plain.stream == lane.stream if plain and plain.stream else lane.is_default
+    return key if is_plain and not store.submission(BRANCH_PREFIX + named) else named
 
 
 def ticket_item(
     result: InvestigationResult,
     settings: WorkqueueSettings,
     lane: Lane,
+    store: TicketStore,
     siblings: Sequence[str] = (),
     profile: ProfileName = "hummingbird",
 ) -> WorkItem:
     item = work_item([result], settings, siblings=siblings, profile=profile)
-    if lane.is_default:
+    if (branch := ticket_branch(item.tickets[0], lane, store)) == item.tickets[0]:
         return item
-    branch, key = ticket_branch(item.tickets[0], lane), f"{item.idempotency_key}/{lane.stream}"
+    key = f"{item.idempotency_key}/{lane.stream}"
     return item.model_copy(update={"source_branch": BRANCH_PREFIX + branch, "idempotency_key": key})
 
 
@@ -133,15 +143,16 @@ def item_for(
     batch: Batch,
     settings: WorkqueueSettings,
     lane: Lane,
+    store: TicketStore,
     group: GroupBranch | None,
     siblings: Sequence[str],
     profile: ProfileName,
 ) -> WorkItem:
     if group is None:
-        item = ticket_item(batch.prepared[0], settings, lane, siblings, profile)
+        item = ticket_item(batch.prepared[0], settings, lane, store, siblings, profile)
     else:
         left_out = [
             f"{key}: {result.summary}" for key, result in batch.results.items() if not result.is_prepared
         ]
         item = work_item(batch.prepared, settings, group=group, left_out=left_out, profile=profile)
-    return item.model_copy(update={"package_state": batch.package_state})
+    return item

@@ -28,7 +28,7 @@ class Posted:
     """Whether the result that goes with it is attached too."""
 
 
-def recommendation_digest(result: InvestigationResult) -> str:
+def recommendation_digest(result: InvestigationResult, stream: str | None) -> str:
     """What a reader would act on: not a model's wording, nor the files, which change as a group grows."""
     is_open = result.status in (Verdict.NEEDS_HUMAN, Verdict.NEEDS_CHANGE) and not result.is_prepared
     return digest_of(
@@ -38,6 +38,7 @@ def recommendation_digest(result: InvestigationResult) -> str:
         result.backport.commits if result.backport else None,
         result.next_step if is_open and result.decided_by == "code" else None,
         *([result.proposal.status] if result.proposal else []),
+        *([stream] if stream else []),
     )
 
 
@@ -52,6 +53,8 @@ def render(result: InvestigationResult) -> list[Passage]:
         *(f"Does not fit: {hunk.path} {hunk.hunk}: {hunk.reason}" for hunk in misfits),
     ]
     verdict = [f"Package: {result.built_nvr or result.package}", f"CVE: {', '.join(result.cves)}"]
+    if result.stream:
+        verdict.append(f"Stream: {result.stream}")
     if result.vex_justification:
         verdict.append(f"VEX justification: {result.vex_justification}")
     if result.proposal:
@@ -63,7 +66,8 @@ def render(result: InvestigationResult) -> list[Passage]:
         "Evidence": list(dict.fromkeys(map(evidence_line, result.evidence))),
         "Backport": list(dict.fromkeys(backport)),
     }
-    mark = f"cve-agent recommendation {recommendation_digest(result)} evidence {result.evidence_digest}"
+    digest = recommendation_digest(result, result.stream)
+    mark = f"cve-agent recommendation {digest} evidence {result.evidence_digest}"
     return [
         *(Passage(heading, _fitted(lines)) for heading, lines in sections.items() if lines),
         Passage(f"The full result is in the attachment {attachment_name(result.ticket or '')}.", [mark]),
@@ -120,8 +124,12 @@ def last_posted(ticket: Ticket) -> Posted | None:
 
 
 def lacks_comment(ticket: Ticket, result: InvestigationResult) -> bool:
-    posted = last_posted(ticket)
-    return posted is None or posted.recommendation != recommendation_digest(result)
+    """A comment that names no stream stands for any."""
+    posted, digests = (
+        last_posted(ticket),
+        [recommendation_digest(result, each) for each in (result.stream, None)],
+    )
+    return posted is None or posted.recommendation not in digests
 
 
 def lacks_attachment(ticket: Ticket) -> bool:

@@ -21,8 +21,6 @@ _CLOSING = re.compile(
     r"\b((?:clos|fix|resolv|implement)[a-z]{0,3}:?) (?=(?:issues? )?(?:\S*#\d|(?!CVE-)\w+-\d|https?://))",
     re.I,
 )
-# What the engine adds to the model's summary, and the list of commits says better.
-_PREPARED = re.compile(r" (?:In the group: )?Prepared a backport of the fix for ")
 
 
 def describe(
@@ -131,7 +129,7 @@ def _commit(patch: PatchReport, *, is_told: bool) -> list[str]:
 
 def _reasoning(result: InvestigationResult) -> str:
     """Its links stay text, because nothing has vetted them."""
-    finding = _code(_PREPARED.split(result.summary)[0])
+    finding = _code(result.summary)
     return f"  - **The model decided** that it is affected, with {result.confidence} confidence: {finding}"
 
 

@@ -22,7 +22,7 @@ def next_submission(item: WorkItem, last: Submission | None) -> Submission:
     """The branch's last one again if it has these files, and otherwise a new one."""
     if last and last.content == item.idempotency_key:
         return last
-    return Submission(number=last.number + 1 if last else 1, content=item.idempotency_key)
+    return Submission(number=last.number + 1 if last else 1, content=item.idempotency_key, stream=item.stream)
 
 
 def stored_branch(store: TicketStore, lane: Lane) -> GroupBranch | None:
@@ -46,7 +46,7 @@ def has_pending_write(
         return True
     if sink is None or lane is None or not result.file_actions:
         return False
-    item = ticket_item(result, settings, lane)
+    item = ticket_item(result, settings, lane, store)
     submission = next_submission(item, store.submission(item.source_branch))
     return not submission.is_confirmed or sink.holds(numbered(item, submission.number)) is False
 
@@ -61,7 +61,7 @@ def has_unconfirmed_work_item(
         group = stored_branch(store, lane)
         name = group_name(lane.package, group) if group and result.ticket in group.tickets else None
     else:
-        name = ticket_branch(result.ticket, lane) if result.file_actions else None
+        name = ticket_branch(result.ticket, lane, store) if result.file_actions else None
     submission = store.submission(BRANCH_PREFIX + name) if name else None
     return submission is not None and not submission.is_confirmed
 

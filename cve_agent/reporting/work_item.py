@@ -48,6 +48,7 @@ def work_item(
         mr_description=describe(results, profile, siblings, left_out),
         file_actions=first.file_actions,
         tickets=tickets,
+        stream=first.stream,
     )
 
 

@@ -6,10 +6,12 @@ import yaml
 
 from blocks.services import Services, using
 from cve_agent.base.errors import InputError
-from cve_agent.decisions.streams import Lane
+from cve_agent.decisions.streams import Lane, Placement
 from cve_agent.package.distribution import dist_tag
-from cve_agent.services.store.rows import GroupBranch
+from cve_agent.reporting.batch import ticket_branch
+from cve_agent.services.store.rows import GroupBranch, Submission
 from cve_agent.services.tickets.subject import Keys, subject_of
+from tasks.collect import reread
 from tasks.evaluation_past import Confined
 from tasks.release_state import group_branch, keep_group_branch
 from tests.support.git import commit, git
@@ -54,6 +56,7 @@ def placed(services, stream, summary="Overflow"):
         ({"Stable": {"branch": "f42", "aliases": "LTS"}}, "lts", "stable", True),
         ({}, "fedora-43", "fedora-43", True),
         ({}, "fedora-all", "fedora-43", False),
+        ({}, None, "fedora-43", True),
     ],
 )
 def test_which_stream_takes_a_ticket(opened, streams, stated, stream, may_clear):
@@ -201,6 +204,7 @@ def test_each_package_may_have_its_own_repository_and_project(opened):
         ({"a": {"branch": "x..y"}}, "name of a git branch"),
         ({"a": {"macros": {"no name": "1"}}}, r"streams\.a"),
         ({"a": {"builds": {"repodata": "r", "folder": "f"}}}, "takes one of"),
+        ({"fedora-42": {"branch": "f43"}}, "f43, which is a branch of fedora-43"),
         ({"a/b": None}, "a stream's name"),
     ],
 )
@@ -221,3 +225,84 @@ def test_only_the_default_stream_takes_over_a_packages_branch_and_only_once(open
 
     assert (services.store.branch("quill"), services.store.branch(default.key)) == (None, earlier)
     services.store.database.close()
+
+
+def test_a_shared_work_tree_on_a_branch_that_is_named_after_another_streams(opened, tmp_path):
+    git(tmp_path / "quill", "switch", "-qc", "f43-fix")
+
+    assert "the branch of fedora-43" in placed(opened(streams=["stable", "fedora-43"]), "stable").refusal
+
+
+def test_a_branch_that_follows_another_release_than_its_name_shows_none(opened, tmp_path):
+    git(tmp_path / "quill", "switch", "-qc", "from-f42", "--track", "f43")
+
+    assert placed(opened(), "fedora-42").refusal
+
+
+def test_macros_do_not_make_a_checkout_another_release(opened, tmp_path):
+    build = {"profile": "fedora", "macros": {"fedora": "45", "dist": ".fc45"}}
+
+    assert "that of fedora-43" in placed(opened(build=build), "fedora-45").wider
+    git(tmp_path / "quill", "branch", "-m", "rawhide")
+    assert placed(opened(build=build), "fedora-45") == Placement("fedora-rawhide")
+
+
+def test_repeating_a_releases_number_keeps_its_dist_tag(opened):
+    (tree,) = opened(streams={"fedora-42": {"macros": {"fedora": "42"}}}).trees()
+
+    assert dist_tag(tree.settings.build) == ".fc42"
+
+
+def test_the_sections_branch_serves_the_stream_of_its_release(opened):
+    services = opened(
+        packaging={"path": "quill", "branch": "3.0-dev"}, streams=["azure-linux-2", "azure-linux-3"]
+    )
+
+    assert [tree.settings.packaging.branch for tree in services.trees()] == ["2.0", "3.0-dev"]
+
+
+def test_streams_with_one_dist_tag_cannot_share_builds(opened, tmp_path):
+    streams = ["epel-9", "centos-stream-9"]
+    assert len(opened(streams=streams).trees()) == 2
+    (tmp_path / "builds.yaml").write_text("[]")
+
+    with pytest.raises(InputError, match=r"share their builds and the dist tag \.el9"):
+        opened(streams=streams).require()
+
+
+@pytest.mark.parametrize("streams", [{}, ["fedora-43"]])
+def test_a_later_releases_build_is_not_this_ones(opened, tmp_path, streams):
+    rows = [{"nvr": f"quill-1.0-{release}"} for release in ("2.fc42", "3.git99.fc43", "4.fc44", "1")]
+    (tmp_path / "builds.yaml").write_text(yaml.safe_dump(rows))
+
+    view = opened(streams=streams).for_subject(subject_of("CVE-2099-1000 quill: Overflow", []))
+
+    assert [build.nvr.release for build in view.builds.builds("quill")] == ["2.fc42", "3.git99.fc43", "1"]
+
+
+@pytest.mark.parametrize("in_workspace", [True, False])
+def test_a_profile_alone_keeps_hummingbirds_services(opened, in_workspace):
+    (tree,) = opened(in_workspace, packaging={}, build={"profile": "fedora"}).trees()
+
+    tree.require(submit_mr=False)
+    assert tree.settings.workqueue.project == "redhat/hummingbird/rpms"
+    assert in_workspace or (tree.pulp and tree.settings.packaging.lookaside_url)
+
+
+def test_a_package_in_another_letter_case_is_named(opened, tmp_path):
+    (tmp_path / "tickets/HUM-1.yaml").write_text("summary: 'CVE-2099-1000 Quill: Overflow [f42]'")
+
+    with using(opened(streams=TWO)):
+        assert reread("HUM-1").claim.wrong_subject.endswith("Quill, and the packaging has only quill")
+
+
+def test_a_tickets_branch_stays_with_its_stream_when_the_default_changes(opened):
+    store = opened().store
+    store.keep_submission("agent/cve/HUM-1", Submission(number=1, content="", stream="fedora-42"))
+    store.keep_submission("agent/cve/HUM-2-fedora-43", Submission(number=1, content="", stream="fedora-43"))
+    old, new = Lane("quill", "fedora-42", is_default=False), Lane("quill", "fedora-43")
+
+    names = [ticket_branch(key, lane, store) for key in ("HUM-1", "HUM-2") for lane in (old, new)]
+
+    assert names == ["HUM-1", "HUM-1-fedora-43", "HUM-2-fedora-42", "HUM-2-fedora-43"]
+    store.database.close()

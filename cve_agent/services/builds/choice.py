@@ -1,5 +1,6 @@
 """The `builds` section, and the stores for a stream that has no builds of its own."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
@@ -13,6 +14,8 @@ from cve_agent.services.builds.interface import Build, BuildStore, SbomLocation
 from cve_agent.services.builds.settings import PulpSettings, RepodataSettings
 from cve_agent.services.builds.source_rpm import SourceRpm
 from cve_agent.services.packaging.settings import Folder
+
+_TAG = re.compile(r"\.([a-z]+)([0-9]{1,9})")
 
 
 def _repositories(value: object) -> object:
@@ -57,14 +60,13 @@ class NoBuilds:
 
 
 @dataclass(frozen=True)
-class SharedBuilds:
-    """One stream's part of a store that several streams fall back on."""
+class ReleaseBuilds:
+    """A store without the builds for later releases. An earlier one's may have been carried over."""
 
     whole: BuildStore
     dist: str
-    """The stream's dist tag, such as .fc43. A build without it may be any stream's."""
-    has_sboms: bool
-    """An SBOM is found by the package's name alone, so only one stream can take it."""
+    """The stream's dist tag, such as .fc43."""
+    has_sboms: bool = True
 
     @property
     def has_builds(self) -> bool:
@@ -72,7 +74,7 @@ class SharedBuilds:
 
     def builds(self, package: str) -> list[Build]:
         builds = self.whole.builds(package)
-        return [build for build in builds if not self.has_builds or self._is_tagged(build.nvr.release)]
+        return [build for build in builds if not self.has_builds or self._takes(build.nvr.release)]
 
     def source_rpm(self, build: Build) -> SourceRpm | None:
         return self.whole.source_rpm(build)
@@ -83,6 +85,18 @@ class SharedBuilds:
     def read_sbom(self, location: SbomLocation) -> bytes:
         return self.whole.read_sbom(location)
 
-    def _is_tagged(self, release: str) -> bool:
+    def _takes(self, release: str) -> bool:
+        if not (own := _TAG.fullmatch(self.dist)):
+            return True
+        return not any(name == own[1] and int(number) > int(own[2]) for name, number in _TAG.findall(release))
+
+
+class SharedBuilds(ReleaseBuilds):
+    """One stream's part of a store that several fall back on. A build without its tag may be any stream's.
+
+    An SBOM is found by the package's name alone, so only one of them can take it.
+    """
+
+    def _takes(self, release: str) -> bool:
         """RHEL's .el9_4 is not .el9."""
         return bool(self.dist) and f"{self.dist}." in f"{release}."

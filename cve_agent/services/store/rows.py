@@ -46,6 +46,7 @@ class Submission(Record):
     content: str
     """The same for the same tickets and files."""
     is_confirmed: bool = False
+    stream: str | None = None
 
 
 class GroupBranch(Record):

@@ -1,6 +1,7 @@
 """Branches of a repository on this machine as the sink of work items."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from dulwich.objects import ObjectID
 from dulwich.refs import Ref
 
 from cve_agent.base.errors import CollectionError
+from cve_agent.base.identifiers import TICKET_KEY
 from cve_agent.services.branches import refs
 from cve_agent.services.branches.commit import edits_for, make_commit
 from cve_agent.services.branches.comparison import differing
@@ -19,8 +21,9 @@ from cve_agent.services.packaging.interface import PackagingRepository
 from cve_agent.services.workqueue.item import WorkItem
 
 _log = logging.getLogger(__name__)
-# Notes on a branch: its item's idempotency key, and the commits that the agent may replace.
-_KEY, _COMMITS = "cveAgentKey", "cveAgentCommits"
+# Notes on a branch: its item's idempotency key, tickets and stream, and the commits that may be replaced.
+_KEY, _TICKETS, _STREAM, _COMMITS = "cveAgentKey", "cveAgentTickets", "cveAgentStream", "cveAgentCommits"
+_WITHDRAWN = "Do not push this branch: it holds the fix for a ticket that is embargoed or hidden."
 
 
 class BranchSink:
@@ -94,15 +97,44 @@ class BranchSink:
                     f"the branch {branch} of {repository.top} has a commit that the agent did not make;"
                     " rename or delete the branch to get the new change"
                 )
+            stream = note(repository, branch, _STREAM)
+            if old and stream and item.stream and stream != item.stream:
+                raise Refused(
+                    f"the branch {branch} of {repository.top} holds the change for {stream}, not"
+                    f" {item.stream}; rename or delete it, or list both in the `streams` setting"
+                )
             refs.require_unused(repository, branch)
             new = make_commit(repository, base, edits, item.commit_message, self._author)
             # Both are noted first, so that the branch is the agent's wherever a kill falls.
             keep_notes(repository, branch, {_COMMITS: b" ".join(filter(None, (old, new))).decode()})
             refs.move_branch(repository, file, old, new, self._author)
-        text = f"{item.mr_title}\n\n{item.mr_description}"
-        keep_notes(
-            repository, branch, {"description": text, _KEY: item.idempotency_key, _COMMITS: new.decode()}
-        )
+        notes = {
+            "description": f"{item.mr_title}\n\n{item.mr_description}",
+            _KEY: item.idempotency_key,
+            _TICKETS: " ".join(item.tickets),
+            _STREAM: item.stream or "",
+            _COMMITS: new.decode(),
+        }
+        keep_notes(repository, branch, notes)
+
+
+def withdraw_ticket(root: Path, key: str) -> None:
+    """Takes the ticket out of the descriptions that the agent wrote. Commits stay. Raises Refused."""
+    with open_repository(root) as repository, repository.turn():
+        names = {os.fsdecode(each[-1]) for each in repository.config.sections() if each[0] == b"branch"}
+        for branch in sorted(names):
+            if (tickets := note(repository, branch, _TICKETS)) is None:
+                continue
+            lines = (note(repository, branch, "description") or "").splitlines(keepends=True)
+            notes = {
+                name: note(repository, branch, name) or "" for name in (_KEY, _TICKETS, _STREAM, _COMMITS)
+            }
+            if key in tickets.split():
+                _log.warning("do not push the branch %s of %s: it holds the fix for %s", branch, root, key)
+                # Without its key, the item is written again once the embargo is lifted.
+                keep_notes(repository, branch, notes | {"description": _WITHDRAWN, _KEY: ""})
+            elif (kept := [line for line in lines if key not in TICKET_KEY.findall(line)]) != lines:
+                keep_notes(repository, branch, notes | {"description": "".join(kept)})
 
 
 def _holds(repository: Repository, item: WorkItem) -> bool:

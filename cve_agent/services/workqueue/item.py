@@ -25,3 +25,4 @@ class WorkItem(Record):
     tickets: list[str]
     package_state: str | None = Field(default=None, exclude=True)
     """What the files were made from. The service has no field for it."""
+    stream: str | None = Field(default=None, exclude=True)

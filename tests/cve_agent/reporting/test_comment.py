@@ -82,3 +82,15 @@ def test_a_changed_recommendation_needs_its_own_attachment(jira):
     assert lacks_attachment(jira.reader().ticket("HUM-1"))
     jira.writer().attach("HUM-1", NAME, b"{}")
     assert not lacks_attachment(jira.reader().ticket("HUM-1"))
+
+
+def test_a_ticket_that_moves_to_another_stream_gets_another_comment(jira):
+    old, new = RESULT.revised(stream="fedora-42"), RESULT.revised(stream="fedora-43")
+    jira.writer().post_comment("HUM-1", render(RESULT))
+    assert not lacks_comment(jira.reader().ticket("HUM-1"), old)
+
+    jira.writer().post_comment("HUM-1", render(old))
+
+    ticket = jira.reader().ticket("HUM-1")
+    assert "Stream: fedora-42" in ticket.comments[-1].body
+    assert [lacks_comment(ticket, result) for result in (old, new)] == [False, True]

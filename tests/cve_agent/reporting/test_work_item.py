@@ -94,7 +94,7 @@ def test_each_commit_is_told_once_however_files_and_tickets_share_it():
 
 def test_a_persons_work_and_the_models_decision_are_said():
     adapted = patch(1, adapted_by="Zoë", differences=[f"hunk {number}" for number in range(9)])
-    summary = "The parser is built. In the group: Prepared a backport of the fix for it."
+    summary = "The parser is built."
 
     text = page(described(result(1, [adapted], decided_by="model", summary=summary))).text
 

@@ -12,7 +12,7 @@ from cve_agent.services.branches import locks
 from cve_agent.services.packaging.interface import PackageChanged
 from cve_agent.services.packaging.local import LocalPackaging
 from cve_agent.services.packaging.settings import PackagingSettings
-from cve_agent.services.workqueue.branch import BranchSink
+from cve_agent.services.workqueue.branch import BranchSink, withdraw_ticket
 from cve_agent.services.workqueue.item import WorkItem
 from tests.support.faults import was_ended
 from tests.support.git import commit, every_file, git, said
@@ -196,3 +196,26 @@ def test_the_next_run_gets_past_a_kill_at_any_step(root):
             break
     assert step > 10 and not list(root.glob(".git/refs/**/*.lock"))
     assert said(root, "rev-list", "--count", f"main..{BRANCH}") == "1"
+
+
+def test_another_streams_change_does_not_replace_a_branch(root):
+    sink(root).submit(item(stream="fedora-42"))
+
+    with pytest.raises(CollectionError, match="holds the change for fedora-42, not fedora-43"):
+        sink(root).submit(item("other", stream="fedora-43"))
+
+    assert sink(root).holds(item())
+
+
+def test_an_embargoed_ticket_leaves_the_descriptions(root):
+    text = "Stays\n- HUM-2: left out\n- HUM-20: left out\n"
+    sink(root).submit(item().model_copy(update={"mr_description": text}))
+    key = f"branch.{BRANCH}.description"
+
+    withdraw_ticket(root, "HUM-2")
+    assert said(root, "config", key).split("\n") == ["Title", "", "Stays", "- HUM-20: left out", ""]
+    assert sink(root).holds(item())
+
+    withdraw_ticket(root, "HUM-1")
+    assert said(root, "config", key).startswith("Do not push")
+    assert sink(root).submit(item())
