@@ -132,7 +132,9 @@ class Tree:
         settings = self.settings
         if self.work_trees and not settings.packaging.branch and (fault := self._misfit(implied, signs)):
             return Placement(None, f"{fault}; switch the checkout, or name the `branch` in the settings")
-        if self.stream or not seen:
+        if self.stream:
+            return Placement(None, wider=None if seen and seen.number else self._guess(implied, seen, signs))
+        if not seen:
             return Placement(None)
         if seen.is_overruled_by(settings.build.macros):
             return Placement(
@@ -143,6 +145,15 @@ class Tree:
         return Placement(
             None, wider="nothing in the checkout shows which release it is; name it in `streams`"
         )
+
+    def _guess(self, implied: Release | None, seen: Release | None, signs: Signs) -> str | None:
+        """What is only guessed of a stream whose packaging shows no release."""
+        build, is_work_tree = self.settings.build, self.work_trees and not self.settings.packaging.branch
+        if implied and implied.branch and is_work_tree and any(map(has_foreign_host, signs.remotes)):
+            return f"nothing shows that the checkout is on {implied.branch}; name the stream's `branch`"
+        if seen and seen.profile != "hummingbird" and not (implied or build.macros):
+            return f"nothing shows which release {self.stream} is; give the stream its `macros`"
+        return None
 
     def _misfit(self, implied: Release | None, signs: Signs) -> str | None:
         """Why the work tree, which people switch between branches, is not this stream's now."""

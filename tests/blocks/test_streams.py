@@ -306,3 +306,13 @@ def test_a_tickets_branch_stays_with_its_stream_when_the_default_changes(opened)
 
     assert names == ["HUM-1", "HUM-1-fedora-43", "HUM-2-fedora-42", "HUM-2-fedora-43"]
     store.database.close()
+
+
+def test_a_stream_whose_release_is_a_guess_clears_nothing(opened, tmp_path):
+    git(tmp_path / "quill", "branch", "-m", "main")
+    stream = {"branch": "main", "profile": "centos-stream"}
+    assert "its `macros`" in placed(opened(streams={"rhel-9.6": stream}), "rhel-9.6").wider
+    assert not placed(opened(streams={"rhel-9.6": stream | {"macros": {"rhel": "9"}}}), "rhel-9.6").wider
+
+    git(tmp_path / "quill", "remote", "add", "origin", "https://src.fedoraproject.org/rpms/quill.git")
+    assert "is on f42" in placed(opened(streams={"fedora-42": {"path": "quill"}}), "fedora-42").wider
