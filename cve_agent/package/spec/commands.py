@@ -7,7 +7,7 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.package.spec import files, sed
 from cve_agent.package.spec.options import number, parse_options
 from cve_agent.package.spec.place import Place
-from cve_agent.package.spec.plan import ApplyPatch, Step
+from cve_agent.package.spec.plan import ApplyPatch, Step, Taint
 from cve_agent.package.spec.shell import READER
 from cve_agent.package.spec.unknown import shown
 from cve_agent.package.spec.words import UNSET, literal
@@ -30,6 +30,12 @@ _PATCH_LONG = {
     "suffix": "z",
     "backup": "b",
 }
+_GENERATED = (
+    *("configure", "*akefile.in", "Makefile.in.in", "*config*.h.in", "*.hin", "*.h-in", "INSTALL"),
+    *("aclocal.m4", "libtool.m4", "lt*.m4", "ax_*.m4", "gettext.m4", "pkg.m4", "gtk-doc.m*"),
+    *("lt_*.[ch]", "ltdl.[ch]", "*gettext*.[ch]", "autom4te.cache"),
+)
+_HELPERS = ("config.guess", "config.sub", "config.rpath", "ltmain.sh", "install-sh", "depcomp", "ylwrap")
 
 
 def program(word: str) -> str:
@@ -102,6 +108,14 @@ def _compressor(place: Place, words: list[str]) -> list[Step]:
     return [] if options.has("c") else place.taint(stems)
 
 
+def _autoreconf(place: Place, words: list[str]) -> list[Step]:
+    """Like the one in %build, it is taken to write only what the autotools generate."""
+    long = {"force": "f", "install": "i", "verbose": "v", "symlink": "s", "include": "I", "warnings": "W"}
+    folders = parse_options(words, "fivsI:W:", long).operands or ["."]
+    # Its helper scripts may be kept above the folder.
+    return [*place.taint(folders, _GENERATED), Taint(*place.at, (".",), _HELPERS)]
+
+
 def _patch_file(place: Place, word: str | None) -> str:
     file = word and place.source_file(place.known(word))
     if not file:
@@ -158,6 +172,7 @@ def _changes_xml(place: Place, words: list[str]) -> list[Step]:
 
 
 _COMMANDS: dict[str, Callable[[Place, list[str]], list[Step]]] = {
+    "autoreconf": _autoreconf,
     "rm": files.remove,
     "rmdir": files.remove_directory,
     "mkdir": files.make_directory,

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import ChainMap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from cve_agent.base.errors import Unsupported
@@ -63,6 +64,11 @@ _DECOMPRESSING = {
     **dict.fromkeys(("gzip", "bzip2", "xz"), "dc"),
 }
 _PATCH_FILE = re.compile(rf"{SOURCE_DIRECTORY}/([^\s'\"/;|)]+)")
+_LISTING = re.compile(rf"\$\(cat ({SOURCE_DIRECTORY}/[\w.+-]+)\)|`cat ({SOURCE_DIRECTORY}/[\w.+-]+)`")
+_NAMES = re.compile(r"[\w./+* \t\n-]{1,20000}", re.ASCII)
+_DEFINITION = re.compile(r"\s*(?:function +(\w+) *(?:\(\))?|(\w+) *\(\))\s*\{\s.*\}\s*", re.ASCII | re.DOTALL)
+# A function of such a name would also change what %setup and %patch do.
+_RUN_BY_DIRECTIVES = re.compile("cd|pushd|popd|rm|mkdir|mv|tar|git|patch|exit|unzip")
 _UNEXPANDED_DIRECTIVE = re.compile(r"%\{?\w*(?:patch|setup)", re.IGNORECASE)
 
 
@@ -105,6 +111,7 @@ class _Compiler:
         self._shell = _Shell()
         self._outer: list[_Shell] = []
         self._repository: str | None = None
+        self._functions: set[str] = set()
         self._lost = False
 
     def _index(self, position: int) -> int:
@@ -121,6 +128,9 @@ class _Compiler:
         text = self.script[statement.start : statement.end]
         if text.count(DIRECTIVE) != sum(command.words == [DIRECTIVE] for command in statement.commands):
             raise Unsupported("%setup or %patch stands inside a shell command")
+        if name := _defined(statement, text):
+            self._functions.add(name)
+            return
         before = self._saved()
         try:
             self.steps += self._modelled(statement, alone=text.strip() == DIRECTIVE)
@@ -166,7 +176,9 @@ class _Compiler:
             if doubtful.may_patch:
                 raise Unsupported(f"sources may be unpacked or patched by {doubtful.reason}")
         defines = "(" in names and "}" in names
-        self._lost |= bool(unknown or defines or any(map(_STEERING.fullmatch, names)))
+        self._lost |= bool(
+            unknown or defines or names & self._functions or any(map(_STEERING.fullmatch, names))
+        )
 
     def _place(self, line: PrepLine) -> Place:
         return Place(line.line, line.text, self._shell.directory, self._macros.unknowns)
@@ -174,6 +186,8 @@ class _Compiler:
     def _modelled(self, statement: Statement, *, alone: bool) -> list[Step]:
         if self._lost and not alone:
             raise Unsupported("earlier code may have changed the working directory")
+        if self._functions.intersection(map(_name, statement.commands)):
+            raise Unsupported("it calls a shell function")
         if _only_checks(statement):
             self._words([word for command in statement.commands for word in command.words])
             return []
@@ -204,9 +218,19 @@ class _Compiler:
         return steps
 
     def _words(self, written: list[str]) -> list[str]:
-        words = [word for each in written for word in expand_word(each, self._variables())]
+        words = [
+            word for each in written for word in self._listed(each) or expand_word(each, self._variables())
+        ]
         self._macros.spend(len(words) + sum(map(len, words)) // 32)
         return words
+
+    def _listed(self, word: str) -> list[str]:
+        """The names that `$(cat %{SOURCE4})` stands for, if that file is at hand and holds only names."""
+        if found := _LISTING.fullmatch(word):
+            with suppress(Unsupported):
+                text = self._macros.read_file(found[1] or found[2])
+                return text.split() if _NAMES.fullmatch(text) else []
+        return []
 
     def _variables(self) -> Mapping[str, str]:
         here = self._shell.directory
@@ -312,6 +336,18 @@ def _only_looks(statement: Statement) -> bool:
     names = [commands.program("".join(each.words[:1])) for each in rest[:-1]]
     writes = any(command.redirects for command in statement.commands)
     return not writes and all(name == "cd" or READER.fullmatch(name) for name in names)
+
+
+def _defined(statement: Statement, text: str) -> str | None:
+    """The function that the statement only defines, unless that handles patches or hides a command."""
+    found = _DEFINITION.fullmatch(re.sub(r"\A(?:\s*#.*)*", "", text))
+    name = found and (found[1] or found[2])
+    if not name or any(pattern.fullmatch(name) for pattern in (READER, _RUN_BY_DIRECTIVES)):
+        return None
+    # With one closing brace and nothing after it, no command stands outside the body.
+    closers = [command for command in statement.commands if command.words[:1] == ["}"]]
+    is_plain = closers == statement.commands[-1:] and not re.search("patch|quilt|git|awk|mktemp", name + text)
+    return name if is_plain and DIRECTIVE not in text else None
 
 
 def _only_checks(statement: Statement) -> bool:

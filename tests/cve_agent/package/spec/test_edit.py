@@ -61,9 +61,9 @@ def added_lines(before, after):
         ),
         (
             "Patch1: a",
-            "%if 1\n%setup\n%patch 1\nautoreconf\n%endif",
+            "%if 1\n%setup\n%patch 1\n./autogen.sh\n%endif",
             "{}\nPatch2: new.patch",
-            "%if 1\n%setup\n%patch 1\n%patch 2 -p1\nautoreconf\n%endif",
+            "%if 1\n%setup\n%patch 1\n%patch 2 -p1\n./autogen.sh\n%endif",
         ),
         (
             "Patch1: a\nSource7: b",

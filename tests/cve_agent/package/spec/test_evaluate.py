@@ -225,7 +225,7 @@ def test_a_line_that_is_not_understood_must_not_hide_a_patch(tmp_path):
         ("Patch: a", "%setup\n%patch -p1", "names no patch", "%patch -p1"),
         ("Patch: a", "%setup\n%patch 0 -o out", "option -o", "%patch 0 -o out"),
         ("Patch: a", "%setup\n#%patch 0", "even in a comment", "#%patch 0"),
-        ("Patch: a", "%setup\nautoreconf\n%patch 0", "before the last patch", "autoreconf"),
+        ("Patch: a", "%setup\n./autogen.sh\n%patch 0", "before the last patch", "autogen.sh"),
         ("Patch: a", "%setup\nif true; then\n%patch 0\nfi", "control flow", "if true; then"),
         ("Patch: a", "%setup\ntest -f x &&\n%patch 0", "cannot be replayed", "test -f x &&"),
         ("Patch: a", "%setup\ncat <<E\n%patch 0\nE", "inside a shell command", "cat <<E"),

@@ -50,7 +50,7 @@ def test_commands_are_modelled_or_bounded(script, expected):
 @pytest.mark.parametrize(
     "script",
     [
-        "autoreconf -fi",
+        "autoreconf --make",
         "for f in a b; do\nrm $f\ndone",
         "case x in\nx) rm a;;\nesac",
         "if test -f a; then exit 0; fi",
@@ -84,9 +84,24 @@ def test_everything_else_is_opaque(script):
 
 
 def test_steps_go_on_after_a_program_but_not_after_a_possible_cd():
-    assert [step[0] for step in steps_after_setup("autoreconf\nrm a")] == ["Opaque", "Remove"]
-    for script in ("if true; then cd a; fi", "f() { cd a; }", ". ./env", "%vendor_magic"):
+    assert [step[0] for step in steps_after_setup("./autogen.sh\nrm a")] == ["Opaque", "Remove"]
+    for script in ("if true; then cd a; fi", ". ./env", "%vendor_magic"):
         assert [step[0] for step in steps_after_setup(f"{script}\nrm a")] == ["Opaque", "Opaque"]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("# Later.\nfunction f () {\n  if true; then cd a; fi\n}\nrm a", ["Remove"]),
+        ("f() { cd a; }\nf\nrm a", ["Opaque", "Opaque"]),
+        ("sed() { cd a; }\nsed -i 1d b\nrm a", ["Opaque", "Opaque"]),
+        ("cd() { rm -r src; }\nrm a", ["Opaque", "Opaque"]),
+        ("cat() { rm -r src; }\nrm a", ["Opaque", "Opaque"]),
+        ("f() { :; } && { rm -r src; }\nrm a", ["Opaque", "Opaque"]),
+    ],
+)
+def test_defining_a_function_does_nothing_until_it_is_called(script, expected):
+    assert [step[0] for step in steps_after_setup(script)] == expected
 
 
 def test_a_step_carries_its_line():

@@ -1,11 +1,24 @@
 """Drift that says nothing of the flaw: imports, lists, and neighbours that a change does not depend on."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
 
 from cve_agent.remedies.backport.outcome import AlreadyPresent
-from tests.support.packages import COPY, READER, SOURCE, edited, make_fix, make_patch, outcome_of, with_reader
+from tests.support.packages import (
+    COPY,
+    FIXED_SOURCE,
+    READER,
+    SOURCE,
+    edited,
+    make_fix,
+    make_patch,
+    outcome_of,
+    rpmbuild_tree,
+    tree_of,
+    with_reader,
+)
 
 STORE = """\
 package store
@@ -274,3 +287,23 @@ def test_a_fix_is_present_although_its_comment_is_worded_otherwise(package):
     fix = make_fix(SOURCE, with_reader(fixed("A name may be long,")))
 
     assert isinstance(outcome_of(package(with_reader(fixed("Names can be long,"))), fix), AlreadyPresent)
+
+
+@pytest.mark.skipif(not shutil.which("rpmbuild"), reason="needs rpm")
+def test_a_list_of_files_is_removed_as_the_shell_would(package):
+    files = SOURCE | {"old/a.c": "int a;\n", "old/b.h": "int b;\n", "old/kept.c": "int kept;\n"}
+    prep = "%setup -q\ncd old\nrm -f $(cat %{SOURCE1})"
+    checkout = package(files, preamble="Source1: unwanted", prep=prep)
+    (checkout.directory / "unwanted").write_text("a.c\n*.h\n")
+
+    assert {f"quill-1.0/{path}" for path in tree_of(checkout)} == set(rpmbuild_tree(checkout.directory))
+    assert "old/b.h" not in tree_of(checkout)
+
+
+def test_autoreconf_puts_only_what_it_generates_in_doubt(package, fix):
+    script = {"configure": "#!/bin/sh\numask 000\nmkdir build\n"}
+    mended = {"configure": "#!/bin/sh\numask 077\nmkdir build\n"}
+    checkout = package(FIXED_SOURCE | mended, prep="%setup -q\nautoreconf -fi")
+
+    assert isinstance(outcome_of(checkout, fix), AlreadyPresent)
+    assert "autoreconf" in outcome_of(checkout, make_fix(script, mended)).summary
