@@ -16,11 +16,10 @@ from blocks.workqueue import WorkqueueBlock
 from cve_agent.base.credentials import Credentials
 from cve_agent.base.errors import CollectionError, InputError, Unsupported
 from cve_agent.base.nvr import Nvr
-from cve_agent.decisions.streams import Placement, Streams, StreamSettings, implied_branch
+from cve_agent.decisions.checkout_stream import Shown, place_subject, placing_of
+from cve_agent.decisions.streams import Placement
 from cve_agent.package.distribution import Release, dist_tag, has_foreign_host, release_in, release_of_stream
 from cve_agent.package.spec.packager import packager_of
-from cve_agent.package.spec.profiles import stream_of
-from cve_agent.services.branches.refs import COMMIT_PREFIX
 from cve_agent.services.branches.repository import Refused, open_repository
 from cve_agent.services.builds.choice import NoBuilds, ReleaseBuilds, SharedBuilds
 from cve_agent.services.builds.folder import FolderStore
@@ -34,7 +33,6 @@ from cve_agent.services.packaging.local_branch import LocalBranch
 from cve_agent.services.packaging.signs import Signs, git_names
 from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.workqueue.branch import BranchSink
-from cve_agent.services.workqueue.item import BRANCH_PREFIX
 from cve_agent.services.workqueue.sink import FolderSink, MergeRequestSink
 from cve_agent.settings import Settings, is_default
 
@@ -42,8 +40,6 @@ T = TypeVar("T")
 # With a repository for each package, a sweep meets many and is soon done with each.
 _KEPT_CLIENTS = 32
 _UNPLACED = Placement(None)
-# Those of --submit-mr and of `backport --commit`.
-_OWN_BRANCHES = (BRANCH_PREFIX, COMMIT_PREFIX)
 
 
 class Clients:
@@ -99,26 +95,19 @@ class Tree:
                 packager = packager_of(settings.build, self.work_trees.root_of(package))
                 build = settings.build.model_copy(update={"packager": packager})
                 settings = settings.model_copy(update={"build": build})
-        placing = self._placing(implied, seen, signs)
+        given = self.settings
+        is_work_tree = bool(self.work_trees and not given.packaging.branch)
+        is_chosen = bool(given.chosen_profile)
+        shown = Shown(given.streams, self.stream, given.build, is_chosen, is_work_tree, signs, implied, seen)
+        placing = placing_of(shown)
         return replace(
             self, settings=settings, release=implied or seen, is_foreign=is_foreign, placing=placing
         )
 
     def place(self, subject: Subject) -> Placement:
         """How the ticket's subject stands to this tree."""
-        streams, placing = self.settings.known_streams, self.placing
-        if placing.refusal:
-            return placing
-        if not self.stream:
-            if subject.stream is None:
-                return Placement(placing.stream)
-            built_as = stream_of(self.settings.build)
-            # Rawhide goes by a number too, which only the settings can give.
-            is_numbered = "fedora" in self.settings.build.macros
-            aliases = (built_as,) if is_numbered and placing.stream == "fedora-rawhide" else ()
-            streams = Streams({placing.stream or built_as: StreamSettings.model_construct(aliases=aliases)})
-        placement = streams.place(subject.stream, subject.tags)
-        return replace(placement, wider=placement.wider or placing.wider)
+        streams = self.settings.known_streams if self.stream else None
+        return place_subject(subject, self.placing, streams, self.settings.build)
 
     def _is_foreign(self, settings: Settings) -> bool:
         """A chosen profile alone does not say so: Hummingbird's packaging may be read as Fedora's."""
@@ -127,51 +116,6 @@ class Tree:
         is_inferred = not self.settings.chosen_profile
         is_elsewhere = self.stream or self.is_one_package or has_foreign_host(settings.packaging.url)
         return bool(is_inferred or is_elsewhere) and settings.build.profile != "hummingbird"
-
-    def _placing(self, implied: Release | None, seen: Release | None, signs: Signs) -> Placement:
-        settings = self.settings
-        if self.work_trees and not settings.packaging.branch and (fault := self._misfit(implied, signs)):
-            return Placement(None, f"{fault}; switch the checkout, or name the `branch` in the settings")
-        if self.stream:
-            return Placement(None, wider=None if seen and seen.number else self._guess(implied, seen, signs))
-        if not seen:
-            return Placement(None)
-        if seen.is_overruled_by(settings.build.macros):
-            return Placement(
-                None, wider=f"the checkout is that of {seen.stream}, and build.macros name another"
-            )
-        if seen.number or settings.chosen_profile or seen.profile == "hummingbird":
-            return Placement(seen.stream)
-        return Placement(
-            None, wider="nothing in the checkout shows which release it is; name it in `streams`"
-        )
-
-    def _guess(self, implied: Release | None, seen: Release | None, signs: Signs) -> str | None:
-        """What is only guessed of a stream whose packaging shows no release."""
-        build, is_work_tree = self.settings.build, self.work_trees and not self.settings.packaging.branch
-        if implied and implied.branch and is_work_tree and any(map(has_foreign_host, signs.remotes)):
-            return f"nothing shows that the checkout is on {implied.branch}; name the stream's `branch`"
-        if seen and seen.profile != "hummingbird" and not (implied or build.macros):
-            return f"nothing shows which release {self.stream} is; give the stream its `macros`"
-        return None
-
-    def _misfit(self, implied: Release | None, signs: Signs) -> str | None:
-        """Why the work tree, which people switch between branches, is not this stream's now."""
-        branch, streams = next(iter(signs.branches), ""), self.settings.streams
-        if branch.startswith(_OWN_BRANCHES):
-            return f"the checkout is on the agent's branch {branch}, whose change may not be merged"
-        if not self.stream:
-            return None
-        seen = release_in(signs, streams[self.stream].profile)
-        if implied and seen and (seen.profile != implied.profile or (seen.number and seen != implied)):
-            return f"the checkout for {self.stream} is that of {seen.stream or seen.profile}"
-        for name, other in streams.items():
-            if name == self.stream or streams[self.stream].path or other.path or other.url:
-                continue
-            theirs = other.branch or implied_branch(name)
-            if theirs and theirs in (*signs.branches, seen and seen.branch):
-                return f"the checkout for {self.stream} is on {theirs}, the branch of {name}"
-        return None
 
     def _signs(self, package: str | None) -> Signs:
         packaging = self.settings.packaging
