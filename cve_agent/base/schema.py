@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     GetJsonSchemaHandler,
     ValidationError,
@@ -17,6 +18,8 @@ from pydantic import (
 )
 
 _MAX_PROBLEMS = 5
+ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+"""For a list that people also write as its only item."""
 
 
 class Record(BaseModel):

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from cve_agent.base.identifiers import ServiceUrl, service_url
-from cve_agent.base.schema import Section
+from cve_agent.base.schema import ONE_OR_MANY, Section
 
 
 class PulpSettings(Section):
@@ -30,10 +30,7 @@ def _folder_or_url(text: str) -> str:
     return service_url(text)
 
 
-_Places = Annotated[
-    list[Annotated[str, AfterValidator(_folder_or_url)]],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-]
+_Places = Annotated[list[Annotated[str, AfterValidator(_folder_or_url)]], ONE_OR_MANY]
 
 
 class RepodataSettings(Section):

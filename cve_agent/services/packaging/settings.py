@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from cve_agent.base.identifiers import ServiceUrl
-from cve_agent.base.schema import Section
+from cve_agent.base.schema import ONE_OR_MANY, Section
 from cve_agent.services.packaging.layout import KNOWN, Pattern
 
 FEDORA = "src.fedoraproject.org"
@@ -47,7 +47,7 @@ class PackagingSettings(Section):
     """Default: main for `url`, and the work tree for `path`."""
     destination: Literal["workqueue", "branch"] | None = None
     """Where --submit-mr puts a change. Default: a branch if `path` is set."""
-    directories: tuple[Pattern, ...] = Field(default=KNOWN, min_length=1)
+    directories: Annotated[tuple[Pattern, ...], ONE_OR_MANY] = Field(default=KNOWN, min_length=1)
     """Where a package's directory may be, such as SPECS/{name}; `.` is the repository's root."""
     lookaside_url: ServiceUrl | None = "https://d1766whheab9hg.cloudfront.net/rpms"
     """The repository's own source cache. With {file} in it, the whole address of an archive."""

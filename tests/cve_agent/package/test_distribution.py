@@ -99,6 +99,7 @@ def test_what_the_user_named_wins(tmp_path):
         ("rawhide", None, "", False),
         ("base/libs/quill", ["base/libs/{name}"], "base/libs/quill", False),
         ("quill", ["{name}"], "quill", False),
+        ("base/quill", "base/{name}", "base/quill", False),
     ],
 )
 def test_a_directory_knows_its_place_in_the_repository(tmp_path, where, directories, repo_path, has_metadata):
