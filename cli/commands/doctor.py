@@ -24,14 +24,18 @@ def command(config: Path | None, workspace: Path | None, blocks: str | None) -> 
 
     findings = []
     with named_services(config, workspace, blocks) as services:
-        for check in checks(services):
+        planned = list(checks(services))
+        width = max(len(check.name) for check in planned)
+        for check in planned:
             try:
                 status, detail = "ok", check.run()
             except AgentError as error:
                 status, detail = "warning" if isinstance(error, Missing) else "failed", str(error)
             remedy = None if status == "ok" else check.remedy
             findings.append({"check": check.name, "status": status, "detail": detail, "remedy": remedy})
-            line = f"{click.style(f'{status:8}', fg=_COLOURS[status])}{check.name:10} {printable(detail)}"
-            click.echo(f"{line}\n{'':19}{remedy}" if remedy else line, err=True)
+            line = (
+                f"{click.style(f'{status:8}', fg=_COLOURS[status])}{check.name:{width}} {printable(detail)}"
+            )
+            click.echo(f"{line}\n{'':{width + 9}}{remedy}" if remedy else line, err=True)
     options.emit(json.dumps({"checks": findings}, indent=2))
     raise SystemExit(2 if any(finding["status"] == "failed" for finding in findings) else 0)
