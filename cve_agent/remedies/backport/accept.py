@@ -10,7 +10,7 @@ A fix is accepted only if
 `change.compose` then proves that the edited spec applies the patches.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
@@ -18,12 +18,9 @@ from cve_agent.base.identifiers import cve_ids
 from cve_agent.package.shipping.rewrites import rewritten_in_build
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment
-from cve_agent.remedies.backport.check import (
-    assess_on,
-    copies_lacking,
-)
-from cve_agent.remedies.backport.copies import extended_to
-from cve_agent.remedies.backport.explain import listed
+from cve_agent.remedies.backport.check import assess_on, copies_lacking
+from cve_agent.remedies.backport.copies import Copy, extended_to
+from cve_agent.remedies.backport.explain import differences, listed
 from cve_agent.remedies.backport.generated import describe, outdated_by
 from cve_agent.remedies.backport.includes import with_includes
 from cve_agent.remedies.backport.outcome import Request
@@ -52,7 +49,17 @@ class Lacking(Unsupported):
 def accept(source: PackageSource, point: PatchPoint, request: Request, found: Assessment) -> Fitted:
     """Raises Unsupported with the reason."""
     _check_spec(source, point, request)
-    return _patches(source, point, request, _with_copies(source, point, request, found))
+    if not (copies := copies_lacking(source, point, found)):
+        return _patches(source, point, request, found)
+    # Upstream's own patch, unchanged, is right as far as it goes. `why_incomplete` still clears nothing.
+    if all(each.is_sibling for each in copies) and not any(
+        differences(fit, found.layout) for fit in found.commits
+    ):
+        fitted = _patches(source, point, request, found)
+        paths = listed([each.path for each in copies], ", ")
+        caveat = f"the fix leaves much the same code, in another function, in {paths}; check that it is safe"
+        return fitted._replace(caveats=[*fitted.caveats, caveat])
+    return _patches(source, point, request, _with_copies(source, point, request, found, copies))
 
 
 def _check_spec(source: PackageSource, point: PatchPoint, request: Request) -> None:
@@ -67,15 +74,14 @@ def _check_spec(source: PackageSource, point: PatchPoint, request: Request) -> N
             )
 
 
-def _with_copies(source: PackageSource, point: PatchPoint, request: Request, found: Assessment) -> Assessment:
+def _with_copies(
+    source: PackageSource, point: PatchPoint, request: Request, found: Assessment, copies: Sequence[Copy]
+) -> Assessment:
     """The fix, extended to every other copy of its code. Raises Unsupported if one cannot take it."""
-    copies = copies_lacking(source, point, found)
-    if not copies:
-        return found
+    if stranger := next((each for each in copies if not each.is_namesake), None):
+        raise Unsupported(f"the fix applies, but {stranger.path} has the same code under another name")
     reason = f"the fix applies, but {copies[0].path} has the same code"
-    if not request.adapt or not all(
-        each.is_namesake and point.overlays[0].exists(each.path) for each in copies
-    ):
+    if not request.adapt or not all(point.overlays[0].exists(each.path) for each in copies):
         raise Unsupported(f"{reason}, and this patch cannot reach it")
     extended = assess_on(point, extended_to(found, copies), adapt=True, layout=found.layout)
     if extended.state != "applies":

@@ -32,6 +32,8 @@ class Copy(NamedTuple):
     original: str
     is_namesake: bool
     """It has the same name, or the same function, and so is that code and not code like it."""
+    is_sibling: bool = False
+    """Another function, which upstream released beside the fixed file and may well have left on purpose."""
 
 
 class _Sample(NamedTuple):
@@ -135,7 +137,7 @@ def _lines_of(data: bytes) -> set[bytes]:
 
 def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> Copy | None:
     present = _lines_of(data)
-    text = None
+    text, sibling = None, None
     for sample in samples:
         is_named = posixpath.basename(path) == posixpath.basename(sample.file.path)
         has_name = bool(sample.names) and has_word(data, sample.names[-1])
@@ -152,8 +154,21 @@ def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> C
             continue
         # What is only like the code, in a file of upstream's own, upstream has seen and has left.
         if (is_namesake and (is_named or shares[0] >= _STRANGER)) or not _upstream_has(sample, path, present):
-            return Copy(path, sample.file.path, is_namesake)
-    return None
+            if is_namesake or not _is_sibling(path, sample, overlay):
+                return Copy(path, sample.file.path, is_namesake)
+            sibling = Copy(path, sample.file.path, is_namesake, is_sibling=True)
+    return sibling
+
+
+def _is_sibling(path: str, sample: _Sample, overlay: Overlay) -> bool:
+    """Where upstream's files can be read, they say whether it was left, and nothing is presumed."""
+    return bool(
+        sample.names
+        and posixpath.dirname(path) == posixpath.dirname(sample.file.path)
+        and overlay.exists(path)
+        and overlay.original(path) is None
+        and sample.commit.other_file(sample.file.diff.new_path or "") is None
+    )
 
 
 def _is_stranger(text: Text, sample: _Sample, shares: list[float]) -> bool:

@@ -203,6 +203,28 @@ def test_a_copy_that_cannot_take_the_fix_goes_to_a_person(refusal, fix, either, 
     assert "compat/all.c has the" in refusal(with_reader(reader) | {"compat/all.c": copy}, either(fix))
 
 
+SIBLING = {"src/writer.c": READER.replace("read_", "q_")}
+
+
+def test_a_like_function_beside_the_fixed_file_is_named_but_holds_up_only_a_clear(package, refusal, fix):
+    alone = replace(fix, read_file=None)
+
+    outcome = outcome_of(package(SOURCE | SIBLING), alone)
+
+    assert isinstance(outcome, Change) and "src/writer.c" in outcome.report.caveats[0]
+    assert "src/writer.c has the code" in refusal(FIXED_SOURCE | SIBLING, alone)
+
+
+def test_a_like_function_that_upstream_may_not_have_seen_goes_to_a_person(refusal, fix):
+    alone, reason = replace(fix, read_file=None), "src/writer.c has the same code under another name"
+    drifted = with_reader(edited(READER, COPY, COPY.replace(", ", ",")))
+    downstream = {"writer.patch": make_patch(SOURCE, SIBLING)}
+
+    assert reason in refusal(SOURCE | SIBLING, fix)
+    assert reason in refusal(drifted | SIBLING, alone)
+    assert reason in refusal(SOURCE, alone, patches=downstream)
+
+
 def test_a_copy_is_found_in_a_language_with_no_grammar(refusal):
     code = "def take(text, count)\n  text = text.strip\n%s  text[0, count]\nend\n"
     before, after = {"lib/take.rb": code % ""}, {"lib/take.rb": code % "  return if count < 0\n"}
