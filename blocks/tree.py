@@ -95,13 +95,18 @@ class Tree:
                 packager = packager_of(settings.build, self.work_trees.root_of(package))
                 build = settings.build.model_copy(update={"packager": packager})
                 settings = settings.model_copy(update={"build": build})
-        given = self.settings
-        is_work_tree = bool(self.work_trees and not given.packaging.branch)
-        is_chosen = bool(given.chosen_profile)
-        shown = Shown(given.streams, self.stream, given.build, is_chosen, is_work_tree, signs, implied, seen)
-        placing = placing_of(shown)
+        shown = Shown(
+            streams=self.settings.streams,
+            stream=self.stream,
+            build=self.settings.build,
+            is_profile_chosen=bool(self.settings.chosen_profile),
+            is_work_tree=bool(self.work_trees and not self.settings.packaging.branch),
+            signs=signs,
+            implied=implied,
+            seen=seen,
+        )
         return replace(
-            self, settings=settings, release=implied or seen, is_foreign=is_foreign, placing=placing
+            self, settings=settings, release=implied or seen, is_foreign=is_foreign, placing=placing_of(shown)
         )
 
     def place(self, subject: Subject) -> Placement:

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from cve_agent.base.identifiers import ServiceUrl
-from cve_agent.base.schema import Section
+from cve_agent.base.schema import ONE_OR_MANY, Section
 from cve_agent.package.distribution import release_of_stream
 from cve_agent.package.spec.settings import BuildSettings, ProfileName
 from cve_agent.services.builds.choice import BuildsSettings
@@ -30,9 +30,7 @@ class StreamSettings(Section):
     builds: BuildsSettings | None = None
     project: str | None = None
     """The work items' project."""
-    aliases: Annotated[
-        tuple[StreamName, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-    ] = ()
+    aliases: Annotated[tuple[StreamName, ...], ONE_OR_MANY] = ()
     """Other names that tickets give this stream."""
     default: bool = False
     """It takes the tickets that name no stream."""
