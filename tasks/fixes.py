@@ -13,9 +13,8 @@ from cve_agent.decisions.fitting import Fit, fit_fix
 from cve_agent.decisions.origin import Origin
 from cve_agent.decisions.upstream_check import upstream_check
 from cve_agent.decisions.vetting import NoFix, UpstreamCheck
-from cve_agent.package.components.manifests import vendored_pins
 from cve_agent.remedies.backport.outcome import Request
-from cve_agent.remedies.upstream.advice import update_advice
+from cve_agent.remedies.upstream.advice import update_advice, vendored_pins
 from cve_agent.remedies.upstream.outcome import Discovered
 from cve_agent.result import CollectionRecord, record
 from cve_agent.services.feeds.advisory import Advisory

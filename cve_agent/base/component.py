@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Self
+from urllib.parse import quote
 
 from packageurl import PackageURL
 
@@ -21,6 +22,7 @@ OSV_ECOSYSTEMS = {
     "pub": "Pub",
 }
 """By package URL type."""
+_PURL_TYPES = {"CPAN": "cpan"} | {ecosystem: kind for kind, ecosystem in OSV_ECOSYSTEMS.items()}
 _RPM_LANGUAGES = {
     "golang": "Go",
     "crate": "crates.io",
@@ -90,6 +92,19 @@ class Component:
         found = _GO_MAJOR.search(self.name) if self.ecosystem == "Go" else None
         return int(found[1]) if found else None
 
+    @property
+    def key(self) -> tuple[str | None, str]:
+        """Equal for two spellings of one name in one ecosystem."""
+        return self.ecosystem, _spelled(self.name, self.ecosystem)
+
+    def purl(self, version: str | None = None) -> str:
+        kind = _PURL_TYPES.get(self.ecosystem or "", "generic")
+        name = {"pypi": self.key[1], "maven": self.name.replace(":", "/")}.get(kind, self.name)
+        if version and kind == "golang" and self != GO_STANDARD_LIBRARY:
+            version = f"v{version}"
+        # Not by PackageURL, which lowers the case of an npm name.
+        return f"pkg:{kind}/{quote(name)}" + (f"@{quote(version, safe='')}" if version else "")
+
     def is_same(self, other: "Component") -> bool:
         """A name without an ecosystem is the same as its namesake in any."""
         ecosystems = {self.ecosystem, other.ecosystem} - {None}
@@ -116,6 +131,9 @@ class Component:
         packaged = map(Component.parse, names)
         # `pkg:npm/tar` is not the package `tar`.
         return any(self.is_same(each) and self.ecosystem in (None, each.ecosystem) for each in packaged)
+
+
+GO_STANDARD_LIBRARY = Component("stdlib", "Go")
 
 
 def _spelled(name: str, ecosystem: str | None) -> str:

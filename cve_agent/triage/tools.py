@@ -10,12 +10,12 @@ from cve_agent.services.feeds.cve_records import fetch_cve_record
 from cve_agent.services.feeds.dependencies import Dependency
 from cve_agent.services.feeds.epss import fetch_epss
 from cve_agent.services.feeds.osv import Osv
+from cve_agent.services.feeds.ranges import covers
 from cve_agent.triage.entry import mentions, plain_name
 from cve_agent.triage.keywords import query_words
 from cve_agent.triage.query import advisory_ids
 from cve_agent.triage.state import Call, Tool, TriageState
 from cve_agent.triage.sync import kev_is_cached, sync_kev
-from cve_agent.triage.versions import covers
 from cve_agent.triage.writer import entry_keys
 
 # Priority, not relevance, orders the report, so a weak match could otherwise end up on top.

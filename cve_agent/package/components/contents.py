@@ -2,15 +2,12 @@
 
 import posixpath
 import re
-from dataclasses import replace
 from functools import cached_property
 
 from cve_agent.base.component import Component
-from cve_agent.package.components import manifests
-from cve_agent.package.components.manifests import Declared
+from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.patches.diff import strip_path
 from cve_agent.package.sbom.index import SbomIndex
-from cve_agent.package.sbom.spdx import Entry
 from cve_agent.package.shipping.files import PreparedFiles
 from cve_agent.package.shipping.roles import Role, Roles
 from cve_agent.package.source.package import PackageSource
@@ -25,15 +22,14 @@ _GO_TOOLCHAIN = re.compile(r"golang|go-|gcc-go|compiler\(go")
 _REVERT = re.compile(rb"(?im)^(subject:.*\brevert|this reverts commit)")
 
 
-class Contents:
+class Contents(Inventory):
     """Each property may raise Unsupported."""
 
     def __init__(
         self, package: str, source: PackageSource, sbom: SbomIndex | None, built_nvr: str | None
     ) -> None:
+        super().__init__(source, sbom)
         self.package = package
-        self.source = source
-        self.sbom = sbom
         self.built_nvr = built_nvr
 
     @cached_property
@@ -44,26 +40,6 @@ class Contents:
         """For a path from the build directory, as those of steps and trees are."""
         inner = posixpath.relpath(f"/{path}", f"/{self.source.spec.builds[0].source_directory}")
         return self.roles.of(inner + "/" * path.endswith("/"))
-
-    @cached_property
-    def listed(self) -> list[tuple[Component, Entry]]:
-        entries = self.sbom.entries() if self.sbom else ()
-        return [(Component.parse(entry.purl or entry.name), entry) for entry in entries]
-
-    @cached_property
-    def bundled(self) -> list[Declared]:
-        return manifests.bundled(self.source)
-
-    @cached_property
-    def locked(self) -> manifests.Manifests:
-        return manifests.locked(self.source)
-
-    @cached_property
-    def declared(self) -> list[Declared]:
-        """From the source's manifests. One that %prep edits in an unknown way gives no version."""
-        entries = [*self.locked.entries, *manifests.vendored(self.source)]
-        edited = {file for file in {each.file for each in entries} if self.source.taint(file)}
-        return [replace(each, version=None) if each.file in edited else each for each in entries]
 
     @cached_property
     def held(self) -> list[Component]:

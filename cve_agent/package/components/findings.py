@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from cve_agent.base.component import Component
+from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.base.nvr import Nvr
 from cve_agent.package.components.contents import Contents
 from cve_agent.package.components.copies import Copy
 from cve_agent.package.components.manifests import Declared
-from cve_agent.package.components.names import GO_STANDARD_LIBRARY, Names
+from cve_agent.package.components.names import Names
 from cve_agent.package.components.search import Mentions
 from cve_agent.package.sbom.spdx import Entry
 from cve_agent.package.shipping.roles import Role
@@ -67,6 +67,7 @@ class Findings:
         found = [(component, entry.version, _listed_in(entry)) for component, entry in self._listed]
         found += [(each.component, each.version, f"bundled() in {each.file}") for each in self._bundled]
         found += [(each.component, each.version, each.file) for each in self._declared]
+        found += [(each.component, each.raised_to, each.file) for each in self._declared if each.raised_to]
         # A folder such as expat-2.6.0 may be newer than a forgotten bundled() line.
         versioned = ((path, _VERSION_IN_NAME.search(posixpath.basename(path))) for path in self._loose)
         found += [(Component(path), version[1], path) for path, version in versioned if version]
@@ -230,6 +231,8 @@ class Findings:
     @cached_property
     def _declared(self) -> list[Declared]:
         found = [each for each in self.contents.declared if self._is_copy(each.component)]
+        # The distribution builds with its own toolchain, whichever one go.mod asks for.
+        found = [each for each in found if each.component != GO_STANDARD_LIBRARY]
         if self.is_package:
             return [each for each in found if each.version and _THIRD_PARTY.search(each.file)]
         return found

@@ -1,80 +1,54 @@
-"""The components that a package declares: in lock files, vendored manifests and `bundled()` provides."""
+"""What one lock file, vendored manifest or spec declares."""
 
 import json
-import logging
 import posixpath
 import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from email.parser import HeaderParser
+from typing import Literal
 
 from cve_agent.base.component import Component
 from cve_agent.base.errors import Unsupported
-from cve_agent.base.http import MIB
-from cve_agent.package.source.package import PackageSource, SourceFile
-from cve_agent.services.feeds.dependencies import Dependency, parse_dependencies
+from cve_agent.package.source.package import PackageSource
+from cve_agent.services.feeds.advisory import Malformed
+from cve_agent.services.feeds.dependencies import parse_dependencies
+from cve_agent.services.feeds.go_modules import read_modules_txt
 
-# Lock files inside vendored code pin nothing, and neither do those of tests.
-_LOCK_FILE = re.compile(
-    r"(?!(?:.*/)?(?:vendor|node_modules|tests?|testdata|examples?)/)"
-    r"(?:.*/)?(?:go\.mod|Cargo\.lock|package-lock\.json|npm-shrinkwrap\.json)"
-    r"|(?:.*/)?vendor/modules\.txt"
-)
-_OWN_MANIFESTS = {"package.json": "npm", "Cargo.toml": "crates.io", "PKG-INFO": "PyPI", "METADATA": "PyPI"}
-_VENDORED_MODULE = re.compile(r"(?m)^# (\S+)(?: v(\S+))?(?: => (\S+)(?: v(\S+))?)?\r?$")
+Kind = Literal["vendored", "packed", "locked", "provides", "sbom"]
+"""Its code is in the prepared source, or in an archive that %prep leaves packed; or it is only named."""
+SEMANTIC = ("Go", "crates.io", "npm")
+OWN_MANIFESTS = {"package.json": "npm", "Cargo.toml": "crates.io", "PKG-INFO": "PyPI", "METADATA": "PyPI"}
 # A packager who does not know a bundled project's version may give the package's.
 _PACKAGE_VERSION = re.compile(r"%\{?version\b")
-_SEMANTIC = ("Go", "crates.io", "npm")
-_GO_VENDOR_TOOLS = "go-vendor-tools.toml"
-_MAX_LOCK_FILES = 200
-_MAX_LOCK_BYTES = 16 * MIB
-log = logging.getLogger(__name__)
+_SOURCE_LABEL = re.compile(r"(?i)(source( code)?|repository|code|github|homepage), *")
+_NPM_SHORTHAND = re.compile(r"(?:(github|gitlab):)?([\w.-]+/[\w.-]+)")
 
 
 @dataclass(frozen=True)
 class Declared:
     component: Component
     version: str | None
-    """None for a fork, a folder or a commit."""
+    """None for a fork, a folder or a commit, and where %prep edits the manifest in an unknown way."""
     file: str
+    kind: Kind
     directory: str | None = None
-    """Where its code lies, if the manifest says."""
+    """Where its code lies, from where %build starts. For a Python module of one file, that file."""
+    packages: tuple[str, ...] | None = None
+    """The Go packages that are vendored, by their folders in the module. Its top is ""."""
+    language: str | None = None
+    """The version of Go whose features its code may use."""
+    addresses: tuple[str, ...] = ()
+    """What its own manifest gives as its repository."""
+    subdirectory: str | None = None
+    """Where it lies in that repository, if the manifest says."""
+    raised_to: str | None = None
+    """The version that a downstream patch writes into the manifest. The code need not have followed."""
 
-
-@dataclass
-class Manifests:
-    entries: list[Declared] = field(default_factory=list)
-    unread: list[str] = field(default_factory=list)
-    """Lock files that are damaged, too large or too many."""
-
-
-@dataclass(frozen=True)
-class Pin:
-    dependency: Dependency
-    file: str
-
-
-def vendored_pins(source: PackageSource) -> list[Pin]:
-    """The Go, Rust and npm releases that the package vendors, each with a file that an update must change.
-
-    A source that cannot be prepared leaves only the spec's `bundled()` lines. Raises CollectionError.
-    """
-    declared: list[Declared] = []
-    with suppress(Unsupported):
-        declared += bundled(source)
-        declared[:0] = locked(source).entries
-    pins = [
-        Pin(Dependency(ecosystem=ecosystem, name=each.component.name, version=each.version), each.file)
-        for each in declared
-        if each.version and (ecosystem := each.component.ecosystem) in _SEMANTIC
-    ]
-    if (source.checkout.directory / _GO_VENDOR_TOOLS).is_file():
-        # The vendor archive is generated, so an override there is what makes an update last.
-        modules = dict.fromkeys(pin.dependency for pin in pins if pin.dependency.ecosystem == "Go")
-        pins += [Pin(module, _GO_VENDOR_TOOLS) for module in modules]
-    return list(dict.fromkeys(pins))
+    @property
+    def purl(self) -> str:
+        return self.component.purl(self.version)
 
 
 def bundled(source: PackageSource) -> list[Declared]:
@@ -85,59 +59,85 @@ def bundled(source: PackageSource) -> list[Declared]:
             version = provided.constraint.lstrip("= v") if provided.constraint.startswith("=") else ""
             if _PACKAGE_VERSION.search(provided.text):
                 version = ""
-            version = version.replace("~", "-") if component.ecosystem in _SEMANTIC else version
-            found.append(Declared(component, version or None, source.spec_name))
+            version = version.replace("~", "-") if component.ecosystem in SEMANTIC else version
+            found.append(Declared(component, version or None, source.spec_name, "provides"))
     return list(dict.fromkeys(found))
 
 
-def locked(source: PackageSource) -> Manifests:
-    paths = list(filter(_LOCK_FILE.fullmatch, source.paths()))
-    manifests = Manifests(unread=paths[_MAX_LOCK_FILES:])
-    for path in paths[:_MAX_LOCK_FILES]:
-        try:
-            if file := source.read(path, _MAX_LOCK_BYTES):
-                manifests.entries += _vendored_modules(file) if path.endswith(".txt") else _lock_file(file)
-        except Unsupported as error:
-            log.warning("a lock file is left out: %s", error)
-            manifests.unread.append(path)
-    return manifests
+def lock_file(path: str, data: bytes) -> list[Declared]:
+    """Raises Unsupported if it is damaged."""
+    if posixpath.basename(path) == "modules.txt":
+        return list(_vendored_modules(path, data))
+    manifest = parse_dependencies(path, data)
+    released = [Declared(each.component, each.version, path, "locked") for each in manifest.dependencies]
+    return released + [Declared(each, None, path, "locked") for each in manifest.unreleased]
 
 
-def vendored(source: PackageSource) -> Iterator[Declared]:
-    """The npm packages, crates and Python distributions below the top that carry their own manifest."""
-    for path in source.paths():
-        directory, name = posixpath.split(path)
-        if directory and name in _OWN_MANIFESTS:
-            # The code beside a damaged manifest still counts, as a copy of no known version.
-            with suppress(Unsupported, ValueError, KeyError, TypeError, RecursionError):
-                if file := source.read(path, MIB):
-                    yield _own_manifest(file, _OWN_MANIFESTS[name])
+def own_manifest(path: str, data: bytes) -> list[Declared]:
+    """Nothing for one that names no package, such as a workspace's. Raises Unsupported if it is damaged."""
+    ecosystem = OWN_MANIFESTS[posixpath.basename(path)]
+    try:
+        name, version, addresses, subdirectory = _FIELDS[ecosystem](data.decode("utf-8-sig"))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise Unsupported(f"{path} is damaged") from None
+    if not isinstance(name, str):
+        return []
+    return [
+        Declared(
+            Component(name, ecosystem),
+            version if isinstance(version, str) else None,
+            path,
+            "vendored",
+            posixpath.dirname(path),
+            addresses=tuple(each for each in addresses if isinstance(each, str)),
+            subdirectory=subdirectory if isinstance(subdirectory, str) else None,
+        )
+    ]
 
 
-def _lock_file(file: SourceFile) -> list[Declared]:
-    manifest = parse_dependencies(file.path, file.data)
-    released = [Declared(each.component, each.version, file.path) for each in manifest.dependencies]
-    return released + [Declared(each, None, file.path) for each in manifest.unreleased]
-
-
-def _vendored_modules(file: SourceFile) -> Iterator[Declared]:
-    for name, version, target, new_version in _VENDORED_MODULE.findall(file.data.decode(errors="replace")):
-        entry = Declared(Component(name, "Go"), None, file.path, f"{posixpath.dirname(file.path)}/{name}")
-        if target in ("", name):
-            yield replace(entry, version=new_version or version or None)
-            continue
+def _vendored_modules(path: str, data: bytes) -> Iterator[Declared]:
+    try:
+        modules = read_modules_txt(data.decode("utf-8-sig", errors="replace"))
+    except Malformed as error:
+        raise Unsupported(f"{path}: {error}") from None
+    for module in modules:
+        entry = Declared(
+            Component(module.path, "Go"),
+            module.version if module.source == module.path else None,
+            path,
+            "vendored",
+            f"{posixpath.dirname(path)}/{module.path}",
+            tuple(package.removeprefix(module.path).lstrip("/") for package in module.packages),
+            module.language,
+        )
         yield entry
-        if new_version:
-            yield replace(entry, component=Component(target, "Go"), version=new_version)
+        if module.source != module.path and module.version:
+            yield replace(entry, component=Component(module.source, "Go"), version=module.version)
 
 
-def _own_manifest(file: SourceFile, ecosystem: str) -> Declared:
-    text, directory = file.data.decode("utf-8-sig"), posixpath.dirname(file.path)
-    if ecosystem == "PyPI":
-        fields = {key.lower(): value for key, value in HeaderParser().parsestr(text).items()}
-    else:
-        fields = json.loads(text) if ecosystem == "npm" else tomllib.loads(text)["package"]
-    name, version = str(fields["name"]), fields.get("version")
-    return Declared(
-        Component(name, ecosystem), version if isinstance(version, str) else None, file.path, directory
-    )
+_Fields = tuple[object, object, list[object], object]
+
+
+def _npm(text: str) -> _Fields:
+    fields = json.loads(text)
+    repository = fields.get("repository")
+    place = repository if isinstance(repository, dict) else {"url": repository}
+    url = re.sub(r"^(git\+)?(git|ssh|https?)://(git@)?", "https://", str(place.get("url") or ""))
+    if short := _NPM_SHORTHAND.fullmatch(url):
+        url = f"https://{short[1] or 'github'}.com/{short[2]}"
+    return fields.get("name"), fields.get("version"), [url or None], place.get("directory")
+
+
+def _cargo(text: str) -> _Fields:
+    fields = tomllib.loads(text).get("package", {})
+    return fields.get("name"), fields.get("version"), [fields.get("repository")], None
+
+
+def _python(text: str) -> _Fields:
+    headers = HeaderParser().parsestr(text)
+    links = (each for each in map(str, headers.get_all("Project-URL", ())) if _SOURCE_LABEL.match(each))
+    addresses: list[object] = [*(each.partition(",")[2].strip() for each in links), headers["Home-page"]]
+    return headers["Name"], headers["Version"], addresses, None
+
+
+_FIELDS = {"npm": _npm, "crates.io": _cargo, "PyPI": _python}

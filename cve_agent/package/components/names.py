@@ -4,7 +4,6 @@ import re
 
 from cve_agent.base.component import Component
 
-GO_STANDARD_LIBRARY = Component("stdlib", "Go")
 _GO_ROOT = re.compile(
     "archive|bufio|builtin|bytes|cmd|cmp|compress|container|context|crypto|database|debug|embed|encoding"
     "|errors|expvar|flag|fmt|go|hash|html|image|index|internal|io|iter|log|maps|math|mime|net|os|path|plugin"

@@ -109,6 +109,13 @@ class PackageSource:
             raise Unsupported(f"{path} is larger than {max_bytes} bytes")
         return SourceFile(path, data, self.taint(path))
 
+    def unpatched(self, path: str) -> bytes | None:
+        """The file before the package's patches; None if none has changed it, or if one made it."""
+        file = self.tree().file(posixpath.join(self._roots[0], path))
+        versions = list(file.history()) if file else []
+        is_changed = any(version.patch for version in versions) and not versions[-1].patch
+        return versions[-1].read() if is_changed else None
+
     def taint(self, path: str) -> str | None:
         """Why this file, its absence, or something below this directory cannot be trusted."""
         places = [(self.tree(index), posixpath.join(root, path)) for index, root in enumerate(self._roots)]

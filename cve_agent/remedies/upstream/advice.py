@@ -2,16 +2,50 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cmp_to_key
 
-from cve_agent.base.component import Component
+from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
+from cve_agent.base.errors import Unsupported
 from cve_agent.base.versions import as_rpm, compare_rpm, release_line
-from cve_agent.package.components.manifests import Pin
+from cve_agent.package.components.inventory import Inventory
+from cve_agent.package.components.manifests import Declared
+from cve_agent.package.source.package import PackageSource
 from cve_agent.services.feeds.advisory import Advisory, Affected
 from cve_agent.services.feeds.dependencies import Dependency
 
 _VERSION = re.compile(r"v?([0-9]+(?:\.[0-9]+)+(?![0-9]|\.[xX*])[A-Za-z0-9.+~_-]{0,60})")
 _MAX_DEPENDENCIES = 5
+_GO_VENDOR_TOOLS = "go-vendor-tools.toml"
+
+
+@dataclass(frozen=True)
+class Pin:
+    dependency: Dependency
+    file: str
+
+
+def vendored_pins(source: PackageSource) -> list[Pin]:
+    """The releases that the package vendors, each with a file that an update must change.
+
+    A source that cannot be prepared leaves only the spec's `bundled()` lines. Raises CollectionError.
+    """
+    inventory = Inventory(source)
+    declared: list[Declared] = []
+    with suppress(Unsupported):
+        declared += inventory.bundled
+        declared[:0] = inventory.locked.entries
+    pins = [
+        Pin(Dependency(ecosystem=ecosystem, name=each.component.name, version=each.version), each.file)
+        for each in declared
+        if each.version and (ecosystem := each.component.ecosystem) and each.component != GO_STANDARD_LIBRARY
+    ]
+    if (source.checkout.directory / _GO_VENDOR_TOOLS).is_file():
+        # The vendor archive is generated, so an override there is what makes an update last.
+        modules = dict.fromkeys(pin.dependency for pin in pins if pin.dependency.ecosystem == "Go")
+        pins += [Pin(module, _GO_VENDOR_TOOLS) for module in modules]
+    return list(dict.fromkeys(pins))
 
 
 def update_advice(

@@ -39,6 +39,14 @@ class VersionRange(Record):
     last_affected: str | None = None
 
 
+class Import(Record):
+    """A vulnerable package of a Go module. A crate's vulnerable functions are under the crate's name."""
+
+    path: str
+    symbols: tuple[str, ...] = ()
+    """As `Parse` and `Parser.parse`, or as `crate::module::parse`."""
+
+
 class Affected(Record):
     vendor: str | None = None
     product: str | None = None
@@ -46,6 +54,8 @@ class Affected(Record):
     ranges: tuple[VersionRange, ...] = ()
     versions: tuple[str, ...] = ()
     """Single versions that are affected."""
+    imports: tuple[Import, ...] = ()
+    """Empty where the advisory does not say which parts are vulnerable."""
 
 
 class Advisory(Record):

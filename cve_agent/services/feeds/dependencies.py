@@ -11,19 +11,20 @@ from packageurl import PackageURL
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from cve_agent.base.component import OSV_ECOSYSTEMS, Component
+from cve_agent.base.component import GO_STANDARD_LIBRARY, OSV_ECOSYSTEMS, Component
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.http import MIB
 from cve_agent.base.schema import Record
 from cve_agent.services.feeds.advisory import Affected, Malformed, reading
+from cve_agent.services.feeds.go_modules import Module, read_go_mod, read_modules_txt, release_of
 
 MAX_BYTES = 128 * MIB
-_KINDS = "an SPDX or CycloneDX JSON SBOM, requirements.txt, package-lock.json, go.mod or Cargo.lock"
+_KINDS = (
+    "an SPDX or CycloneDX JSON SBOM, requirements.txt, package-lock.json, go.mod, modules.txt or Cargo.lock"
+)
 _PIP_COMMENT_OR_OPTION = re.compile(r"(^|\s)#|\s--")
 _PIP_INCLUDE = re.compile(r"-[re]|--(requirement|editable)\b")
-_GO_DIRECTIVES = frozenset(
-    {"module", "go", "toolchain", "godebug", "require", "replace", "exclude", "retract", "tool", "ignore"}
-)
+_LOCK_FILES = ("go.mod", "modules.txt", "cargo.lock", "package-lock.json", "npm-shrinkwrap.json")
 
 
 class Dependency(Record):
@@ -60,15 +61,14 @@ _Entries = Iterator[_Entry]
 def is_dependency_file(name: str) -> bool:
     """Whether the name alone says that this is a lock file or a requirements file."""
     name = PurePath(name).name.lower()
-    return name in ("go.mod", "cargo.lock", "package-lock.json", "npm-shrinkwrap.json") or (
-        "requirements" in name and name.endswith(".txt")
-    )
+    return name in _LOCK_FILES or ("requirements" in name and name.endswith(".txt"))
 
 
 def parse_dependencies(name: str, data: bytes) -> Manifest:
     """The file's name picks the format; JSON files are told apart by content. Raises Unsupported."""
     path = PurePath(name.lower())
     parser = _cargo_lock if "cargo" in path.name and path.suffix == ".lock" else _PARSERS.get(path.suffix)
+    parser = _modules_txt if path.name == "modules.txt" else parser
     if parser is None:
         raise Unsupported(f"{name} is not {_KINDS}")
     if len(data) > MAX_BYTES:
@@ -83,6 +83,13 @@ def parse_dependencies(name: str, data: bytes) -> Manifest:
         skipped=[entry for entry in entries if isinstance(entry, str)],
         unreleased=[entry for entry in entries if isinstance(entry, Component)],
     )
+
+
+def osv_version(version: str | None, ecosystem: str | None) -> str | None:
+    """An SBOM's or a scanner's version, as advisories spell it."""
+    if not version or version.upper() in ("NOASSERTION", "UNKNOWN", "(DEVEL)"):
+        return None
+    return (release_of(version) or version.removeprefix("v")) if ecosystem == "Go" else version
 
 
 def _read(parser: Callable[[str], _Entries], data: bytes) -> list[_Entry]:
@@ -117,41 +124,27 @@ def _requirement(line: str) -> Dependency | str:
     return Dependency(ecosystem="PyPI", name=canonicalize_name(requirement.name), version=pins[0])
 
 
-def _go_lines(text: str) -> Iterator[tuple[str, list[str]]]:
-    block = None
-    for number, line in enumerate(text.splitlines(), 1):
-        words = [word.strip('"`') for word in line.partition("//")[0].replace("(", " ( ").split()]
-        if not words:
-            continue
-        if block is None and words[0] not in _GO_DIRECTIVES:
-            raise Malformed(f"line {number} is not a go.mod directive")
-        if words == [")"]:
-            block = None
-        elif block is not None:
-            yield block, words
-        elif words[-1] == "(":
-            block = words[0]
-        elif words[1:] != ["(", ")"]:
-            yield words[0], words[1:]
-    if block is not None:
-        raise Malformed(f"it ends inside a {block} block")
-
-
 def _go_mod(text: str) -> _Entries:
-    lines = list(_go_lines(text))
-    replaced = {
-        tuple(words[: words.index("=>")]): words[words.index("=>") + 1 :]
-        for directive, words in lines
-        if directive == "replace"
-    }
-    for name, version in (words for directive, words in lines if directive == "require"):
-        target = replaced.get((name, version)) or replaced.get((name,)) or [name, version]
-        if target[0] != name:
-            yield Component(name, "Go")
-        if len(target) == 2:
-            yield Dependency(ecosystem="Go", name=target[0], version=target[1].removeprefix("v"))
+    go_mod = read_go_mod(text)
+    yield from _go_modules(go_mod.modules)
+    if go_mod.toolchain:
+        yield Dependency(ecosystem="Go", name=GO_STANDARD_LIBRARY.name, version=go_mod.toolchain)
+    elif go_mod.has_go_line:
+        yield f"{GO_STANDARD_LIBRARY.name}: go.mod names no toolchain"
+
+
+def _modules_txt(text: str) -> _Entries:
+    return _go_modules(read_modules_txt(text))
+
+
+def _go_modules(modules: Iterable[Module]) -> _Entries:
+    for module in modules:
+        if module.source != module.path:
+            yield Component(module.path, "Go")
+        if module.version:
+            yield Dependency(ecosystem="Go", name=module.source, version=module.version)
         else:
-            yield f"{name}: replaced by a local folder"
+            yield f"{module.path}: replaced by a local folder"
 
 
 def _cargo_lock(text: str) -> _Entries:
@@ -175,7 +168,9 @@ def _json(text: str) -> _Entries:
     if "spdxVersion" in document:
         return (_spdx_package(package) for package in document.get("packages") or ())
     if "bomFormat" in document:
-        return _cyclonedx(document.get("components") or ())
+        subject = (document.get("metadata") or {}).get("component") or {}
+        described = [subject] if subject.get("purl") else subject.get("components") or []
+        return _cyclonedx([*described, *(document.get("components") or ())])
     raise Malformed(f"it is not {_KINDS}")
 
 
@@ -223,13 +218,10 @@ def _component(label: str | None, purl: str | None, version: str | None) -> Depe
         parsed = PackageURL.from_string(purl or "")
     except ValueError:
         return f"{label}: has no package URL"
-    ecosystem, version = OSV_ECOSYSTEMS.get(parsed.type), parsed.version or version
-    if ecosystem is None:
+    if (ecosystem := OSV_ECOSYSTEMS.get(parsed.type)) is None:
         return f"{label}: {parsed.type} packages are not looked up"
-    if not version or version.upper() in ("NOASSERTION", "UNKNOWN", "(DEVEL)"):
+    if not (version := osv_version(parsed.version or version, ecosystem)):
         return f"{label}: has no version"
-    if ecosystem == "Go":
-        version = version.removeprefix("go").removeprefix("v")
     return Dependency(ecosystem=ecosystem, name=Component.from_purl(parsed).name, version=version)
 
 

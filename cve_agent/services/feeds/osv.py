@@ -96,7 +96,15 @@ def _affected(entry: Mapping[str, Any]) -> dict[str, Any]:
         "ecosystem": package.get("ecosystem"),
         "ranges": [span for item in entry.get("ranges") or () for span in _spans(item)],
         "versions": entry.get("versions") or (),
+        "imports": _imports(package.get("name"), entry.get("ecosystem_specific") or {}),
     }
+
+
+def _imports(name: str | None, specific: Mapping[str, Any]) -> list[dict[str, Any]]:
+    if functions := (specific.get("affects") or {}).get("functions"):
+        return [{"path": name, "symbols": functions}]
+    listed = specific.get("imports") or ()
+    return [{"path": each["path"], "symbols": each.get("symbols") or ()} for each in listed]
 
 
 def _spans(item: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from cve_agent.package.components.manifests import Pin, vendored_pins
 from cve_agent.package.source.package import PackageSource
-from cve_agent.remedies.upstream.advice import update_advice
+from cve_agent.remedies.upstream.advice import Pin, update_advice, vendored_pins
 from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.services.feeds.dependencies import Dependency
 from tests.support.packages import make_package

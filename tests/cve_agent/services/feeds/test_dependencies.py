@@ -72,7 +72,7 @@ CYCLONEDX = {
     ("name", "text", "expected", "skipped"),
     [
         ("requirements-dev.txt", REQUIREMENTS, ["demo-lib 1.2 (PyPI)"], 3),
-        ("go.mod", GO_MOD, ["example.test/fork 1.0.1 (Go)", "example.test/two 2.0.0+incompatible (Go)"], 1),
+        ("go.mod", GO_MOD, ["example.test/fork 1.0.1 (Go)", "example.test/two 2.0.0+incompatible (Go)"], 2),
         ("a/Cargo.lock", CARGO_LOCK, ["demo 1.2.0 (crates.io)"], 0),
         ("package-lock.json", json.dumps(NPM_3), ["@demo/lib 1.2.0 (npm)", "real 2.0.0 (npm)"], 0),
         ("package-lock.json", json.dumps(NPM_1), ["@demo/lib 1.2.0 (npm)"], 1),
