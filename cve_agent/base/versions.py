@@ -4,14 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cmp_to_key
+from functools import cmp_to_key, lru_cache
 from typing import Any
 
 _VERSION = re.compile(r"(?:v|go)?([0-9]{1,20}(?:\.[0-9]{1,20}){0,9})([A-Za-z.+~^_-][A-Za-z0-9.+~^_-]{0,80})?")
 _COMMIT_OR_WILDCARD = re.compile(r"^(?=.*[a-f])[0-9a-f]{7,}$|\.[xX]$|[.+~^_-]$")
 _SEMANTIC = re.compile(r"(?:v|go)?([0-9]+(?:\.[0-9]+){0,2}(?:-[0-9A-Za-z.-]+)?)(?:\+[0-9A-Za-z.-]+)?")
+_WILDCARD = re.compile(r"[vV]?((?:[0-9]{1,20}\.){0,9})[*xX](?:\.[*xX])*")
+SEMANTIC = "SemVer"
+"""In place of an ecosystem, for versions that are known to be semantic."""
 _SCHEMES = {
-    **dict.fromkeys(("Go", "npm", "crates.io", "Hex", "Pub"), "SemverVersion"),
+    **dict.fromkeys((SEMANTIC, "Go", "npm", "crates.io", "Hex", "Pub"), "SemverVersion"),
     "PyPI": "PypiVersion",
     "RubyGems": "RubygemsVersion",
     "Maven": "MavenVersion",
@@ -52,6 +55,20 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, digits.split("."))) if digits else ()
 
 
+def is_wildcard(text: str) -> bool:
+    return "*" in text or bool(_WILDCARD.fullmatch(text))
+
+
+def series(text: str) -> tuple[int, ...]:
+    """(2, 1) for `2.1.*` or `2.1.x`, which stand for every version that starts so."""
+    found = _WILDCARD.fullmatch(text)
+    return numbers(found[1].rstrip(".")) if found else ()
+
+
+def has_order(ecosystem: str) -> bool:
+    return ecosystem in _SCHEMES or ecosystem in ("RPM", "CPAN")
+
+
 def suffix(version: str) -> str:
     """What follows the numbers: `-rc1` for `v1.2.0-rc1`."""
     return _split(version)[1]
@@ -81,7 +98,7 @@ def fixed_later(fixed_in: Sequence[str], version: str) -> str | None:
 
 @dataclass(frozen=True)
 class Range:
-    """A missing bound is open."""
+    """A missing bound is open. A bound such as `2.*` stands for its whole series."""
 
     lower: str | None = None
     upper: str | None = None
@@ -90,20 +107,30 @@ class Range:
 
     def is_below(self, version: str, ecosystem: str | None = None) -> bool | None:
         """Whether the version comes before the range."""
-        order = compare(version, self.lower, ecosystem) if self.lower else 1
+        order = _against(version, self.lower, ecosystem) if self.lower else 1
         return None if order is None else order < 0 or (order == 0 and not self.includes_lower)
 
     def is_above(self, version: str, ecosystem: str | None = None) -> bool | None:
         """Whether the version comes after the range."""
-        order = compare(version, self.upper, ecosystem) if self.upper else -1
+        order = _against(version, self.upper, ecosystem) if self.upper else -1
         return None if order is None else order > 0 or (order == 0 and not self.includes_upper)
+
+    def is_empty(self, ecosystem: str | None = None) -> bool:
+        """Whether it surely ends before it starts."""
+        order = _against(self.lower, self.upper, ecosystem) if self.lower and self.upper else None
+        return order == 1 or (order == 0 and not (self.includes_lower and self.includes_upper))
+
+    def is_apart_from(self, other: "Range", ecosystem: str | None = None) -> bool:
+        """Whether surely no version is in both."""
+        return any(
+            Range(late.lower, early.upper, late.includes_lower, early.includes_upper).is_empty(ecosystem)
+            for early, late in ((self, other), (other, self))
+        )
 
     def holds(self, version: str, ecosystem: str | None = None) -> bool | None:
         """None also for a range that ends before it starts, since its bounds were paired wrongly."""
-        if self.lower and self.upper:
-            order = compare(self.lower, self.upper, ecosystem)
-            if order == 1 or (order == 0 and not (self.includes_lower and self.includes_upper)):
-                return None
+        if self.is_empty(ecosystem):
+            return None
         sides = (self.is_below(version, ecosystem), self.is_above(version, ecosystem))
         return False if True in sides else None if None in sides else True
 
@@ -124,6 +151,14 @@ def parse_ranges(text: str) -> list[Range] | None:
     return None if any(each.upper and not each.upper.strip("v0.") for each in ranges) else ranges
 
 
+def _against(version: str, bound: str, ecosystem: str | None) -> int | None:
+    if not (start := series(bound)):
+        return compare(version, bound, ecosystem)
+    own = numbers(version)
+    return _order((*own, *[0] * len(start))[: len(start)], start) if own else None
+
+
+@lru_cache(maxsize=16_384)
 def _split(version: str) -> tuple[str, str]:
     found = _VERSION.fullmatch(version)
     return (found[1], found[2] or "") if found and not _COMMIT_OR_WILDCARD.search(version) else ("", "")
@@ -133,6 +168,7 @@ def _order(left: Any, right: Any) -> int:
     return int(left > right) - int(left < right)
 
 
+@lru_cache(maxsize=16_384)
 def _parsed(version: str, scheme: str) -> Any:
     from univers import versions
 

@@ -59,8 +59,8 @@ class Entry:
         self.cve = cve
         self.advisories = sorted(advisories, key=lambda item: (_PRECEDENCE[item.source], item.id))
         live = [item for item in self.advisories if not item.withdrawn]
-        rejected = any(item.withdrawn and item.source in ("nvd", "cve") for item in self.advisories)
-        self.withdrawn = rejected or not live
+        self.rejected = any(item.withdrawn and item.source in ("nvd", "cve") for item in self.advisories)
+        self.withdrawn = self.rejected or not live
         self.live = live or self.advisories
         # A distribution's notice about many CVEs has one score, date and text, which fit none of them.
         self._own = [item for item in self.live if item.source != "osv" or len(item.cves) <= 1]
@@ -95,6 +95,21 @@ class Entry:
     @property
     def sources(self) -> list[str]:
         return list(dict.fromkeys(item.source for item in self.advisories))
+
+    @property
+    def standing(self) -> list[Advisory]:
+        """What is not withdrawn. Rejecting a CVE id withdraws its own records, not another database's."""
+        return [
+            item
+            for item in self.advisories
+            if not (item.withdrawn or (self.rejected and item.id == self.cve))
+        ]
+
+    @property
+    def ecosystems(self) -> set[str]:
+        """NVD names the ecosystem of too few records to stand for one."""
+        entries = (each for item in self.standing if item.source != "nvd" for each in item.affected)
+        return {each.ecosystem for each in entries if each.ecosystem}
 
     def names(self) -> list[tuple[NameKind, str]]:
         found: list[tuple[NameKind, str | None]] = []

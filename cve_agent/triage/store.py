@@ -9,6 +9,7 @@ from typing import Self
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from cve_agent.base.component import Component
 from cve_agent.base.database import Database
 from cve_agent.base.errors import InputError
 from cve_agent.base.schema import Record
@@ -102,6 +103,45 @@ class Store:
     def aliased(self, advisory_id: str) -> list[str]:
         return self.named("alias", plain_name(advisory_id))
 
+    def advisories_about(self, components: Iterable[Component]) -> list[Advisory]:
+        """The live advisories that name one of them in its ecosystem, though their CVE id be rejected."""
+        wanted = {each.key: each.name for each in components if each.ecosystem}
+        return [
+            advisory
+            for advisory in _standing(self._entries_named("product", wanted.values()))
+            if any(Component(each.product or "", each.ecosystem).key in wanted for each in advisory.affected)
+        ]
+
+    def advisories_named(self, ids: Iterable[str]) -> list[Advisory]:
+        """The live advisories, of any source, that have one of these as their id, CVE id or alias."""
+        wanted = {name.upper() for name in ids}
+        entries = [*self.entries(wanted).values(), *self._entries_named("alias", wanted)]
+        return [
+            advisory
+            for advisory in _standing(entries)
+            if not wanted.isdisjoint(map(str.upper, (advisory.id, *advisory.cves, *advisory.aliases)))
+        ]
+
+    def ecosystems(self) -> set[str]:
+        """Those that a live OSV or CVE record names. The store need not have all of their advisories."""
+        with self.database.read() as connection:
+            return set(connection.scalars(sa.select(tables.ecosystems.c.name).distinct()))
+
+    def rejected(self, cves: Iterable[str]) -> set[str]:
+        return {cve for cve, entry in self.entries(cves).items() if entry.rejected}
+
+    def _entries_named(self, kind: NameKind, spellings: Iterable[str]) -> Iterator[Entry]:
+        names = tables.names.c
+        query = sa.select(_entries.cve).join(tables.names, names.entry_id == _entries.id)
+        with self.database.read() as connection:
+            cves = {
+                cve
+                for batch in batches(set(map(plain_name, spellings)))
+                for cve in connection.scalars(query.where(names.name.in_(batch), names.kind == kind))
+            }
+        for batch in batches(sorted(cves)):
+            yield from self.entries(batch).values()
+
     def known_names(self, kind: NameKind, candidates: Collection[str]) -> set[str]:
         names = tables.names.c
         query = sa.select(names.name).where(names.kind == kind).distinct()
@@ -111,3 +151,13 @@ class Store:
                 for batch in batches(candidates)
                 for name in connection.scalars(query.where(names.name.in_(batch)))
             }
+
+
+def _standing(entries: Iterable[Entry]) -> list[Advisory]:
+    """Each once, as last modified: an entry keeps its copy of an advisory that has since dropped its id."""
+    latest: dict[tuple[str, str], Advisory] = {}
+    for advisory in (advisory for entry in entries for advisory in entry.standing):
+        known = latest.setdefault((advisory.source, advisory.id), advisory)
+        if advisory.modified and known.modified and advisory.modified > known.modified:
+            latest[advisory.source, advisory.id] = advisory
+    return [latest[key] for key in sorted(latest)]

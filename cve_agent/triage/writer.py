@@ -105,6 +105,7 @@ class Writer:
         last_id = self.connection.scalar(sa.select(sa.func.max(tables.entries.c.id))) or 0
         rows: list[dict[str, Any]] = []
         names: list[dict[str, Any]] = []
+        ecosystems: list[dict[str, Any]] = []
         for cve, advisories in changed.items():
             if not advisories:
                 continue
@@ -115,11 +116,13 @@ class Writer:
             text = entry.text(entry_names)
             rows.append(_row(entry, entry_id, text, embedded=bool(old and old.embedded and old.text == text)))
             names += ({"entry_id": entry_id, "kind": kind, "name": name} for kind, name in entry_names)
+            ecosystems += ({"entry_id": entry_id, "name": name} for name in entry.ecosystems)
         still_embedded = {row["id"] for row in rows if row["embedded"]}
         for batch in batches(stored[cve] for cve in changed if cve in stored):
             self._remove({row.id: row.text for row in batch}, still_embedded)
         self._insert(tables.entries, rows)
         self._insert(tables.names, names)
+        self._insert(tables.ecosystems, ecosystems)
         self._index("INSERT INTO words(rowid, text) VALUES (?, ?)", {row["id"]: row["text"] for row in rows})
 
     def _remove(self, texts: Mapping[int, str], still_embedded: set[int]) -> None:
@@ -127,6 +130,7 @@ class Writer:
         for column, ids in (
             (tables.entries.c.id, texts.keys()),
             (tables.names.c.entry_id, texts.keys()),
+            (tables.ecosystems.c.entry_id, texts.keys()),
             (tables.chunks.c.entry_id, texts.keys() - still_embedded),
         ):
             self.connection.execute(sa.delete(column.table).where(column.in_(list(ids))))

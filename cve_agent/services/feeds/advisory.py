@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ValidationError
+from pydantic import AfterValidator, ValidationError, model_validator
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import CVE_ID
 from cve_agent.base.schema import Record, describe
+from cve_agent.base.versions import Range, is_wildcard, numbers
 from cve_agent.services.feeds.cvss import Cvss
 
 Source = Literal["nvd", "cve", "osv", "kev", "document"]
+Status = Literal["affected", "unaffected", "unknown"]
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -34,9 +36,36 @@ class VersionRange(Record):
 
     kind: str = "custom"
     repo: str | None = None
+    status: Status = "affected"
     introduced: str | None = None
+    excludes_introduced: bool = False
     fixed: str | None = None
+    """Only ever a release or commit that ends what is affected."""
     last_affected: str | None = None
+    """The last version with this status, or a whole series such as `2.*`."""
+    limit: str | None = None
+    """As `fixed`, but not known to be a fix."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wildcard_is_no_fix(cls, data: Any) -> Any:
+        if isinstance(data, dict) and (end := data.get("fixed")) and is_wildcard(end):
+            return {**data, "fixed": None, "last_affected": end}
+        return data
+
+    @property
+    def bounds(self) -> Range:
+        before = self.fixed or self.limit
+        return Range(self.introduced, before or self.last_affected, not self.excludes_introduced, not before)
+
+    @property
+    def has_end(self) -> bool:
+        return bool(self.fixed or self.limit or self.last_affected)
+
+    @property
+    def first_release(self) -> str | None:
+        is_release = self.introduced and numbers(self.introduced) and not self.excludes_introduced
+        return self.introduced if is_release else None
 
 
 class Import(Record):
@@ -52,6 +81,7 @@ class Affected(Record):
     product: str | None = None
     ecosystem: str | None = None
     ranges: tuple[VersionRange, ...] = ()
+    """The first that holds a version gives its status. One that none holds is not affected."""
     versions: tuple[str, ...] = ()
     """Single versions that are affected."""
     imports: tuple[Import, ...] = ()

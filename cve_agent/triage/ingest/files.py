@@ -7,10 +7,11 @@ from pathlib import Path
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.schema import Record
+from cve_agent.services.feeds.advisory_files import SUFFIXES
 from cve_agent.triage.context import Context
 from cve_agent.triage.ingest.documents import document_text
 from cve_agent.triage.ingest.extraction import extract
-from cve_agent.triage.ingest.feed_files import SUFFIXES, load_feed_file
+from cve_agent.triage.ingest.feed_files import load_feed_file
 from cve_agent.triage.progress import Counts, Progress, Steps, unwatched
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.extras import MissingExtra
-from cve_agent.triage.ingest import json_stream
+from cve_agent.services.feeds import json_stream
 from cve_agent.triage.ingest.files import ingest_file
 from cve_agent.triage.progress import Counts, directly
 from tests.support.feeds import (

@@ -13,7 +13,7 @@ MAX_CHARACTERS = 16 * 1024 * MIB
 MAX_DEPTH = 200
 _READ_CHARACTERS = 16 * 1024
 _OPENING = frozenset({"start_map", "start_array"})
-_Events = Iterator[tuple[str, Any]]
+Events = Iterator[tuple[str, Any]]
 
 
 def records(file: TextIO, list_keys: Container[str]) -> Iterator[tuple[str | None, Any]]:
@@ -23,7 +23,7 @@ def records(file: TextIO, list_keys: Container[str]) -> Iterator[tuple[str | Non
     """
     source = _Source(file)
     try:
-        for record in _records(ijson.basic_parse(source, multiple_values=True, use_float=True), list_keys):
+        for record in assemble(ijson.basic_parse(source, multiple_values=True, use_float=True), list_keys):
             source.record_start = source.characters
             yield record
     except UnicodeDecodeError:
@@ -33,7 +33,8 @@ def records(file: TextIO, list_keys: Container[str]) -> Iterator[tuple[str | Non
             raise source.damaged(_reason(error)) from None
 
 
-def _records(events: _Events, list_keys: Container[str]) -> Iterator[tuple[str | None, Any]]:
+def assemble(events: Events, list_keys: Container[str]) -> Iterator[tuple[str | None, Any]]:
+    """As `records`, from a parser's events."""
     for kind, value in events:
         if kind == "start_array":
             yield from ((None, item) for item in _items(events, 1))
@@ -52,14 +53,14 @@ def _records(events: _Events, list_keys: Container[str]) -> Iterator[tuple[str |
                 yield None, rest
 
 
-def _items(events: _Events, depth: int) -> Iterator[Any]:
+def _items(events: Events, depth: int) -> Iterator[Any]:
     for kind, value in events:
         if kind == "end_array":
             return
         yield _container(events, kind, depth + 1) if kind in _OPENING else value
 
 
-def _container(events: _Events, opening: str, depth: int) -> Any:
+def _container(events: Events, opening: str, depth: int) -> Any:
     """ijson's own builders have no limit on depth, and `items` takes memory in proportion to its square."""
     if depth > MAX_DEPTH:
         raise Malformed(f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels")
