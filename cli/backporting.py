@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -27,6 +28,8 @@ def judge(
     request: Request, places: Sequence[str], settings: Settings, source: PackageSource
 ) -> InvestigationResult:
     named = operators([place.strip() for place in places], settings.forges)
+    if named.links and not any(fix.components for fix in request.fixes):
+        request = _with_components(request, named, settings, source)
     return judge_directory(source, request, named, partial(_ask_upstream, named, settings))
 
 
@@ -69,6 +72,18 @@ def _commit(
     from cve_agent.remedies.backport.commit import prepare_and_commit
 
     return prepare_and_commit(read, prepare, packager_of(settings.build, read().directory))[0]
+
+
+def _with_components(
+    request: Request, named: Nomination, settings: Settings, source: PackageSource
+) -> Request:
+    from cve_agent.decisions.origin import origin_of, with_component
+
+    origin = origin_of(source, settings.forges)
+    if origin.may_be_vendored(named.links):
+        origin = with_component(origin, source, named.links, (), settings.forges)
+    components = origin.components_for(named.links)
+    return replace(request, fixes=tuple(replace(fix, components=components) for fix in request.fixes))
 
 
 def _ask_upstream(named: Nomination, settings: Settings, cve: str) -> UpstreamCheck:

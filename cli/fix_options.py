@@ -1,10 +1,11 @@
-"""Turns what the user typed for --cve, --fix and --upstream into a request's parts."""
+"""Turns what the user typed for --cve, --fix, --upstream and --component into a request's parts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from cve_agent.base.component import Component
 from cve_agent.base.errors import InputError, Unsupported
 from cve_agent.base.identifiers import CVE_ID
 from cve_agent.base.logs import printable
@@ -35,6 +36,15 @@ def fixes_at(places: Sequence[str], settings: Settings) -> tuple[Fix, ...]:
 def with_upstream(fixes: Sequence[Fix], place: str | None, settings: Settings) -> tuple[Fix, ...]:
     repository = None if place is None else _repository(place, settings)
     return tuple(replace(fix, repository=repository) for fix in fixes)
+
+
+def for_component(fixes: Sequence[Fix], typed: str | None) -> tuple[Fix, ...]:
+    if typed is None:
+        return tuple(fixes)
+    component = Component.parse(typed)
+    if not component.name or component.name.startswith("pkg:") or not component.name.isprintable():
+        raise InputError(f"--component {typed[:200]!r} is no package URL; write it like pkg:cargo/inky")
+    return tuple(replace(fix, components=(component.purl(),)) for fix in fixes)
 
 
 def _fixes(place: str, settings: Settings) -> list[Fix]:

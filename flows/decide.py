@@ -25,7 +25,15 @@ from tasks.fixes import (
     prepare_backport,
 )
 from tasks.investigate import investigate
-from tasks.package import SbomRef, fetch_package, match_build, read_sbom, sandbox, survey_components
+from tasks.package import (
+    SbomRef,
+    fetch_package,
+    find_component,
+    match_build,
+    read_sbom,
+    sandbox,
+    survey_components,
+)
 
 
 def collect(ticket: Ticket) -> Facts:
@@ -45,6 +53,8 @@ def decide(facts: Facts) -> Decision:
     with knowing(facts):
         sbom = read_sbom(facts.shipped.sbom, facts.built_nvr) if facts.shipped.sbom else None
         origin = fetch_package(facts.revision)
+        if origin.may_be_vendored(claim.roles.fixes, () if claim.names_fix else claim.components):
+            origin = find_component(facts.revision, origin, claim.roles.fixes, claim.components)
         searches = vetting.is_searchable(claim, origin, settings.discovery)
         search = discover_fix(claim.cves[0], origin) if searches else None
     with knowing(facts := facts.noting(sbom, origin, search)):
@@ -100,18 +110,22 @@ def _vet_and_fit(
 ) -> tuple[VettedFix | NoFix, Fit | None]:
     if isinstance(named, NoFix):
         return named, None
+    if origin.may_be_vendored(named.links) and not origin.components_for(named.links):
+        origin = find_component(facts.revision, origin, named.links, ())
     patches = vetting.admit(named, origin) or fetch_patches(named.places)
     if isinstance(patches, NoFix):
         return patches, None
-    cve = facts.claim.cves[0]
+    cve, patches = facts.claim.cves[0], vetting.confined(patches, named.links, origin)
     fix = vetting.vet(named, patches, check_upstream(named.links, cve) if named.asks_upstream else None, cve)
     if isinstance(fix, NoFix):
         return fix, None
     fit = prepare_backport(facts.ticket.key, facts.subject, facts.revision, fix.patches)
-    if not (origin.version and may_have_upstream_backport(fix, fit)):
+    if not ((version := origin.flawed[1]) and may_have_upstream_backport(fix, fit)):
         return fix, fit
-    patch, lookup = find_backport_pr(fix.links, origin.version)
-    other = patch and vetting.vet(vetting.upstreams_backport(fix, patch.origin), [patch], None, cve)
+    patch, lookup = find_backport_pr(fix.links, version)
+    other = patch and vetting.vet(
+        vetting.upstreams_backport(fix, patch.origin), vetting.confined([patch], fix.links, origin), None, cve
+    )
     fix = replace(fix, records=(*fix.records, lookup))
     if not isinstance(other, VettedFix):
         return fix, fit

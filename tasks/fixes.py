@@ -27,8 +27,10 @@ from tasks.policy import step
 
 @task(**step("discover-fix"))
 def discover_fix(cve: str, origin: Origin) -> Discovered:
-    assert origin.version
-    return current_services().discovery.find(cve, origin.upstream, origin.version, origin.metadata)
+    upstream, version = origin.flawed
+    assert version
+    metadata = None if origin.component else origin.metadata
+    return current_services().discovery.find(cve, upstream, version, metadata)
 
 
 @task(**step("fetch-patches"))

@@ -14,12 +14,13 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.decisions import build_match
 from cve_agent.decisions.build_match import BuildMatch
 from cve_agent.decisions.facts import Revision, sbom_record
-from cve_agent.decisions.origin import Origin, origin_of, unknown_origin
+from cve_agent.decisions.origin import Origin, origin_of, unknown_origin, with_component
 from cve_agent.package.components.survey import Survey, surveys
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.source.package import PackageSource
 from cve_agent.result import CollectionRecord, Evidence
 from cve_agent.services.builds.interface import Build, SbomLocation
+from cve_agent.services.forges.links import Link
 from tasks.policy import step
 
 _sandbox: ContextVar[tuple[ExitStack, dict[Revision, PackageSource]]] = ContextVar("sandbox")
@@ -64,6 +65,13 @@ def fetch_package(revision: Revision) -> Origin:
         return origin_of(source_of(revision), current_services().settings.forges)
     except Unsupported as obstacle:
         return unknown_origin(revision.package, str(obstacle))
+
+
+@task(**step("find-component"))
+def find_component(
+    revision: Revision, origin: Origin, links: tuple[Link, ...], names: tuple[str, ...]
+) -> Origin:
+    return with_component(origin, source_of(revision), links, names, current_services().settings.forges)
 
 
 @task(**step("read-sbom"))

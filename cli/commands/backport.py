@@ -29,6 +29,7 @@ class _Typed:
     cves: tuple[str, ...]
     places: tuple[str, ...]
     upstream: str | None
+    component: str | None
     leave_out: tuple[str, ...]
     summary: str
     write: bool
@@ -59,6 +60,11 @@ class _Typed:
     "--upstream",
     metavar="DIR_OR_URL",
     help="A clone of the repository that the fix is from, or its URL. Its history places more fixes.",
+)
+@click.option(
+    "--component",
+    metavar="PURL",
+    help="The vendored component that the fix is for. Without it, the fix's repository or files say.",
 )
 @click.option(
     "--leave-out",
@@ -100,7 +106,7 @@ def _check_usage(typed: _Typed) -> None:
 
 def _from_upstream(typed: _Typed) -> InvestigationResult:
     from cli.backporting import backport_directory, judge, opened
-    from cli.fix_options import cves_of, fixes_at, with_upstream
+    from cli.fix_options import cves_of, fixes_at, for_component, with_upstream
     from cve_agent.remedies.backport.outcome import Request
     from cve_agent.settings import load_settings
 
@@ -111,6 +117,7 @@ def _from_upstream(typed: _Typed) -> InvestigationResult:
 
         require_unused(typed.hand_off)
     fixes = with_upstream(fixes_at(typed.places, settings), typed.upstream, settings)
+    fixes = for_component(fixes, typed.component)
     request = Request(cves, fixes, None, typed.summary, settings.backport.adapt, typed.leave_out)
     result = backport_directory(
         typed.directory, partial(judge, request, typed.places, settings), settings, typed.writing

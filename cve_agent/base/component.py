@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 from urllib.parse import quote
 
 from packageurl import PackageURL
@@ -38,7 +38,15 @@ _CAPABILITY = re.compile(r"(golang|crate|npm|python|rubygem|mvn|perl)(?:[0-9.]*d
 _RPM_NAME = re.compile(r"(rust|nodejs|python|rubygem|perl)[0-9.]*-(.+)")
 _IMPORT_PATH = re.compile(r"[a-z0-9-]+(?:\.[a-z0-9-]+)+/[^\s:]+", re.IGNORECASE)
 _GO_MAJOR = re.compile(r"[/.]v([0-9]+)(?=/|$)")
+_GOPKG = re.compile(r"gopkg\.in/(?:([^/]+)/)?([^/]+)")
+_OWNER_FIRST = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "golang.org")
 _STREAM = re.compile(r"(.*?[^0-9.])([0-9]+(?:\.[0-9]+)?)")
+
+
+class GoRepository(NamedTuple):
+    root: str
+    directory: str
+    """Of the module, in the repository."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,20 @@ class Component:
         return int(found[1]) if found else None
 
     @property
+    def without_major(self) -> str:
+        return _GO_MAJOR.sub("", self.name) if self.go_major is not None else self.name
+
+    @property
+    def go_repository(self) -> GoRepository:
+        """By the import path alone. The root may be an address that only redirects to the repository."""
+        name = self.without_major
+        if found := _GOPKG.fullmatch(name):
+            name = f"github.com/{found[1] or f'go-{found[2]}'}/{found[2]}"
+        parts = name.split("/")
+        count = 3 if parts[0] in _OWNER_FIRST else 2
+        return GoRepository("/".join(parts[:count]), "/".join(parts[count:]))
+
+    @property
     def key(self) -> tuple[str | None, str]:
         """Equal for two spellings of one name in one ecosystem."""
         return self.ecosystem, _spelled(self.name, self.ecosystem)
@@ -115,9 +137,7 @@ class Component:
         """The same, or one holds the other: an npm scope, or a Go module in any major version."""
         if self.ecosystem != other.ecosystem or self.ecosystem not in ("Go", "npm"):
             return self.is_same(other)
-        first, second = (
-            f"{_GO_MAJOR.sub('', each.name) if each.go_major else each.name}/" for each in (self, other)
-        )
+        first, second = (f"{each.without_major}/" for each in (self, other))
         return first.lower().startswith(second.lower()) or second.lower().startswith(first.lower())
 
     def is_package(self, package: str, version: str) -> bool:

@@ -1,12 +1,17 @@
 """Where a package comes from, and which version it is, by its own metadata and spec."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from cve_agent.base.component import Component
 from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.decisions.component_origin import ComponentOrigin, named, published_from
+from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.source.package import PackageSource
 from cve_agent.result import CollectionRecord, Evidence, record
+from cve_agent.services.forges.links import Link
 from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.forges.trust import Upstream, known_upstream
 from cve_agent.services.packaging.checkout import PackageCheckout
@@ -21,6 +26,28 @@ class Origin:
     metadata: dict[str, Any] | None = None
     records: tuple[CollectionRecord, ...] = ()
     evidence: tuple[Evidence, ...] = ()
+    component: ComponentOrigin | None = None
+    """The vendored code that the ticket or its fix is about."""
+
+    @property
+    def flawed(self) -> tuple[Upstream, str | None]:
+        """The project that has the flaw, and its version here."""
+        project = self.component or self
+        return project.upstream, project.version
+
+    def components_for(self, links: Sequence[Link]) -> tuple[str, ...]:
+        """What a fix from these links is confined to; nothing if they are not all a component's."""
+        component = self.component
+        is_components = component and self._is_foreign(links) and all(map(component.upstream.owns, links))
+        return component.purls if component and is_components else ()
+
+    def may_be_vendored(self, links: Sequence[Link], names: Sequence[str] = ()) -> bool:
+        """Whether the fix's links, or with none the ticket's components, may be another project's."""
+        own = (Component.parse(name).is_package(self.upstream.package, self.version or "") for name in names)
+        return not self.obstacle and (self._is_foreign(links) if links else not all(own))
+
+    def _is_foreign(self, links: Sequence[Link]) -> bool:
+        return bool(links) and not any(map(self.upstream.owns, links))
 
 
 def origin_of(source: PackageSource, forges: ForgeSettings) -> Origin:
@@ -37,6 +64,20 @@ def origin_of(source: PackageSource, forges: ForgeSettings) -> Origin:
     upstream = known_upstream(checkout.name, metadata, filter(None, urls), forges)
     fetched = record("fetch-package", "success", checkout.repo_path or "The checkout's root", **revision)
     return Origin(upstream, version, obstacle, metadata, (fetched,))
+
+
+def with_component(
+    origin: Origin, source: PackageSource, links: Sequence[Link], names: Sequence[str], forges: ForgeSettings
+) -> Origin:
+    """By the repository of the fix's links, or else by the ticket's components. Raises CollectionError."""
+    inventory = Inventory(source)
+    try:
+        found = published_from(inventory, links, forges) if links else named(inventory, names, forges)
+    except Unsupported:
+        return origin
+    # A project may vendor a module of its own repository.
+    is_apart = found and set(found.upstream.repositories).isdisjoint(origin.upstream.repositories)
+    return replace(origin, component=found) if is_apart else origin
 
 
 def unknown_origin(package: str, obstacle: str) -> Origin:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def ref_of(fix: Fix) -> PatchRef:
     """A local patch stays out of the cache, as it may be a secret one."""
     digest = content_cache.keep(fix.patch) if is_url(fix.origin) else content_cache.sha256(fix.patch)
-    return PatchRef(fix.origin, digest, fix.commit, message_of(fix.patch))
+    return PatchRef(fix.origin, digest, fix.commit, message_of(fix.patch), fix.components)
 
 
 def fetch(places: Sequence[str], workspace: Path | None, forges: Forges) -> tuple[PatchRef, ...]:
@@ -41,7 +41,7 @@ def load(refs: Sequence[PatchRef], workspace: Path | None, forges: Forges) -> tu
                 ref.origin,
             )
         patch = content_cache.recall(ref.digest, partial(forges.patch_at, ref.origin), ref.origin)
-        return Fix(patch, ref.origin, ref.commit, forges.file_reader(ref.origin))
+        return Fix(patch, ref.origin, ref.commit, forges.file_reader(ref.origin), components=ref.components)
 
     return tuple(map(loaded, refs))
 

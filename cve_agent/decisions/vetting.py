@@ -88,7 +88,7 @@ class NoFix:
 
 
 def is_searchable(claim: Claim, origin: Origin, settings: DiscoverySettings) -> bool:
-    return bool(not claim.names_fix and len(claim.cves) == 1 and origin.version and settings.sources)
+    return bool(not claim.names_fix and len(claim.cves) == 1 and origin.flawed[1] and settings.sources)
 
 
 def nominate(
@@ -101,7 +101,8 @@ def nominate(
         if claim.roles.fixes:
             from cve_agent.services.forges.release_line import for_version
 
-            links = for_version(claim.roles.fixes, origin.version) if origin.version else claim.roles.fixes
+            version = origin.flawed[1]
+            links = for_version(claim.roles.fixes, version) if version else claim.roles.fixes
             caveats = [f"Not included: the analysis also links {i.url}" for i in claim.roles.others]
             caveats += [f"Check the fix: {doubt}." for doubt in claim.roles.reservations]
             return Nomination("analysis", _urls(links), tuple(links), claim.roles.gap, tuple(caveats))
@@ -113,14 +114,14 @@ def nominate(
 def own_change(claim: Claim, origin: Origin, search: Discovered | None) -> str | None:
     """A commit of the package's own upstream that is tied to the CVE, whether or not it passes as the fix."""
     linked = filter(origin.upstream.owns, (*claim.roles.fixes, *claim.roles.others))
-    found = [*_urls(search.links), *search.candidates] if search else []
+    found = [*_urls(search.links), *search.candidates] if search and not origin.component else []
     return next(iter([*_urls(list(linked)), *found]), None)
 
 
 def unsearched(origin: Origin, search: Discovered | None) -> str | None:
     """Why discovery could not read the history that holds a fix's follow-ups and reverts."""
     tries = [each for each in search.records if each.step == "discovery_history"] if search else []
-    is_unfinished = origin.upstream.repositories and tries and tries[-1].outcome != "success"
+    is_unfinished = origin.flawed[0].repositories and tries and tries[-1].outcome != "success"
     return _UNSEARCHED.format(tries[-1].detail) if is_unfinished else None
 
 
@@ -166,15 +167,22 @@ def cited_at(urls: Sequence[str], forges: ForgeSettings) -> Nomination | NoFix:
 
 
 def admit(nomination: Nomination, origin: Origin) -> NoFix | None:
-    """Anyone can get a commit served by a forge, so it must be in the package's own upstream."""
+    """Anyone can get a commit served by a forge, so it must be the package's upstream's, or a component's."""
     try:
         if origin.obstacle:
             raise Unsupported(origin.obstacle)
         if nomination.voucher != "operator":
-            origin.upstream.require(nomination.links)
+            upstream = origin.flawed[0] if origin.components_for(nomination.links) else origin.upstream
+            upstream.require(nomination.links)
     except Unsupported as refusal:
         return NoFix(str(refusal))
     return None
+
+
+def confined(patches: Sequence[PatchRef], links: Sequence[Link], origin: Origin) -> tuple[PatchRef, ...]:
+    """A component's repository has no say over the package's other code."""
+    components = origin.components_for(links)
+    return tuple(patch if patch.is_local else replace(patch, components=components) for patch in patches)
 
 
 def vet(

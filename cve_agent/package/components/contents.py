@@ -6,6 +6,7 @@ from functools import cached_property
 
 from cve_agent.base.component import Component
 from cve_agent.package.components.inventory import Inventory
+from cve_agent.package.components.manifests import published_by
 from cve_agent.package.patches.diff import strip_path
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.shipping.files import PreparedFiles
@@ -14,7 +15,6 @@ from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.plan import ApplyPatch
 from cve_agent.package.spec.scripts import scripts_of
 
-_MODULE = re.compile(rb'(?m)^module\s+"?([^\s"]+)')
 _BUILD_FILE = re.compile(
     r"(^|/)((GNU)?[Mm]akefile[^/]*|configure[^/]*|CMakeLists\.txt|meson\.build)$|\.(m4|cmake|pc\.in)$"
 )
@@ -60,12 +60,12 @@ class Contents(Inventory):
     def addresses(self) -> list[Component]:
         """The import paths and the repository under which the package itself is known."""
         build, go_mod = self.source.spec.builds[0], self.source.read("go.mod")
-        module = _MODULE.search(go_mod.data) if go_mod else None
+        module = published_by(go_mod.path, go_mod.data) if go_mod else None
         texts = (
             build.go_import_path,
             build.forge_url,
             build.url,
-            module and module[1].decode(errors="replace"),
+            module.name if module else None,
         )
         return [each for each in map(Component.parse, filter(None, texts)) if each.ecosystem == "Go"]
 

@@ -11,6 +11,7 @@ from typing import Literal
 
 from cve_agent.base.component import Component
 from cve_agent.base.errors import Unsupported
+from cve_agent.base.versions import numbers
 from cve_agent.package.source.package import PackageSource
 from cve_agent.services.feeds.advisory import Malformed
 from cve_agent.services.feeds.dependencies import parse_dependencies
@@ -22,6 +23,7 @@ SEMANTIC = ("Go", "crates.io", "npm")
 OWN_MANIFESTS = {"package.json": "npm", "Cargo.toml": "crates.io", "PKG-INFO": "PyPI", "METADATA": "PyPI"}
 # A packager who does not know a bundled project's version may give the package's.
 _PACKAGE_VERSION = re.compile(r"%\{?version\b")
+_GO_MODULE = re.compile(rb'(?m)^module\s+"?([^\s"]+)')
 _SOURCE_LABEL = re.compile(r"(?i)(source( code)?|repository|code|github|homepage), *")
 _NPM_SHORTHAND = re.compile(r"(?:(github|gitlab):)?([\w.-]+/[\w.-]+)")
 
@@ -45,6 +47,10 @@ class Declared:
     """Where it lies in that repository, if the manifest says."""
     raised_to: str | None = None
     """The version that a downstream patch writes into the manifest. The code need not have followed."""
+
+    @property
+    def major(self) -> int:
+        return next(iter(numbers(self.version or "")), 0)
 
     @property
     def purl(self) -> str:
@@ -93,6 +99,17 @@ def own_manifest(path: str, data: bytes) -> list[Declared]:
             subdirectory=subdirectory if isinstance(subdirectory, str) else None,
         )
     ]
+
+
+def published_by(path: str, data: bytes) -> Component | None:
+    """What a go.mod, Cargo.toml or package.json names itself."""
+    if posixpath.basename(path) == "go.mod":
+        module = _GO_MODULE.search(data)
+        return Component(module[1].decode(errors="replace"), "Go") if module else None
+    try:
+        return next((each.component for each in own_manifest(path, data)), None)
+    except Unsupported:
+        return None
 
 
 def _vendored_modules(path: str, data: bytes) -> Iterator[Declared]:

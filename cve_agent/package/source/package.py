@@ -101,8 +101,11 @@ class PackageSource:
     def paths(self) -> list[str]:
         return list(self._listing)
 
+    def file(self, path: str) -> File | None:
+        return self.tree().file(posixpath.join(self._roots[0], path))
+
     def read(self, path: str, max_bytes: int = 8 << 20) -> SourceFile | None:
-        file = self.tree().file(posixpath.join(self._roots[0], path))
+        file = self.file(path)
         if file is None:
             return None
         if file.size > max_bytes or len(data := file.read()) > max_bytes:
@@ -111,7 +114,7 @@ class PackageSource:
 
     def unpatched(self, path: str) -> bytes | None:
         """The file before the package's patches; None if none has changed it, or if one made it."""
-        file = self.tree().file(posixpath.join(self._roots[0], path))
+        file = self.file(path)
         versions = list(file.history()) if file else []
         is_changed = any(version.patch for version in versions) and not versions[-1].patch
         return versions[-1].read() if is_changed else None

@@ -24,10 +24,13 @@ from cve_agent.remedies.backport.explain import differences, listed
 from cve_agent.remedies.backport.generated import describe, outdated_by
 from cve_agent.remedies.backport.includes import with_includes
 from cve_agent.remedies.backport.outcome import Request
+from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.patch_file import PatchFile, proven_patch
 from cve_agent.remedies.backport.patch_point import PatchPoint, later_steps, may_match, taint_of, with_changes
 from cve_agent.remedies.backport.series import CommitFit, fit_series
 from cve_agent.remedies.backport.upstream import path_of
+from cve_agent.remedies.backport.vendored.cargo import with_checksums
+from cve_agent.remedies.backport.vendored.needs import lacking
 
 
 class Fitted(NamedTuple):
@@ -67,11 +70,21 @@ def _check_spec(source: PackageSource, point: PatchPoint, request: Request) -> N
         raise Unsupported(f"the fix fits the source, but the spec takes no new patch: {point.obstacle}")
     for step in source.spec.builds[0].stack:
         # A person who finishes the fix by hand has been told of that patch.
-        if not request.adaptation and (named := set(cve_ids(step.file)) & set(request.cves)):
+        named = set(cve_ids(step.file)) & set(request.cves)
+        if named and not request.adaptation and not _is_for_another_copy(point.overlays[0], step.file):
             raise Unsupported(
                 f"the fix applies, but the package already has {step.file}, which may mend {min(named)}"
                 " in another way"
             )
+
+
+def _is_for_another_copy(overlay: Overlay, patch: str) -> bool:
+    target = overlay.target
+    own, others = (
+        any(overlay.is_patched(path, [patch]) for path in paths)
+        for paths in ((target.files, target.others) if target else ((), ()))
+    )
+    return others and not own
 
 
 def _with_copies(
@@ -104,8 +117,13 @@ def _patches(source: PackageSource, point: PatchPoint, request: Request, found: 
         caveats.append(describe(stale))
     if rewrite := rewritten_in_build(source, found.paths):
         raise Unsupported(f"the fix applies, but {rewrite}")
+    if need := next(lacking(fits), None):
+        raise Unsupported(f"the fix applies, but {need}")
     slot, patches = point.slot, []
-    for fit in fits:
+    for planned in fits:
+        # The checksums that an earlier commit updated are not in the overlay that it was fitted on.
+        fit, notes = with_checksums(planned._replace(before=point.overlays[0]))
+        caveats += notes
         if fit.changes:
             patches.append(proven_patch(fit, found.layout, point, slot))
             point = with_changes(point, {change.path: change.after for change in fit.changes})
@@ -143,8 +161,8 @@ def _guarded(request: Request, point: PatchPoint, found: Assessment) -> tuple[li
     elif tests:
         includes |= tests.includes
     elif includes:
-        lacking = [f"{path} needs {b', '.join(headers).decode()}" for path, headers in includes.items()]
-        raise Unsupported(f"the fix applies, but {listed(lacking, '; ')}, which it does not include")
+        needs = [f"{path} needs {b', '.join(headers).decode()}" for path, headers in includes.items()]
+        raise Unsupported(f"the fix applies, but {listed(needs, '; ')}, which it does not include")
     _check_left_out_files(fits)
     return with_includes(fits, includes), findings.caveats
 

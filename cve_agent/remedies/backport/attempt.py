@@ -22,10 +22,12 @@ from cve_agent.remedies.backport.prerequisites import prerequisites_of
 from cve_agent.remedies.backport.renames import with_old_names
 from cve_agent.remedies.backport.supplies import with_helpers, with_imports
 from cve_agent.remedies.backport.upstream import UpstreamCommit
+from cve_agent.remedies.backport.vendored.requirements import unmet
 from cve_agent.result import BackportReport, Evidence
 
 _log = logging.getLogger(__name__)
 _BY_HAND = "Backport the fix by hand, or update the package."
+_REVENDOR = "Regenerate the vendored sources, or backport the component's own fix with --component."
 _NEXT_STEPS = {
     "does_not_fit": "Finish the backport by hand, in a work tree from --hand-off, or update the package.",
     "partly_present": "Compare the source with the fix, hunk by hunk, and add what is missing.",
@@ -93,6 +95,9 @@ def _attempt(
     found = None
     try:
         found = assess_on(point, commits, adapt=request.adapt)
+        if not point.overlays[0].target and (requirement := unmet(point.inventory, commits, found.paths)):
+            reason = f"a manifest does not fix vendored code: {requirement}"
+            return _Failure(replace(declined(request, reason, _REVENDOR, found), unfixed=reason))
         if found.state == "present":
             return _present(source, point, request, found)
         if taint := taint_of(point, found.paths):

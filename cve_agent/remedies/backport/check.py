@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from cve_agent.base.errors import Unsupported
+from cve_agent.package.components.manifests import Declared
 from cve_agent.package.shipping.rewrites import rewritten_in_build
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment, Standing, assess
@@ -17,8 +19,12 @@ from cve_agent.remedies.backport.patch_point import (
     later_steps,
     taint_of,
     with_changes,
+    within,
 )
 from cve_agent.remedies.backport.upstream import UpstreamCommit, upstream_commits
+from cve_agent.remedies.backport.vendored.requirements import unmet
+from cve_agent.remedies.backport.vendored.targets import why_unreached
+from cve_agent.remedies.backport.vendored.trimming import trimmed
 from cve_agent.result import HunkReport
 from cve_agent.services.forges.fix import Fix
 
@@ -35,10 +41,35 @@ class FixCheck:
     hunks: list[HunkReport]
 
 
-def check_fix(source: PackageSource, fixes: Sequence[Fix], *, adapt: bool = True) -> FixCheck:
-    """Raises CollectionError if the source cannot be had, and Unsupported if it or the fix cannot be read."""
-    commits = upstream_commits(fixes)
+def check_fix(
+    source: PackageSource, fixes: Sequence[Fix], *, adapt: bool = True, copy: Declared | None = None
+) -> FixCheck:
+    """For the one vendored `copy`, or else for all the code that the fix is for.
+
+    Raises CollectionError if the source cannot be had, and Unsupported if it or the fix cannot be read.
+    """
+    commits = upstream_commits([replace(fix, components=(copy.purl,)) for fix in fixes] if copy else fixes)
     point = PatchPoints(source).for_fix(commits)
+    targets, unreached = point.targets(commits)
+    if copy:
+        targets, unreached = [each for each in targets if each.copy.directory == copy.directory], []
+        if not targets:
+            raise Unsupported(f"the fix changes none of the code in {copy.directory or copy.file}")
+    points = [within(point, target) for target in targets] or [point]
+    checks = [_check(source, each, commits, adapt) for each in points]
+    # The copy that is furthest from being fixed speaks for all.
+    worst = min(checks, key=lambda each: (each.state == "present", each.state != "applies", not each.taint))
+    doubts = (
+        worst.taint,
+        *map(why_unreached, unreached),
+        unmet(point.inventory, commits, worst.paths) if worst.state == "present" else None,
+    )
+    return replace(worst, taint=next(filter(None, doubts), None))
+
+
+def _check(
+    source: PackageSource, point: PatchPoint, commits: Sequence[UpstreamCommit], adapt: bool
+) -> FixCheck:
     found = assess_on(point, commits, adapt=adapt)
     detail = found.detail
     if found.state == "applies":
@@ -52,6 +83,7 @@ def assess_on(
     point: PatchPoint, commits: Sequence[UpstreamCommit], *, adapt: bool, layout: Layout | None = None
 ) -> Assessment:
     """The architectures must agree."""
+    commits = trimmed(point.overlays[0], commits, tolerant=adapt)
     first, *others = (assess(overlay, commits, tolerant=adapt, layout=layout) for overlay in point.overlays)
     if any(other.state != first.state for other in others):
         detail = (

@@ -59,7 +59,9 @@ def unfixed_copies(
     """
     samples = [sample for fit in fits for file in fit.sources for sample in _samples(fit, file)]
     families = {family_of(sample.file.path) for sample in samples}
-    own = {overlay.base.full_path(path) for path in fixed}
+    own = {
+        overlay.base.full_path(path) for path in (*fixed, *(overlay.target.others if overlay.target else ()))
+    }
     clues = list({clue: None for each in samples for clue in (*each.names[-1:], *each.clues)})
     names = {posixpath.basename(sample.file.path) for sample in samples}
     found: dict[str, Copy] = {}
@@ -153,7 +155,8 @@ def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> C
         ):
             continue
         # What is only like the code, in a file of upstream's own, upstream has seen and has left.
-        if (is_namesake and (is_named or shares[0] >= _STRANGER)) or not _upstream_has(sample, path, present):
+        is_same = is_namesake and (is_named or shares[0] >= _STRANGER)
+        if is_same or not _upstream_has(sample, overlay.upstream_path(path), present):
             if is_namesake or not _is_sibling(path, sample, overlay):
                 return Copy(path, sample.file.path, is_namesake)
             sibling = Copy(path, sample.file.path, is_namesake, is_sibling=True)

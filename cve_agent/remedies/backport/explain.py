@@ -32,6 +32,7 @@ def differences(commit: CommitFit, layout: Layout) -> list[str]:
         found.append(f"the directory prefix {layout.stripped} is stripped from its paths")
     if layout.added:
         found.append(f"its paths are placed under {layout.added}")
+    found += (f"{change.path} is updated to match" for change in commit.bookkeeping)
     left_out: dict[str, list[str]] = {}
     for file in commit.files:
         if file.left_out:

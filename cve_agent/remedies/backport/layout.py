@@ -38,9 +38,12 @@ class Layout:
 def find_layout(overlay: Overlay, commits: Sequence[UpstreamCommit], *, tolerant: bool) -> Layout:
     """Raises Unsupported if the source holds several copies of what the fix changes."""
     needed = needed_files(overlay, commits)
-    if not needed:
-        return Layout()
-    layout = Layout() if any(map(overlay.exists, needed)) else _shifted(overlay, list(needed), tolerant)
+    if overlay.target:
+        layout = Layout(overlay.target.prefix, overlay.target.directory)
+    elif not needed or any(map(overlay.exists, needed)):
+        layout = Layout()
+    else:
+        layout = _shifted(overlay, list(needed), tolerant)
     taken = {layout.path(path) for commit in commits for diff in commit.files if (path := diff.new_path)}
     for path, (commit, diff) in needed.items():
         if (
@@ -72,7 +75,8 @@ def needed_files(
 
 def _is_source(overlay: Overlay, path: str) -> bool:
     """Until the layout is known, the build cannot say what a path that it lacks is."""
-    return (overlay.role(path) if overlay.exists(path) else suggested_role(path)) == "source"
+    packaged = overlay.target.packaged(path) if overlay.target else path
+    return (overlay.role(packaged) if overlay.exists(packaged) else suggested_role(path)) == "source"
 
 
 def _renamed_from(overlay: Overlay, commit: UpstreamCommit, path: str, layout: Layout) -> str | None:
@@ -114,6 +118,7 @@ def _moved_to(overlay: Overlay, commit: UpstreamCommit, diff: FileDiff, taken: s
         for other, file in overlay.base.files.items()
         if other.endswith(suffix_of(path) or posixpath.basename(path))
         and other not in taken
+        and (not overlay.target or other in overlay.target.files)
         and file.size <= _MAX_SEARCHED_BYTES
         and file.may_hold(*longest)
         and (data := overlay.read(other))
@@ -123,7 +128,7 @@ def _moved_to(overlay: Overlay, commit: UpstreamCommit, diff: FileDiff, taken: s
     if len(fitting) != 1 or len(candidates) > _MAX_CANDIDATES:
         return None
     # A file in which upstream has that code as well is a sibling of the changed one, not its earlier self.
-    theirs = commit.other_file(fitting[0]) or b""
+    theirs = commit.other_file(overlay.upstream_path(fitting[0])) or b""
     return None if 2 * sum(clue in theirs for clue in longest) >= counts[fitting[0]] else fitting[0]
 
 

@@ -10,6 +10,7 @@ from cve_agent.package.shipping.roles import Role, Roles
 from cve_agent.package.source.tree import Directory, File, Tree
 from cve_agent.package.spec.scripts import Scripts
 from cve_agent.package.syntax.text import Text, has_word
+from cve_agent.remedies.backport.target import Target
 
 _MAX_SEARCHED_BYTES = 16 << 20
 
@@ -50,6 +51,7 @@ class Overlay:
     base: Base
     changed: dict[str, bytes | None] = field(default_factory=dict)
     """None: deleted."""
+    target: Target | None = None
 
     def exists(self, path: str) -> bool:
         return self.changed[path] is not None if path in self.changed else path in self.base.files
@@ -78,7 +80,14 @@ class Overlay:
         return bool(file and any(version.patch in patches for version in file.history()))
 
     def role(self, path: str) -> Role:
+        # Whatever its name, `go mod vendor` copies a package only because the program imports it.
+        is_go = self.target and path.endswith(".go") and not path.endswith("_test.go")
+        if is_go and self.target and posixpath.dirname(path) in self.target.packages:
+            return "source"
         return self.base.roles.of(path)
+
+    def upstream_path(self, path: str) -> str:
+        return self.target.upstream(path) if self.target else path
 
     def has_word(self, word: bytes, *, but: str = "") -> bool:
         """Whether any file has it, if only in a comment."""

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from cve_agent.base.component import Component
 from cve_agent.base.errors import Unsupported
+from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.source.package import PackageSource, source_root
 from cve_agent.package.source.replay import one_directory, replay
 from cve_agent.package.source.tree import File, Tree
@@ -16,7 +18,9 @@ from cve_agent.package.spec.plan import Enter, Slot, Unpack
 from cve_agent.package.spec.scripts import scripts_of
 from cve_agent.remedies.backport.layout import needed_files
 from cve_agent.remedies.backport.overlay import Base, Overlay
+from cve_agent.remedies.backport.target import Target
 from cve_agent.remedies.backport.upstream import UpstreamCommit
+from cve_agent.remedies.backport.vendored.targets import Targets, targets_of, why_none
 
 _EDIT_IN_PLACE = re.compile(
     r"\b(sed|perl)\s+(-\w+\s+)*(-\w*i|--in-place)|\b(dos2unix|chmod|touch)\b|%\{?(py3_shebang_fix|pom_)"
@@ -27,10 +31,20 @@ _EDIT_IN_PLACE = re.compile(
 class PatchPoint:
     overlays: tuple[Overlay, ...]
     """One for each of the spec's builds."""
+    inventory: Inventory
     slot: Slot | None = None
     after: Unpack | None = None
     obstacle: str = ""
     """Why the spec takes no new patch. The overlays are then the finished source, which can still be read."""
+
+    def targets(self, commits: Sequence[UpstreamCommit]) -> Targets:
+        """Raises Unsupported if the fix is for a component, and the source has no copy to take it."""
+        found = targets_of(self.inventory, self.overlays[0], commits)
+        # A bundled C library has no manifest, and is found by the fix's paths.
+        named = (Component.parse(purl) for commit in commits for purl in commit.components)
+        if not found.found and any(component.ecosystem for component in named):
+            raise Unsupported(why_none(self.inventory, commits, found.unreached))
+        return found
 
 
 class LaterSteps(NamedTuple):
@@ -47,6 +61,7 @@ class LaterSteps(NamedTuple):
 class PatchPoints:
     def __init__(self, source: PackageSource) -> None:
         self._source = source
+        self._inventory = Inventory(source)
         self._known: dict[Unpack | None, PatchPoint] = {}
 
     def for_fix(self, commits: Sequence[UpstreamCommit]) -> PatchPoint:
@@ -59,8 +74,14 @@ class PatchPoints:
             for step in self._source.spec.builds[0].steps[point.slot.positions[0] :]
             if isinstance(step, Unpack)
         ]
-        paths = list(needed_files(point.overlays[0], commits))
-        if later and not _holds(point.overlays[0], paths) and _holds(self._finished("").overlays[0], paths):
+        if not later:
+            return point
+        early, finished = point.overlays[0], self._finished("").overlays[0]
+        counts = [len(targets_of(self._inventory, overlay, commits).found) for overlay in (early, finished)]
+        paths = list(needed_files(early, commits))
+        if counts[0] < counts[1] or (
+            not any(counts) and not _holds(early, paths) and _holds(finished, paths)
+        ):
             return self._at(later[-1])
         return point
 
@@ -77,7 +98,7 @@ class PatchPoints:
                     Overlay(Base(tree, one_directory(tree, slot.directory), scripts_of(spec)))
                     for tree in trees
                 )
-                self._known[after] = PatchPoint(overlays, slot, after)
+                self._known[after] = PatchPoint(overlays, self._inventory, slot, after)
         return self._known[after]
 
     def _finished(self, obstacle: str) -> PatchPoint:
@@ -87,6 +108,7 @@ class PatchPoints:
                 Overlay(Base(tree, source_root(tree, build), scripts_of(self._source.spec)))
                 for tree, build in trees
             ),
+            self._inventory,
             obstacle=obstacle,
         )
 
@@ -100,6 +122,10 @@ def _holds(overlay: Overlay, paths: list[str]) -> bool:
 
 def with_changes(point: PatchPoint, files: dict[str, bytes | None]) -> PatchPoint:
     return replace(point, overlays=tuple(overlay.with_files(files) for overlay in point.overlays))
+
+
+def within(point: PatchPoint, target: Target | None) -> PatchPoint:
+    return replace(point, overlays=tuple(replace(overlay, target=target) for overlay in point.overlays))
 
 
 def taint_of(point: PatchPoint, paths: Sequence[str]) -> str | None:

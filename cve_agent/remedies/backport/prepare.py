@@ -8,8 +8,9 @@ from email.utils import mktime_tz, parsedate_tz
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.accept import Fitted
-from cve_agent.remedies.backport.attempt import attempt, declined
+from cve_agent.remedies.backport.attempt import declined
 from cve_agent.remedies.backport.change import Member, compose
+from cve_agent.remedies.backport.each_copy import attempt_each
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.outcome import (
     AlreadyPresent,
@@ -54,7 +55,9 @@ def prepare_group(source: PackageSource, requests: Sequence[Request]) -> list[Ou
     point = max(editable, key=lambda point: point.after is not None, default=None)
     alone: dict[int, Fitted | Declined] = {}
     for job in jobs:
-        found = attempt(source, point if point and job.point.slot else job.point, job.request, job.commits)
+        found = attempt_each(
+            source, point if point and job.point.slot else job.point, job.request, job.commits
+        )
         if isinstance(found, AlreadyPresent):
             outcomes[job.index] = _if_whole(job, found)
         elif isinstance(found, Declined) and not job.point.slot:
@@ -85,7 +88,7 @@ def _job(source: PackageSource, points: PatchPoints, index: int, request: Reques
         plain = _job(source, points, index, replace(request, adaptation=None))
         if (adapted.of, adapted.version) != (identity_of(request.fixes), source.spec.builds[0].version):
             return plain
-        if isinstance(attempt(source, plain.point, plain.request, plain.commits), AlreadyPresent):
+        if isinstance(attempt_each(source, plain.point, plain.request, plain.commits), AlreadyPresent):
             return plain
     commits = requested_commits(request)
     return _Job(index, request, commits, points.for_fix(commits))
@@ -170,7 +173,7 @@ def _stacked(
 
 def _on_top(source: PackageSource, stack: _Stack, job: _Job) -> Fitted | Declined:
     commits = [commit for commit in job.commits if commit.identity not in stack.held]
-    found = attempt(source, stack.point, job.request, commits) if commits else None
+    found = attempt_each(source, stack.point, job.request, commits) if commits else None
     # What is present now and was not before came with a fix that is already in the stack.
     return Fitted([], [], [], stack.point) if found is None or isinstance(found, AlreadyPresent) else found
 

@@ -84,6 +84,7 @@ def _adapted(commits: Sequence[UpstreamCommit], adaptation: Adaptation) -> Upstr
         # Upstream's other files still show which look-alikes it left alone.
         read_file=lambda path: None if path in changed else commits[-1].other_file(path),
         history=None,
+        components=(),
         remarks=tuple(remarks),
         adapted_by=adaptation.by,
     )

@@ -50,6 +50,8 @@ class CommitFit(NamedTuple):
     commit: UpstreamCommit
     before: Overlay
     files: list[FileFit]
+    bookkeeping: tuple[FileChange, ...] = ()
+    """What the build needs changed with it, such as a checksum."""
 
     @property
     def sources(self) -> list[FileFit]:
@@ -57,7 +59,8 @@ class CommitFit(NamedTuple):
 
     @property
     def changes(self) -> list[FileChange]:
-        return [change for file in self.files if not file.left_out for change in file.changes]
+        kept = (change for file in self.files if not file.left_out for change in file.changes)
+        return [*kept, *self.bookkeeping]
 
     @property
     def after(self) -> Overlay:

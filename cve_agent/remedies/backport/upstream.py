@@ -38,8 +38,9 @@ class UpstreamCommit:
     notes: tuple[str, ...] = ()
     """How `files` differ from upstream's, or why the commit is taken."""
     remarks: tuple[str, ...] = ()
-    """Differences from upstream that are a person's doing. Each diff is still between the blobs it names."""
+    """Files left out, and a person's doing. Each diff is still between the blobs that it names."""
     adapted_by: str | None = None
+    components: tuple[str, ...] = ()
 
     @property
     def reference(self) -> str:
@@ -172,7 +173,9 @@ def _read(fix: Fix) -> tuple[Mailbox, list[UpstreamCommit]]:
         sha, read_file = (fix.commit, fix.read_file) if len(mailbox.commits) == 1 else (None, None)
         history = History(fix.repository) if fix.repository else None
         return mailbox, [
-            UpstreamCommit(fix.origin, sha or mail.sha, mail, _files(mail), read_file, history)
+            UpstreamCommit(
+                fix.origin, sha or mail.sha, mail, _files(mail), read_file, history, components=fix.components
+            )
             for mail in mailbox.commits
         ]
     except Unsupported as error:

@@ -28,6 +28,8 @@ class Fix:
     read_file: Callable[[str], bytes | None] | None = field(default=None, compare=False, repr=False)
     """Reads an upstream file as this commit left it; None where the forge cannot deliver it."""
     repository: GitRepository | None = field(default=None, compare=False, repr=False)
+    components: tuple[str, ...] = ()
+    """The package URLs of the vendored code that it is for. It then changes no other code."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class PatchRef:
     digest: str
     commit: str | None
     message: str
+    components: tuple[str, ...] = ()
 
     @property
     def is_local(self) -> bool:

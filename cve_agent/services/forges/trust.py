@@ -26,10 +26,18 @@ _PUBLISHED_FROM = (
     (rf"golang\.org/x/{_NAME}", r"go.googlesource.com/\1"),
     (r"(?:go\.dev|golang\.org)/(?:dl|$)", "go.googlesource.com/go"),
     (rf"k8s\.io/{_NAME}", r"github.com/kubernetes/\1"),
+    (r"google\.golang\.org/protobuf", "go.googlesource.com/protobuf"),
+    (r"google\.golang\.org/grpc", "github.com/grpc/grpc-go"),
+    (r"go\.opentelemetry\.io/otel", "github.com/open-telemetry/opentelemetry-go"),
+    (r"go\.opentelemetry\.io/contrib", "github.com/open-telemetry/opentelemetry-go-contrib"),
+    (rf"go\.uber\.org/{_NAME}", r"github.com/uber-go/\1"),
+    (rf"go\.etcd\.io/{_NAME}", r"github.com/etcd-io/\1"),
+    (r"helm\.sh/helm", "github.com/helm/helm"),
     (rf"sigs\.k8s\.io/{_NAME}", r"github.com/kubernetes-sigs/\1"),
 )
 _PUBLIC_MIRRORS = (
     ("https://gitlab.gnome.org/GNOME/*", "https://github.com/GNOME/*"),
+    ("https://go.googlesource.com/protobuf", "https://github.com/protocolbuffers/protobuf-go"),
     ("https://go.googlesource.com/*", "https://github.com/golang/*"),
     (
         "https://git.kernel.org/pub/scm/linux/kernel/git/stable/linux.git",

@@ -62,7 +62,8 @@ def check_upstream_fix(inquiry: Inquiry, arguments: Commit) -> Observation:
 
 def _check_cited(inquiry: Inquiry, link: Link) -> Observation:
     question = inquiry.question
-    fixes = question.forges.fixes([link])
+    components = question.origin.components_for([link])
+    fixes = [replace(fix, components=components) for fix in question.forges.fixes([link])]
     check, patches = check_fix(inquiry.prepared(), fixes), [ref_of(fix) for fix in fixes]
     cve = next(iter(_named(inquiry, *(patch.message for patch in patches))), inquiry.claim.cves[0])
     upstream = upstream_check(question.discovery, [link], cve)

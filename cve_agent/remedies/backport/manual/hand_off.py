@@ -31,9 +31,9 @@ from cve_agent.remedies.backport.manual.record import (
 )
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.remedies.backport.overlay import Base, Overlay
-from cve_agent.remedies.backport.patch_point import PatchPoints, taint_of
+from cve_agent.remedies.backport.patch_point import PatchPoint, PatchPoints, taint_of, with_changes, within
 from cve_agent.remedies.backport.requested import requested_commits
-from cve_agent.remedies.backport.upstream import path_of
+from cve_agent.remedies.backport.upstream import UpstreamCommit, path_of
 from cve_agent.result import InvestigationResult
 
 # The source's own attributes, or the person's settings, would have git convert what it stores.
@@ -59,10 +59,7 @@ def hand_off(
     point = PatchPoints(source).for_fix(commits)
     if point.slot is None:
         raise Unsupported(f"the spec takes no new patch: {point.obstacle}")
-    found = assess_on(point, commits, adapt=request.adapt)
-    if taint := taint_of(point, found.paths):
-        raise Unsupported(f"the prepared source is not known exactly: {taint}")
-    partial = apply_what_fits(found)
+    partial = _what_fits(point, commits, adapt=request.adapt)
     directory = directory.resolve()
     unfinished = WorkTree(directory.with_name(f".{directory.name[:100]}.{uuid.uuid4().hex[:8]}"))
     try:
@@ -80,7 +77,10 @@ def hand_off(
                 ticket=request.ticket,
                 cves=request.cves,
                 title=request.title,
-                fixes=tuple(SavedFix(patch=f.patch, origin=f.origin, commit=f.commit) for f in request.fixes),
+                fixes=tuple(
+                    SavedFix(patch=f.patch, origin=f.origin, commit=f.commit, components=f.components)
+                    for f in request.fixes
+                ),
                 leave_out=request.leave_out,
                 packaged=packaged,
                 handed_off=handed_off,
@@ -103,6 +103,23 @@ def _recorded(reject: Reject) -> Rejected:
     found = code_words(fragment(added, language).code) or code_words(fragment(removed, language).code)
     line = f":{reject.hunk.new_start + 1}" if reject.hunk else ""
     return Rejected(place=path_of(reject.file.diff) + line, words=tuple(sorted(found)))
+
+
+def _what_fits(point: PatchPoint, commits: Sequence[UpstreamCommit], *, adapt: bool) -> Partial:
+    """In the package's own code, or in each vendored copy."""
+    whole = Partial(point.overlays[0], [], [], [])
+    for target in point.targets(commits).found or (None,):
+        found = assess_on(within(with_changes(point, whole.overlay.changed), target), commits, adapt=adapt)
+        if taint := taint_of(point, found.paths):
+            raise Unsupported(f"the prepared source is not known exactly: {taint}")
+        part = apply_what_fits(found)
+        whole = Partial(
+            part.overlay,
+            whole.rejects + part.rejects,
+            whole.differences + part.differences,
+            whole.applied + part.applied,
+        )
+    return whole
 
 
 def _commits(tree: WorkTree, partial: Partial) -> tuple[str, str]:

@@ -47,6 +47,7 @@ class SavedFix(Record):
     patch: bytes
     origin: str
     commit: str | None
+    components: tuple[str, ...] = ()
 
 
 class Rejected(Record):
@@ -83,7 +84,9 @@ class HandOff(Record):
 
     @property
     def request(self) -> Request:
-        fixes = tuple(Fix(each.patch, each.origin, each.commit) for each in self.fixes)
+        fixes = tuple(
+            Fix(each.patch, each.origin, each.commit, components=each.components) for each in self.fixes
+        )
         return Request(self.cves, fixes, self.ticket, self.title, leave_out=self.leave_out)
 
 
