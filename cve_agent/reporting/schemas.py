@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from cve_agent.reporting.evaluation.report import EvalReport
+from cve_agent.reporting.scan_report import ScanReport
 from cve_agent.reporting.sweep_report import SweepReport
 from cve_agent.result import InvestigationResult
 
@@ -14,6 +15,7 @@ _MODELS: dict[str, type[BaseModel]] = {
     "result-v1.json": InvestigationResult,
     "sweep-report-v1.json": SweepReport,
     "eval-report-v1.json": EvalReport,
+    "scan-report-v1.json": ScanReport,
 }
 
 

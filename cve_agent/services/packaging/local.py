@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from cve_agent.services.packaging.work_tree import WorkTrees
 
 # Larger files are archives, which `sources` pins; size and time stand in for reading them.
-_MAX_HASHED_BYTES = 1024 * 1024
+MAX_HASHED_BYTES = 1024 * 1024
 # File times are coarse, so a file this young can be edited again without a new one.
-_SETTLED_SECONDS = 2
+SETTLED_SECONDS = 2
 
 
 def checkout_of(directory: Path, settings: PackagingSettings) -> PackageCheckout:
@@ -166,7 +166,7 @@ def _folder_state(folder: Path, depth: int = 3) -> dict[str, object]:
     state: dict[str, object] = {}
     for path in folder.iterdir():
         status = path.lstat()
-        if stat.S_ISREG(status.st_mode) and status.st_size <= _MAX_HASHED_BYTES:
+        if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_HASHED_BYTES:
             state[path.name] = _file_digest(path, status)
         elif stat.S_ISDIR(status.st_mode):
             state[path.name] = _folder_state(path, depth - 1) if depth > 1 and path.name != ".git" else None
@@ -176,7 +176,7 @@ def _folder_state(folder: Path, depth: int = 3) -> dict[str, object]:
 
 
 def _file_digest(path: Path, status: os.stat_result) -> str:
-    is_settled = time.time() - status.st_ctime > _SETTLED_SECONDS
+    is_settled = time.time() - status.st_ctime > SETTLED_SECONDS
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return (_hashed if is_settled else _hashed.__wrapped__)(path, stamp)
 

@@ -37,7 +37,7 @@ def test_a_removed_package_has_changed(packaging, tmp_path):
 def test_a_settled_file_is_hashed_once_and_an_edit_that_keeps_its_time_still_shows(
     packaging, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(local, "_SETTLED_SECONDS", -1)
+    monkeypatch.setattr(local, "SETTLED_SECONDS", -1)
     spec = tmp_path / "rpms/quill/quill.spec"
     state, status, reads = packaging.state("quill"), spec.stat(), local._hashed.cache_info().misses
     assert (packaging.state("quill"), local._hashed.cache_info().misses) == (state, reads)

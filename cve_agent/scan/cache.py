@@ -1,0 +1,73 @@
+"""What earlier scans worked out, under a digest of everything that it rests on."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from cve_agent.base.content_cache import evict
+from cve_agent.base.errors import AgentError
+from cve_agent.base.files import digest_of, write_whole
+from cve_agent.base.schema import Record
+from cve_agent.base.scratch import cache_dir
+from cve_agent.services.packaging.checkout import PackageCheckout
+from cve_agent.services.packaging.local import MAX_HASHED_BYTES, SETTLED_SECONDS, state_of
+
+R = TypeVar("R", bound=Record)
+_MAX_BYTES = 1 << 30
+
+
+def recall(key: str, shape: type[R]) -> R | None:
+    with suppress(OSError, AgentError, ValidationError):
+        path = cache_dir("scan") / key
+        checksum, _, data = path.read_bytes().partition(b"\n")
+        if checksum == _checksum(data):
+            os.utime(path)
+            return shape.model_validate_json(data)
+    return None
+
+
+def keep(key: str, value: Record) -> None:
+    """What cannot be kept is only worked out again."""
+    data = value.model_dump_json().encode()
+    with suppress(OSError, AgentError):
+        write_whole(cache_dir("scan") / key, _checksum(data) + b"\n" + data, private=True)
+
+
+def trim() -> None:
+    with suppress(OSError, AgentError):
+        evict(cache_dir("scan"), _MAX_BYTES)
+
+
+def package_state(checkout: PackageCheckout) -> str:
+    """`state_of` knows an archive by its size and date, which a copy can keep. It cannot keep its ctime."""
+    archives = (path for path in sorted(checkout.directory.iterdir()) if path.is_file())
+    stamps = [(path.name, _stamp(path)) for path in archives if path.is_symlink() or _is_large(path)]
+    return digest_of(checkout.name, state_of(checkout), stamps)
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _is_large(path: Path) -> bool:
+    return path.stat().st_size > MAX_HASHED_BYTES
+
+
+def _stamp(path: Path) -> object:
+    status = path.stat()
+    is_settled = time.time() - status.st_ctime > SETTLED_SECONDS
+    return (status.st_ino, status.st_ctime_ns) if is_settled else files_digest([path])
+
+
+def _checksum(data: bytes) -> bytes:
+    return hashlib.sha256(data).hexdigest().encode()
