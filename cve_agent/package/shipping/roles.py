@@ -1,5 +1,7 @@
 """Tells source from what may be left out of a fix. In doubt a file is source."""
 
+import re
+
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.shipping.build_file import kind_of
 from cve_agent.package.shipping.files import Files, directory_of
@@ -11,6 +13,11 @@ from cve_agent.package.shipping.toolchains import Toolchains
 from cve_agent.package.spec.scripts import Scripts
 
 __all__ = ["Role", "Roles"]
+# Go builds a file with such a name for that system alone.
+_OTHER_SYSTEM = re.compile(
+    r"[^/]_(aix|darwin|dragonfly|freebsd|illumos|ios|netbsd|openbsd|plan9|solaris|windows|zos)"
+    r"(_(386|amd64|arm|arm64))?\.go$"
+)
 
 
 class Roles:
@@ -41,7 +48,7 @@ class Roles:
 
     def may_ship(self, path: str) -> bool:
         """Like `of`, but no file ships, whatever its name, that the build lists for another purpose."""
-        if self.of(path) != "source":
+        if self.of(path) != "source" or _OTHER_SYSTEM.search(path):
             return False
         try:
             is_set_aside = self.graph.lists(path) and not self._may_ship_itself(path)

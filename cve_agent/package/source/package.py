@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.nvr import Nvr
@@ -37,6 +37,11 @@ class Scan:
     """A cap was reached before every selected file was read."""
 
 
+class SpecEdit(NamedTuple):
+    original: bytes
+    note: str
+
+
 class PackageSource:
     """Paths are relative to the directory where %build starts. Not for use by two threads at once."""
 
@@ -53,6 +58,7 @@ class PackageSource:
             checkout.named(lambda: self.spec.builds[0].name), limits or SourceSettings(), self._resources
         )
         self._trees: dict[tuple[int, int], Tree] = {}
+        self.edit: SpecEdit | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -68,6 +74,27 @@ class PackageSource:
     def spec(self) -> Spec:
         directory = self.checkout.directory
         return evaluate(read_spec(directory / self.spec_name), directory, self._build)
+
+    def under(self, spec: Spec, note: str) -> "PackageSource":
+        """The same files under an edited spec, which `note` describes. It closes with this one."""
+        other = PackageSource(self.checkout, self._build)
+        other.spec, other.files, other.edit = spec, self.files, SpecEdit(self.spec.content, note)
+        return other
+
+    def prepares_as(self, other: "PackageSource") -> bool:
+        """Whether every file comes from the same archive member, through the same patches and edits."""
+        ours, theirs = (
+            [
+                {
+                    path: (_recipe(node), [each.taint is None for each in node.history()])
+                    for path, node in source.tree(index).root.walk()
+                    if isinstance(node, File)
+                }
+                for index in range(len(source.spec.builds))
+            ]
+            for source in (self, other)
+        )
+        return ours == theirs and not (self.tree().opaque or other.tree().opaque)
 
     @property
     def nvr(self) -> Nvr:

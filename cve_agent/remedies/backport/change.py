@@ -43,9 +43,11 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
     settings = source.spec.settings
     patches = new_files(source, point.slot, members)
     spec, caveats = _edited_spec(source, point, requests, patches)
+    original, note = source.edit or (source.spec.content, None)
+    caveats += [note] if note else []
     files: list[tuple[str, bytes | None, bytes]] = [
         *((posixpath.join(checkout.repo_path, file.name), None, file.content) for file in patches),
-        (posixpath.join(checkout.repo_path, source.spec_name), source.spec.content, spec.content),
+        (posixpath.join(checkout.repo_path, source.spec_name), original, spec.content),
     ]
     outside: dict[str, bytes] = {}
     if settings.profile == "hummingbird" and (

@@ -25,6 +25,7 @@ from cve_agent.remedies.backport.upstream import UpstreamCommit, upstream_commit
 from cve_agent.remedies.backport.vendored.requirements import unmet
 from cve_agent.remedies.backport.vendored.targets import why_unreached
 from cve_agent.remedies.backport.vendored.trimming import trimmed
+from cve_agent.remedies.backport.vendored.unpacking import within_reach
 from cve_agent.result import HunkReport
 from cve_agent.services.forges.fix import Fix
 
@@ -48,7 +49,9 @@ def check_fix(
 
     Raises CollectionError if the source cannot be had, and Unsupported if it or the fix cannot be read.
     """
-    commits = upstream_commits([replace(fix, components=(copy.purl,)) for fix in fixes] if copy else fixes)
+    fixes = [replace(fix, components=(copy.purl,)) for fix in fixes] if copy else fixes
+    # A copy has its directory from the spec as it is.
+    commits, source = upstream_commits(fixes), source if copy else within_reach(source, fixes)
     point = PatchPoints(source).for_fix(commits)
     targets, unreached = point.targets(commits)
     if copy:

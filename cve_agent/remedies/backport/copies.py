@@ -156,6 +156,8 @@ def _copy(path: str, data: bytes, samples: list[_Sample], overlay: Overlay) -> C
             continue
         # What is only like the code, in a file of upstream's own, upstream has seen and has left.
         is_same = is_namesake and (is_named or shares[0] >= _STRANGER)
+        # A vendored module's files were all released together, so none is the package's own copy of another.
+        is_same = is_same and not (overlay.target and path in overlay.target.files)
         if is_same or not _upstream_has(sample, overlay.upstream_path(path), present):
             if is_namesake or not _is_sibling(path, sample, overlay):
                 return Copy(path, sample.file.path, is_namesake)

@@ -21,6 +21,7 @@ from cve_agent.remedies.backport.outcome import (
 from cve_agent.remedies.backport.patch_point import PatchPoint, PatchPoints
 from cve_agent.remedies.backport.requested import identity_of, left_out_paths, requested_commits
 from cve_agent.remedies.backport.upstream import UpstreamCommit
+from cve_agent.remedies.backport.vendored.unpacking import within_reach
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def prepare(source: PackageSource, request: Request) -> Outcome:
 
 def prepare_group(source: PackageSource, requests: Sequence[Request]) -> list[Outcome]:
     """One outcome for each request. A fix that does not fit holds back no other. Raises as `prepare` does."""
+    for request in requests:
+        source = source if source.edit else within_reach(source, request.fixes)
     outcomes: dict[int, Outcome] = {}
     jobs = _jobs(source, requests, outcomes)
     # The latest point of %prep that any fix needs serves the others too.

@@ -98,7 +98,10 @@ class Patched:
     def _paths(self) -> list[str]:
         """Those near the fix first, since a search ends at its first proof."""
         near = {posixpath.dirname(path) for path in self.added}
-        return sorted(self.overlay.paths(), key=lambda path: path.rpartition("/")[0] not in near)
+        # What another major version defines is of no use to this one.
+        others = self.overlay.target.others if self.overlay.target else ()
+        paths = (path for path in self.overlay.paths() if path not in others)
+        return sorted(paths, key=lambda path: path.rpartition("/")[0] not in near)
 
     def _may_hold(self, path: str, name: bytes) -> bool:
         if path in self.overlay.changed:

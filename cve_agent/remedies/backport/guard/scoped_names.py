@@ -18,6 +18,7 @@ from cve_agent.package.syntax.languages import language_of, suffix_of
 from cve_agent.package.syntax.text import Text, has_word, words
 from cve_agent.remedies.backport.guard.languages import Library
 from cve_agent.remedies.backport.guard.patched import Findings, Patched
+from cve_agent.remedies.backport.guard.rust import is_settled_in_rust
 
 _IMPORTS = (
     "import_statement",
@@ -144,6 +145,8 @@ def _is_provided(file: _File, node: Node) -> bool:
             or file.in_project(name)
         )
     if _defines(node) or _is_markup(node) or any(parent.type in _UNCHECKED for parent in ancestors(node)):
+        return True
+    if file.grammar == "rust" and is_settled_in_rust(file.patched, file.path, node):
         return True
     owner = _owner(node)
     if owner is not None:

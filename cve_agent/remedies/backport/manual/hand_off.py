@@ -34,6 +34,7 @@ from cve_agent.remedies.backport.overlay import Base, Overlay
 from cve_agent.remedies.backport.patch_point import PatchPoint, PatchPoints, taint_of, with_changes, within
 from cve_agent.remedies.backport.requested import requested_commits
 from cve_agent.remedies.backport.upstream import UpstreamCommit, path_of
+from cve_agent.remedies.backport.vendored.unpacking import within_reach
 from cve_agent.result import InvestigationResult
 
 # The source's own attributes, or the person's settings, would have git convert what it stores.
@@ -56,7 +57,7 @@ def hand_off(
 ) -> None:
     """`command` is the one that hands the work back. Raises Unsupported where no edit could be taken back."""
     commits = requested_commits(request)
-    point = PatchPoints(source).for_fix(commits)
+    point = PatchPoints(within_reach(source, request.fixes)).for_fix(commits)
     if point.slot is None:
         raise Unsupported(f"the spec takes no new patch: {point.obstacle}")
     partial = _what_fits(point, commits, adapt=request.adapt)
