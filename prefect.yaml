@@ -47,6 +47,9 @@ deployments:
     name: eval
     entrypoint: flows.evaluate.evaluate
   - <<: *common
+    name: scan
+    entrypoint: flows.scan.scan
+  - <<: *common
     name: triage
     entrypoint: flows.triage.triage
   - <<: *common

@@ -13,6 +13,7 @@ from flows.evaluate import evaluate
 from flows.ingest import ingest
 from flows.publish import publish
 from flows.run import run
+from flows.scan import scan
 from flows.sweep import sweep
 from flows.sync import sync
 from flows.triage import triage
@@ -47,6 +48,7 @@ def deployments(parameters: Mapping[str, str | None]) -> list[RunnerDeployment]:
         ),
         deploy(publish),
         deploy(evaluate),
+        deploy(scan),
         deploy(triage),
         deploy(ingest),
         deploy(sync, schedule=Cron("30 2 * * *", timezone="UTC", slug="nightly", active=False)),

@@ -12,9 +12,10 @@ from cve_agent.base.errors import InputError
 from cve_agent.base.moments import parse_moment
 from cve_agent.base.scratch import APPLICATION
 from cve_agent.reporting.vex.csaf import csaf_document
-from cve_agent.reporting.vex.inputs import read_results
+from cve_agent.reporting.vex.inputs import read_inputs
 from cve_agent.reporting.vex.issuance import Issuance
 from cve_agent.reporting.vex.openvex import openvex_document
+from cve_agent.reporting.vex.scans import scan_statements
 from cve_agent.reporting.vex.statements import statements_of
 
 _log = logging.getLogger("cve_agent.reporting.vex")
@@ -75,7 +76,11 @@ def _purl_namespace(text: str) -> str:
     help="The vendor in pkg:rpm/VENDOR/name, as your SBOMs have it.",
 )
 @click.option("--timestamp", type=parse_moment, metavar="TIME", help="The time of issue. Default: now.")
-@click.option("--with-summaries", is_flag=True, help="Add each result's summary, which may quote its ticket.")
+@click.option(
+    "--with-summaries",
+    is_flag=True,
+    help="Add each result's summary, which may quote its ticket, and a scan's evidence.",
+)
 @output_option
 def command(
     files: tuple[Path, ...],
@@ -87,9 +92,10 @@ def command(
     with_summaries: bool,
     output: Path | None,
 ) -> None:
-    """Print one VEX document for results and sweep reports."""
-    results = [result for path in files for result in read_results(path)]
-    statements = statements_of(results, with_summaries=with_summaries)
+    """Print one VEX document for results, sweep reports and scan reports."""
+    results, scans = read_inputs(files)
+    scanned = (each for scan in scans for each in scan_statements(scan, with_evidence=with_summaries))
+    statements = statements_of(results, scanned, with_summaries=with_summaries)
     if not statements:
         raise InputError("there is nothing to state: no result names both a package and a CVE")
     if namespace == _NO_NAMESPACE:

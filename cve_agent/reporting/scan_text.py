@@ -4,6 +4,7 @@ import heapq
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from cve_agent.base.logs import printable
@@ -25,11 +26,19 @@ _BASES = {
 }
 
 
-def rows(report: ScanReport, limit: int) -> list[tuple[str, str, str, str, str]]:
+class Row(NamedTuple):
+    package: str
+    cve: str
+    component: str
+    status: str
+    why: str
+
+
+def rows(report: ScanReport, limit: int) -> list[Row]:
     """The worst first."""
     shown = heapq.nsmallest(limit, report.findings, key=lambda each: WORST_FIRST.index(each.status))
     return [
-        (each.package or "?", each.cve, unquote(each.component.partition("/")[2]), each.status, _why(each))
+        Row(each.package or "?", each.cve, unquote(each.component.partition("/")[2]), each.status, _why(each))
         for each in shown
     ]
 

@@ -137,6 +137,7 @@ class Scan:
     def _unread(self, target: Target, reason: str, *, is_failure: bool = True) -> Outcome:
         name, reason = printable(target.name), printable(reason)
         reported = self._sources.ties.of(target, ())
+        log.warning("not read: %s", reason)
         return Outcome(
             ScannedPackage(name=name, spec=target.label),
             [undecided(each, target, f"The package cannot be read: {reason}") for each in reported],

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+from cve_agent.base.identifiers import CVE_ID
 from cve_agent.reporting.vex.issuance import Issuance, generator
 from cve_agent.reporting.vex.statements import Product, Statement, Status
 
@@ -29,14 +30,37 @@ def csaf_document(statements: Sequence[Statement], issuance: Issuance) -> dict[s
             "publisher": {"category": "vendor", "name": issuance.author, "namespace": issuance.namespace},
             "tracking": _tracking(statements, issuance),
         },
-        "product_tree": {
-            "full_product_names": [
-                {"product_id": purl, "name": str(product), "product_identification_helper": {"purl": purl}}
-                for product, purl in purls.items()
-            ]
-        },
+        "product_tree": _product_tree(statements, purls),
         "vulnerabilities": [_vulnerability(cve, group, purls) for cve, group in by_cve.items()],
     }
+
+
+def _product_tree(statements: Sequence[Statement], purls: dict[Product, str]) -> dict[str, object]:
+    copies = sorted({(item.product, copy) for item in statements for copy in item.subcomponents})
+    names = {purl: str(product) for product, purl in purls.items()} | {copy: copy for _, copy in copies}
+    fields = {
+        "full_product_names": [
+            {"product_id": purl, "name": name, "product_identification_helper": {"purl": purl}}
+            for purl, name in names.items()
+        ],
+        "relationships": [
+            {
+                "category": "default_component_of",
+                "full_product_name": {
+                    "product_id": _inside(purls[product], copy),
+                    "name": f"{copy} in {product}",
+                },
+                "product_reference": copy,
+                "relates_to_product_reference": purls[product],
+            }
+            for product, copy in copies
+        ],
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _inside(purl: str, copy: str) -> str:
+    return f"{purl}:{copy}"
 
 
 def _one_or_count(names: Sequence[str], plural: str) -> str:
@@ -57,23 +81,30 @@ def _tracking(statements: Sequence[Statement], issuance: Issuance) -> dict[str, 
 
 
 def _vulnerability(cve: str, statements: Sequence[Statement], purls: dict[Product, str]) -> dict[str, object]:
+    def ids(item: Statement) -> list[str]:
+        return [purls[item.product], *(_inside(purls[item.product], copy) for copy in item.subcomponents)]
+
     status: dict[str, list[str]] = {}
     for item in statements:
-        status.setdefault(_STATUSES[item.status], []).append(purls[item.product])
-    fields = {
-        "cve": cve,
+        status.setdefault(_STATUSES[item.status], []).extend(ids(item))
+    fields: dict[str, object] = {
+        **(
+            {"cve": cve}
+            if CVE_ID.fullmatch(cve)
+            else {"ids": [{"system_name": cve.partition("-")[0], "text": cve}]}
+        ),
         "notes": [
             {"category": "details", "title": str(item.product), "text": item.note} for item in statements
         ],
         "product_status": status,
         "flags": [
-            {"label": item.justification, "product_ids": [purls[item.product]]}
+            {"label": item.justification, "product_ids": ids(item)}
             for item in statements
             if item.justification
         ],
         # A prepared backport is nothing that a user can install, so it is no `vendor_fix`.
         "remediations": [
-            {"category": "none_available", "details": item.action, "product_ids": [purls[item.product]]}
+            {"category": "none_available", "details": item.action, "product_ids": ids(item)}
             for item in statements
             if item.action
         ],

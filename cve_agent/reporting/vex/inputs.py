@@ -1,7 +1,9 @@
-"""Reads the results in the files that `run`, `backport` and `sweep` write."""
+"""Reads the files that `run`, `backport`, `sweep` and `scan` write."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -10,16 +12,39 @@ from cve_agent.base.identifiers import CVE_ID, PACKAGE_NAME
 from cve_agent.base.json_file import read_json
 from cve_agent.base.nvr import Nvr
 from cve_agent.base.schema import describe
+from cve_agent.reporting.scan_report import ScanReport
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.result import InvestigationResult, Verdict
 
 log = logging.getLogger(__name__)
 
 
-def read_results(path: Path) -> list[InvestigationResult]:
+def read_inputs(paths: Iterable[Path]) -> tuple[list[InvestigationResult], list[ScanReport]]:
+    results, scans = [], []
+    for path in paths:
+        data = read_json(path)
+        keys = data.keys() if isinstance(data, dict) else set()
+        # An eval report has tickets too, but no counts. Its verdicts are about the past.
+        if not ("status" in keys or {"counts", "tickets"} <= keys or "not_checked" in keys):
+            raise InputError(
+                f"{path} is neither the result of `run` or `backport` nor the report of `sweep` or `scan`"
+            )
+        if data.get("schema_version", 1) != 1:
+            raise InputError(f"{path} has a schema_version that this release cannot read")
+        try:
+            if "not_checked" in keys:
+                scans.append(ScanReport.model_validate(data))
+            else:
+                results += _usable(path, data)
+        except ValidationError as error:
+            raise InputError(f"{path}: {describe(error)}") from None
+    return results, scans
+
+
+def _usable(path: Path, data: dict[str, Any]) -> list[InvestigationResult]:
     """Those that name a package and a CVE. A ticket that failed comes as a result with the status `error`."""
     usable = []
-    for name, result in _results(path):
+    for name, result in _results(data):
         if result and result.package and result.cves:
             _check_names(result, f"{path}: {name}")
             usable.append(result)
@@ -28,20 +53,11 @@ def read_results(path: Path) -> list[InvestigationResult]:
     return usable
 
 
-def _results(path: Path) -> list[tuple[str, InvestigationResult | None]]:
-    data = read_json(path)
-    # An eval report has tickets too, but no counts. Its verdicts are about the past.
-    if not isinstance(data, dict) or not ("status" in data or {"counts", "tickets"} <= data.keys()):
-        raise InputError(f"{path} is neither the result of `run` or `backport` nor the report of `sweep`")
-    if data.get("schema_version", 1) != 1:
-        raise InputError(f"{path} has a schema_version that this release cannot read")
-    try:
-        if "status" in data:
-            result = InvestigationResult.model_validate(data)
-            return [(result.ticket or "the result", result)]
-        outcomes = TypeAdapter(list[TicketOutcome]).validate_python(data["tickets"])
-    except ValidationError as error:
-        raise InputError(f"{path}: {describe(error)}") from None
+def _results(data: dict[str, Any]) -> list[tuple[str, InvestigationResult | None]]:
+    if "status" in data:
+        result = InvestigationResult.model_validate(data)
+        return [(result.ticket or "the result", result)]
+    outcomes = TypeAdapter(list[TicketOutcome]).validate_python(data["tickets"])
     return [(outcome.ticket, _failed(outcome) if outcome.error else outcome.result) for outcome in outcomes]
 
 

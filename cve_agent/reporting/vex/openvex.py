@@ -19,13 +19,19 @@ def openvex_document(statements: Sequence[Statement], issuance: Issuance) -> dic
 
 
 def _statement(statement: Statement, purl_namespace: str) -> dict[str, object]:
-    purl = statement.product.purl(purl_namespace)
+    product = _component(statement.product.purl(purl_namespace))
+    if statement.subcomponents:
+        product["subcomponents"] = list(map(_component, statement.subcomponents))
     fields = {
         "vulnerability": {"name": statement.cve},
-        "products": [{"@id": purl, "identifiers": {"purl": purl}}],
+        "products": [product],
         "status": statement.status,
         "status_notes": statement.note,
         "justification": statement.justification,
         "action_statement": statement.action,
     }
     return {name: value for name, value in fields.items() if value}
+
+
+def _component(purl: str) -> dict[str, object]:
+    return {"@id": purl, "identifiers": {"purl": purl}}

@@ -11,6 +11,8 @@ from cve_agent.base.nvr import Nvr
 from cve_agent.result import InvestigationResult, Verdict
 
 Status = Literal["affected", "fixed", "not_affected", "under_investigation"]
+NO_BUILD = "it names no published build"
+UPDATE = "Update once a build with the fix is published."
 log = logging.getLogger(__name__)
 
 _MEANINGS: dict[Verdict, tuple[Status, str]] = {
@@ -46,11 +48,17 @@ class Statement:
     """With not_affected; both formats use the same labels."""
     action: str = ""
     """With affected."""
+    subcomponents: tuple[str, ...] = ()
+    """The package URLs of the bundled copies that it is about."""
 
 
-def statements_of(results: Iterable[InvestigationResult], *, with_summaries: bool = False) -> list[Statement]:
+def statements_of(
+    results: Iterable[InvestigationResult], scanned: Iterable[Statement] = (), *, with_summaries: bool = False
+) -> list[Statement]:
     """One for each CVE and product, whatever the order of the results."""
     groups: dict[tuple[str, Product], list[Statement]] = {}
+    for statement in scanned:
+        groups.setdefault((statement.cve, statement.product), []).append(statement)
     answered: set[tuple[str, Product, str | None]] = set()
     for result in sorted(results, key=lambda result: result.status is Verdict.ERROR):
         for cve in result.cves:
@@ -93,7 +101,7 @@ def _doubt(result: InvestigationResult) -> str | None:
     if result.decided_by != "code":
         return "a model found it, and no proof backs it"
     if not result.built_nvr:
-        return "it names no published build"
+        return NO_BUILD
     return "its confidence is low" if result.confidence == "low" else None
 
 
@@ -102,7 +110,7 @@ def _action(result: InvestigationResult) -> str:
         return "A backport is prepared, but not built. Update once a build with it is published."
     if result.status is Verdict.NO_UPSTREAM_FIX:
         return "No fix exists yet. Update once upstream has one and a build with it is published."
-    return "Update once a build with the fix is published."
+    return UPDATE
 
 
 def _product(result: InvestigationResult) -> Product:
@@ -121,7 +129,8 @@ def _merged(group: Sequence[Statement]) -> Statement:
     first, findings = group[0], {(statement.status, statement.justification) for statement in group}
     # Sorted, so `affected` comes first; an undecided result does not take that warning away.
     if len(findings) == 1 or {status for status, _ in findings} == {"affected", "under_investigation"}:
-        return replace(first, note=notes)
+        copies = {purl for each in group if each.status == first.status for purl in each.subcomponents}
+        return replace(first, note=notes, subcomponents=tuple(sorted(copies)))
     said = " and ".join(sorted(f"{status} ({why})" if why else status for status, why in findings))
     log.warning(
         "%s of %s is stated as under investigation: the results say %s", first.cve, first.product, said
