@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from packageurl import PackageURL
 
+from cve_agent.base import component as names
 from cve_agent.base.schema import Record
 from cve_agent.package.sbom.spdx import Entry, read_spdx
 
@@ -71,7 +72,7 @@ class SbomIndex:
             found[id(entry)] = entry
             if len(found) > MAX_MATCHES:
                 break
-        components = [self._component(entry) for entry in list(found.values())[:MAX_MATCHES]]
+        components = [self._component(entry, needle) for entry in list(found.values())[:MAX_MATCHES]]
         return Matches(components=components, truncated=len(found) > MAX_MATCHES)
 
     def entries(self) -> Iterator[Entry]:
@@ -88,8 +89,10 @@ class SbomIndex:
             yield self._entries[line - 1]
             position = self._starts[line]
 
-    def _component(self, entry: Entry) -> Component:
+    def _component(self, entry: Entry, needle: str) -> Component:
         presence, reason = self._classify(entry)
+        if presence == "present" and (other := _other_npm_package(entry, needle)):
+            presence, reason = "unknown", f"{other} is another npm package than the one asked for"
         return Component(
             name=entry.name[:_MAX_FIELD_CHARS],
             version=entry.version and entry.version[:_MAX_FIELD_CHARS],
@@ -126,6 +129,19 @@ class SbomIndex:
 def _is_content(entry: Entry) -> bool:
     """False for the RPMs themselves and the buildroot, whose versions say nothing of a bundled namesake."""
     return not entry.is_rpm and bool(entry.binary_rpm or entry.in_source or entry.doubt)
+
+
+def _other_npm_package(entry: Entry, needle: str) -> str | None:
+    """Its whole name, unless that or its scope was asked for: `@types/mime` and `mime-db` are not `mime`."""
+    own = names.Component.parse(entry.purl or entry.name)
+    if own.ecosystem != "npm":
+        return None
+    if needle == entry.name.lower() and "/" not in own.name:
+        return None  # It is installed under this name.
+    asked = names.Component.parse(needle)
+    scope = own.name.lower().rpartition("/")[0]
+    is_asked = own.is_same(asked) or (scope and asked.name.removeprefix("@") == scope.removeprefix("@"))
+    return None if is_asked else own.name
 
 
 def _search_line(entry: Entry) -> str:

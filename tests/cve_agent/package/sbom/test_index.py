@@ -110,3 +110,19 @@ def test_files_saved_on_windows_open(encoding):
 def test_malformed_document_names_its_defect(data, cause):
     with pytest.raises(CollectionError, match=cause):
         SbomIndex(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "expected"),
+    [
+        ("@types/kit", "kit", "unknown"),
+        ("kit-db", "kit", "unknown"),
+        ("@acme/kit-db", "@acme/kit", "unknown"),
+        ("@types/kit", "@types/kit", "present"),
+        ("@types/kit", "pkg:npm/%40types/kit", "present"),
+        ("@acme/kit", "acme", "present"),
+        ("kit", "kit@1.0", "present"),
+    ],
+)
+def test_an_npm_package_is_evidence_only_under_its_whole_name(name, query, expected):
+    assert presence(Sbom().add(name, "1.0"), query) == [expected]
