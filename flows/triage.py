@@ -30,7 +30,7 @@ def triage(
 
     Args:
         text: CVE ids, products, vendors or a kind of flaw, in any wording.
-        dependencies: Lock files or SBOMs on the worker, to scan through OSV.
+        dependencies: Lock files, SBOMs or package directories on the worker, to scan through OSV.
         offline: Use only the knowledge base: no feed and no model.
         limit: List at most this many matches, beside the CVEs that are named or hit a dependency.
         data_dir: The knowledge base's folder on the worker. Empty: as in the settings.

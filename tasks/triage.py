@@ -52,6 +52,9 @@ def open_context(
                 lambda: services.model,
                 secrets.nvd_api_key,
                 partial(tracker_of, services),
+                settings.packaging,
+                settings.build,
+                settings.source,
             )
 
 

@@ -12,8 +12,8 @@ from cve_agent.triage.settings import DEFAULT_FINDINGS, MAX_RESULTS
 @click.option(
     "--dependencies",
     multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A lock file or SBOM to scan; repeats. One that TEXT names is scanned too.",
+    type=click.Path(exists=True, path_type=Path),
+    help="A lock file, SBOM or package directory to scan; repeats. A file that TEXT names is scanned too.",
 )
 @click.option("--offline", is_flag=True, help="Use only the knowledge base: no feed and no model.")
 @click.option(

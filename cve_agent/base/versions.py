@@ -1,12 +1,14 @@
 """The order of versions, and ranges of them. An order that cannot be told is None, never a guess."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cmp_to_key, lru_cache
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _VERSION = re.compile(r"(?:v|go)?([0-9]{1,20}(?:\.[0-9]{1,20}){0,9})([A-Za-z.+~^_-][A-Za-z0-9.+~^_-]{0,80})?")
 _COMMIT_OR_WILDCARD = re.compile(r"^(?=.*[a-f])[0-9a-f]{7,}$|\.[xX]$|[.+~^_-]$")
 _SEMANTIC = re.compile(r"(?:v|go)?([0-9]+(?:\.[0-9]+){0,2}(?:-[0-9A-Za-z.-]+)?)(?:\+[0-9A-Za-z.-]+)?")
@@ -47,6 +49,22 @@ def compare(left: str, right: str, ecosystem: str | None = None) -> int | None:
         return None
     orders = _perl_orders(left, right) if ecosystem else _plausible_orders(left, right)
     return orders.pop() if len(orders) == 1 else None
+
+
+def in_order(items: Iterable[T], ecosystem: str | None, version: Callable[[T], str] = str) -> list[T] | None:
+    """Oldest first, and equal ones as given. None if two cannot be compared."""
+
+    def order(left: T, right: T) -> int | None:
+        return compare(version(left), version(right), ecosystem)
+
+    key: Callable[[T], Any] = cmp_to_key(lambda left, right: order(left, right) or 0)
+    found = sorted(items, key=key)
+    return found if all(order(*pair) in (-1, 0) for pair in pairwise(found)) else None
+
+
+def order_of(kind: str, ecosystem: str | None) -> str | None:
+    """Whose order a feed's range of this kind follows. With no ecosystem, `semver` is said of anything."""
+    return SEMANTIC if kind == "semver" and ecosystem and not has_order(ecosystem) else ecosystem
 
 
 def numbers(version: str) -> tuple[int, ...]:
@@ -118,7 +136,8 @@ class Range:
     def is_empty(self, ecosystem: str | None = None) -> bool:
         """Whether it surely ends before it starts."""
         order = _against(self.lower, self.upper, ecosystem) if self.lower and self.upper else None
-        return order == 1 or (order == 0 and not (self.includes_lower and self.includes_upper))
+        has_room = self.includes_lower or bool(series(self.upper or ""))
+        return order == 1 or (order == 0 and not (has_room and self.includes_upper))
 
     def is_apart_from(self, other: "Range", ecosystem: str | None = None) -> bool:
         """Whether surely no version is in both."""

@@ -107,8 +107,8 @@ class Entry:
 
     @property
     def ecosystems(self) -> set[str]:
-        """NVD names the ecosystem of too few records to stand for one."""
-        entries = (each for item in self.standing if item.source != "nvd" for each in item.affected)
+        """By OSV alone: too few CVE records name an ecosystem to stand for one."""
+        entries = (each for item in self.standing if item.source == "osv" for each in item.affected)
         return {each.ecosystem for each in entries if each.ecosystem}
 
     def names(self) -> list[tuple[NameKind, str]]:
@@ -117,7 +117,7 @@ class Entry:
             if item.source == "osv":
                 found += (("alias", alias) for alias in (item.id, *item.aliases))
             for affected in item.affected:
-                found += (("vendor", affected.vendor), ("product", affected.product))
+                found += [("vendor", affected.vendor), *(("product", name) for name in affected.names)]
         return list(dict.fromkeys((kind, plain_name(name)) for kind, name in found if name))
 
     def text(self, names: Iterable[tuple[NameKind, str]]) -> str:

@@ -37,14 +37,9 @@ def findings(store: Store, cves: Sequence[str]) -> list[Finding]:
 
 def _finding(entry: Entry, priority: Priority) -> Finding:
     facts, scored = entry.facts, entry.scored_by
-    affected = [item for advisory in entry.live for item in advisory.affected if item.product]
+    affected = [item for advisory in entry.live for item in advisory.affected if item.names]
     products = {plain_name(str(item.product)): str(item.product) for item in affected}
-    fixes = (
-        f"{item.product} {span.fixed}"
-        for item in affected
-        for span in item.ranges
-        if span.fixed and span.kind != "git"
-    )
+    fixes = (f"{item.product} {release}" for item in affected for release in item.fixed_releases)
     references = sorted(
         (reference for advisory in entry.live for reference in advisory.references),
         key=lambda reference: {"patch", "fix"}.isdisjoint(reference.tags),

@@ -13,8 +13,9 @@ from cve_agent.triage import advice
 from cve_agent.triage.assess import epss_calls, first_calls, gap_calls
 from cve_agent.triage.context import Context
 from cve_agent.triage.finding import Finding, findings
+from cve_agent.triage.manifests import read_manifest
 from cve_agent.triage.progress import Steps
-from cve_agent.triage.query import Query, bare_name, parse_query, read_manifest
+from cve_agent.triage.query import Query, bare_name, parse_query
 from cve_agent.triage.report import ToolRecord, TriageReport, summary
 from cve_agent.triage.search import Searcher
 from cve_agent.triage.settings import DEFAULT_FINDINGS
@@ -67,7 +68,10 @@ def _open_case(context: Context, text: str, files: Sequence[Path], offline: bool
         context=context,
         searcher=Searcher(context.store, context.settings, tracker=context.tracker, offline=offline),
         query=query,
-        manifests={file: read_manifest(Path(file)) for file in query.files},
+        manifests={
+            file: read_manifest(Path(file), partial(context.open_package, offline=offline))
+            for file in query.files
+        },
         offline=offline,
         limit=limit,
         model=None if offline else context.model,
@@ -133,8 +137,15 @@ def _about_findings(state: TriageState, steps: Steps, step: str, ask: Callable[.
 
 def _prioritise(state: TriageState) -> list[Finding]:
     listed = findings(state.context.store, state.shortlist())
+    rejected = {item.cve for item in listed if item.withdrawn}
+    # A live advisory still describes a flaw when every CVE id that it cites was rejected, as duplicates are.
+    standing = {cves[0]: name for name, cves in state.cited.items() if cves and rejected.issuperset(cves)}
+    for cve, name in standing.items():
+        state.add([cve], f"{name} stands although this id was rejected")
     return [
-        item.model_copy(update={"matched": state.found[item.cve]}) for item in listed if not item.withdrawn
+        item.model_copy(update={"matched": state.found[item.cve], "withdrawn": False})
+        for item in listed
+        if item.cve in standing or not item.withdrawn
     ]
 
 
@@ -150,9 +161,13 @@ def _report(
     omitted = len(state.found) - len(state.required.union(state.shortlist()))
     not_found = [
         *(cve for cve in query.cves if cve not in required),
-        *(name for name in query.advisories if not store.aliased(name)),
+        *(name for name in query.advisories if not store.advisories_named([name])),
     ]
     not_scanned = [reason for manifest in state.manifests.values() for reason in manifest.skipped]
+    unchecked = [
+        f"{each}: the store holds no OSV advisories for {each.ecosystem}"
+        for each in dict.fromkeys(state.unchecked)
+    ]
     empty = [
         Path(file).name for file, held in state.manifests.items() if not (held.dependencies or held.skipped)
     ]
@@ -166,13 +181,13 @@ def _report(
     return TriageReport(
         query=query,
         offline=state.offline,
-        summary=summary(ranked, omitted, gaps),
+        summary=summary(ranked, omitted, gaps, sorted({each.ecosystem for each in state.unchecked})),
         model_summary=reading,
         findings=ranked,
         omitted=omitted,
         not_found=not_found,
         rejected=sorted(cve for cve, entry in required.items() if entry.withdrawn),
-        not_scanned=not_scanned,
+        not_scanned=[*unchecked, *not_scanned],
         notes=list(dict.fromkeys(filter(None, [*state.notes, store.kev_warning()]))),
         rounds=rounds,
         tools=records,

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cve_agent.base.errors import InputError, Unsupported
+from cve_agent.base.errors import InputError
 from cve_agent.base.identifiers import CVE_ID, cve_ids
 from cve_agent.base.schema import Record
-from cve_agent.services.feeds.dependencies import MAX_BYTES, Manifest, is_dependency_file, parse_dependencies
+from cve_agent.services.feeds.dependencies import is_dependency_file
 from cve_agent.triage.entry import WORD, plain_ids
 from cve_agent.triage.keywords import STOP_WORDS
 from cve_agent.triage.store import Store
@@ -89,16 +89,6 @@ def split_files(arguments: Sequence[str]) -> tuple[str, list[Path]]:
             else:
                 words.append(word)
     return " ".join(words), files
-
-
-def read_manifest(path: Path) -> Manifest:
-    try:
-        with path.open("rb") as file:
-            return parse_dependencies(path.name, file.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    except Unsupported as error:
-        raise InputError(str(error)) from None
 
 
 def parse_query(text: str, files: Sequence[Path], store: Store) -> Query:

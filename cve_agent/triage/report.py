@@ -69,8 +69,17 @@ def search_text(report: SearchReport) -> str:
     return "\n".join([f"{len(report.results)} found ({report.mode})", *_describe(report.results), "", *notes])
 
 
-def summary(findings: Sequence[Finding], omitted: int, gaps: Sequence[str]) -> str:
+def summary(findings: Sequence[Finding], omitted: int, gaps: Sequence[str], unchecked: Sequence[str]) -> str:
+    """`unchecked` are ecosystems."""
+    if unchecked:
+        names = ", ".join(unchecked)
+        gaps = [
+            f"{names} dependencies were not checked, as the store holds no OSV advisories for them",
+            *gaps,
+        ]
     caveat = f" This is incomplete: {'; '.join(gaps)}." if gaps else ""
+    if unchecked and not findings:
+        return f"{caveat.strip()} Ingest their advisories, or let OSV be asked."
     if not findings:
         return "No findings." + (caveat or " That says only that the sources consulted have none.")
     exploited = sum(finding.exploited_since is not None for finding in findings)

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cve_agent.services.feeds.dependencies import Manifest
+from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.services.feeds.dependencies import Dependency, Manifest
 from cve_agent.services.model.client import ModelClient
 from cve_agent.triage.context import Context
 from cve_agent.triage.query import Query
 from cve_agent.triage.search import Searcher
+from cve_agent.triage.writer import entry_keys
 
 Tool = Literal[
     "kev_check",
@@ -42,6 +44,10 @@ class TriageState:
     """Each candidate, with the reasons for listing it."""
     required: set[str] = field(default_factory=set)
     """Named in the query or hit by a dependency, so listed whatever the limit."""
+    cited: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The OSV advisories that made a candidate required, each with its CVE ids."""
+    unchecked: list[Dependency] = field(default_factory=list)
+    """Those of an ecosystem for which the store, when it was all there was to ask, held no advisories."""
     asked: set[tuple[Tool, str]] = field(default_factory=set)
     failed: set[Tool] = field(default_factory=set)
     absent_words: set[str] = field(default_factory=set)
@@ -59,6 +65,11 @@ class TriageState:
                 self.found[cve].append(reason)
             if required:
                 self.required.add(cve)
+
+    def require(self, advisory: Advisory, reason: str) -> None:
+        self.add(entry_keys(advisory), reason, required=True)
+        if advisory.source == "osv" and advisory.id not in advisory.cves:
+            self.cited[advisory.id] = advisory.cves
 
     def shortlist(self) -> list[str]:
         """What the report would list now, most urgent first. EPSS, then the later id, settles a tie."""

@@ -123,7 +123,7 @@ class Store:
         ]
 
     def ecosystems(self) -> set[str]:
-        """Those that a live OSV or CVE record names. The store need not have all of their advisories."""
+        """Those that a live OSV record names. The store need not have all of their advisories."""
         with self.database.read() as connection:
             return set(connection.scalars(sa.select(tables.ecosystems.c.name).distinct()))
 
@@ -154,10 +154,5 @@ class Store:
 
 
 def _standing(entries: Iterable[Entry]) -> list[Advisory]:
-    """Each once, as last modified: an entry keeps its copy of an advisory that has since dropped its id."""
-    latest: dict[tuple[str, str], Advisory] = {}
-    for advisory in (advisory for entry in entries for advisory in entry.standing):
-        known = latest.setdefault((advisory.source, advisory.id), advisory)
-        if advisory.modified and known.modified and advisory.modified > known.modified:
-            latest[advisory.source, advisory.id] = advisory
-    return [latest[key] for key in sorted(latest)]
+    found = {(each.source, each.id): each for entry in entries for each in entry.standing}
+    return [found[key] for key in sorted(found)]

@@ -18,6 +18,8 @@ KEV_CACHE = timedelta(hours=24)
 # Each sync reads this much again, for clocks that differ and changes that NVD shows late.
 _OVERLAP = timedelta(hours=2)
 _NVD_CURRENT_FOR = timedelta(days=2)
+# Raise it when more of a record is kept, so that the next sync reads the stored ones again.
+_PARSER = 2
 
 
 class _Cursor(Record):
@@ -29,6 +31,7 @@ class _Cursor(Record):
     """Set while the window from `start` is partly read."""
     index: int = 0
     total: int = 0
+    parser: int = 1
 
 
 def start_of(day: date) -> datetime:
@@ -45,9 +48,11 @@ def sync_nvd(
     now = datetime.now(UTC).replace(microsecond=0)
     cursor = context.store.state("nvd", _Cursor)
     if cursor is None or (since and since < cursor.covers_from):
-        cursor = _Cursor(covers_from=since or FIRST_CVE, start=since or FIRST_CVE)
+        cursor = _Cursor(covers_from=since or FIRST_CVE, start=since or FIRST_CVE, parser=_PARSER)
+    elif cursor.parser < _PARSER:
+        cursor = _Cursor(covers_from=cursor.covers_from, start=cursor.covers_from, parser=_PARSER)
     elif cursor.end is None:
-        cursor = _Cursor(covers_from=cursor.covers_from, start=cursor.start - _OVERLAP)
+        cursor = _Cursor(covers_from=cursor.covers_from, start=cursor.start - _OVERLAP, parser=_PARSER)
     first, counts = cursor.start, Counts()
     while cursor.start < now:
         end = cursor.end or min(cursor.start + MAX_WINDOW, now)
@@ -68,7 +73,7 @@ def _read_page(context: Context, cursor: _Cursor, end: datetime) -> tuple[_Curso
         cursor = cursor.model_copy(update={"end": end, "index": index, "total": page.total})
     else:
         # Both ends of a window are included, so starting at the shared edge loses nothing.
-        cursor = _Cursor(covers_from=cursor.covers_from, start=end)
+        cursor = _Cursor(covers_from=cursor.covers_from, start=end, parser=_PARSER)
     with context.store.writing() as writer:
         writer.set_state("nvd", cursor)
         return cursor, writer.put(page.advisories)

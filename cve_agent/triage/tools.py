@@ -1,8 +1,10 @@
 """The gather step's tools. Each adds to the store or the state, can be repeated, and says what it got."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from cve_agent.base.component import Component
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import CVE_ID
 from cve_agent.services.feeds.advisory import Advisory
@@ -11,7 +13,7 @@ from cve_agent.services.feeds.dependencies import Dependency
 from cve_agent.services.feeds.epss import fetch_epss
 from cve_agent.services.feeds.osv import Osv
 from cve_agent.services.feeds.ranges import covers
-from cve_agent.triage.entry import mentions, plain_name
+from cve_agent.triage.entry import mentions
 from cve_agent.triage.keywords import query_words
 from cve_agent.triage.query import advisory_ids
 from cve_agent.triage.state import Call, Tool, TriageState
@@ -47,12 +49,17 @@ def _record_lookup(state: TriageState, ids: _Subjects) -> str:
     osv, fetched = Osv(feeds), 0
     missing = list(ids)
     failure: CollectionError | None = None
-    for fetch in (lambda name: fetch_cve_record(feeds, name) if CVE_ID.fullmatch(name) else None, osv.get):
+
+    def cve_record(name: str) -> list[Advisory]:
+        record = fetch_cve_record(feeds, name) if CVE_ID.fullmatch(name) else None
+        return [record] if record else []
+
+    for fetch in (cve_record, osv.with_aliases):
         try:
             for name in list(missing):
-                if advisory := fetch(_as_osv_spells(name)):
-                    fetched += store.put([advisory]).fetched
-                    if advisory.cvss:
+                if advisories := fetch(_as_osv_spells(name)):
+                    fetched += store.put(advisories).fetched
+                    if any(advisory.cvss for advisory in advisories):
                         missing.remove(name)
         except CollectionError as error:
             failure = error
@@ -83,24 +90,29 @@ def _dependency_scan(state: TriageState, files: _Subjects) -> str:
         for dependency, names in hits.items():
             for advisory in (advisories[name] for name in names):
                 if not advisory.withdrawn:
-                    state.add(entry_keys(advisory), _in_file(dependency, file), required=True)
+                    state.require(advisory, _in_file(dependency, file))
     return f"{len(advisories)} advisories"
 
 
 def _stored_dependency_scan(state: TriageState, files: _Subjects) -> str:
-    store, hits = state.context.store, 0
+    store, hits = state.context.store, set[tuple[str, Dependency]]()
+    held = store.ecosystems()
     for file in files:
-        for dependency in state.manifests[file].dependencies:
-            for entry in store.entries(store.named("product", plain_name(dependency.name))).values():
-                answers = {covers(item, dependency) for advisory in entry.live for item in advisory.affected}
+        dependencies = state.manifests[file].dependencies
+        state.unchecked += (each for each in dependencies if each.ecosystem not in held)
+        about = defaultdict(list)
+        for advisory in store.advisories_about(each.component for each in dependencies):
+            for key in {Component(item.product or "", item.ecosystem).key for item in advisory.affected}:
+                about[key].append(advisory)
+        for dependency in dependencies:
+            for advisory in about[dependency.component.key]:
+                answers = {covers(item, dependency) for item in advisory.affected}
                 if answers - {False}:
                     doubt = "" if True in answers else ", if its version is affected"
-                    state.add([entry.cve], _in_file(dependency, file) + doubt, required=True)
-                    hits += 1
-    state.notes.append(
-        "dependencies were compared only with the OSV records in the store, which may not be all"
-    )
-    return f"{hits} matches"
+                    state.require(advisory, _in_file(dependency, file) + doubt)
+                    hits.update((key, dependency) for key in entry_keys(advisory))
+    state.notes.append("dependencies were compared only with the records in the store, which may not be all")
+    return f"{len(hits)} matches"
 
 
 def _in_file(dependency: Dependency, file: str) -> str:
@@ -112,7 +124,8 @@ def _advisory_query(state: TriageState, names: _Subjects) -> str:
     store, before = state.context.store, len(state.found)
     for name in names:
         if advisory_ids(name):
-            state.add(store.aliased(name), f"named as {name}", required=True)
+            for advisory in store.advisories_named([name]):
+                state.require(advisory, f"named as {name}")
         elif name in state.query.products:
             state.add(store.named("product", name), f"product {name}")
         else:

@@ -11,7 +11,7 @@ from cve_agent.base.database import is_sqlite
 from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.services.feeds.epss import EpssScore
 from cve_agent.triage import tables
-from cve_agent.triage.entry import Entry
+from cve_agent.triage.entry import Entry, plain_name
 from cve_agent.triage.progress import Counts
 
 T = TypeVar("T")
@@ -69,23 +69,40 @@ class Writer:
         self._insert(tables.state, [{"name": name, "value": value.model_dump_json()}])
 
     def _put_batch(self, batch: Sequence[Advisory]) -> Counts:
-        keys = {key for item in batch for key in entry_keys(item)}
-        rows, held = self._load(keys.union(item.id for item in batch if item.source == "osv"))
+        homes = self._homes([item.id for item in batch if item.source == "osv"])
+        rows, held = self._load({key for item in batch for key in entry_keys(item)}.union(*homes.values()))
         changed: _Held = {}
         ingested = 0
         for item in batch:
-            slot = (item.source, item.id)
-            stale = [key for key in entry_keys(item) if _replaces(item, held.setdefault(key, {}).get(slot))]
+            slot, keys = (item.source, item.id), entry_keys(item)
+            places = homes.get(item.id, set()) if item.source == "osv" else set()
+            places.update(keys)
+            stored = {key: held.setdefault(key, {}).get(slot) for key in sorted(places)}
+            if any(old and _is_older(item, old) for old in stored.values()):
+                continue
+            # An OSV advisory that has gained or lost a CVE id leaves the entry that it was in.
+            stale = [key for key, old in stored.items() if old != (item if key in keys else None)]
             for key in stale:
-                held[key][slot] = item
+                if key in keys:
+                    held[key][slot] = item
+                else:
+                    del held[key][slot]
                 changed[key] = held[key]
-            # An OSV advisory that has gained a CVE id no longer stands alone.
-            if item.id not in entry_keys(item) and slot in held.get(item.id, ()):
-                del held[item.id][slot]
-                changed[item.id] = held[item.id]
             ingested += bool(stale)
         self._save(changed, rows)
         return Counts(fetched=len(batch), ingested=ingested, deduplicated=len(batch) - ingested)
+
+    def _homes(self, ids: Sequence[str]) -> dict[str, set[str]]:
+        """For each OSV id, the entries that may hold its advisory."""
+        names, entries = tables.names.c, tables.entries.c
+        query = sa.select(names.name, entries.cve).join(tables.entries, names.entry_id == entries.id)
+        homes, spelled = {name: {name} for name in ids}, {plain_name(name): name for name in ids}
+        if ids:
+            for name, cve in self.connection.execute(
+                query.where(names.name.in_(spelled), names.kind == "alias")
+            ):
+                homes[spelled[name]].add(cve)
+        return homes
 
     def _load(self, keys: Collection[str]) -> tuple[dict[str, Any], _Held]:
         column = tables.entries.c
@@ -145,10 +162,8 @@ class Writer:
             self.connection.exec_driver_sql(statement, sorted(texts.items()))
 
 
-def _replaces(new: Advisory, old: Advisory | None) -> bool:
-    if old is None:
-        return True
-    return not (new.modified and old.modified and new.modified < old.modified) and new != old
+def _is_older(new: Advisory, old: Advisory) -> bool:
+    return bool(new.modified and old.modified and new.modified < old.modified)
 
 
 def _row(entry: Entry, entry_id: int, text: str, *, embedded: bool) -> dict[str, Any]:

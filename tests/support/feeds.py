@@ -157,7 +157,9 @@ class Feeds:
 
     def _osv_record(self, _, own_id):
         found = [record for record in self.osv if record["id"] == unquote(own_id)]
-        return Reply(body=found[0]) if found else Reply(404, {"code": 5, "message": "Bug not found."})
+        aliases = " ".join(record["id"] for record in self.osv if unquote(own_id) in record["aliases"])
+        message = f"Not found, but the following aliases were: {aliases}" if aliases else "Not found."
+        return Reply(body=found[0]) if found else Reply(404, {"code": 5, "message": message})
 
     def _osv_batch(self, request):
         queries = request.json()["queries"]

@@ -14,6 +14,7 @@ from cve_agent.package.components.manifests import Declared
 from cve_agent.package.source.package import PackageSource
 from cve_agent.services.feeds.advisory import Advisory, Affected
 from cve_agent.services.feeds.dependencies import Dependency
+from cve_agent.services.feeds.ranges import fixed_after
 
 _VERSION = re.compile(r"v?([0-9]+(?:\.[0-9]+)+(?![0-9]|\.[xX*])[A-Za-z0-9.+~_-]{0,60})")
 _MAX_DEPENDENCIES = 5
@@ -84,8 +85,8 @@ def update_advice(
             )
     if sentences:
         return " ".join(sentences[:_MAX_DEPENDENCIES])
-    own = [entry for entry in affected if is_own(entry.product or "")]
-    fixed = ([] if foreign else stated) + _bounds(own, "fixed")
+    own = [entry for entry in affected if any(map(is_own, entry.names))]
+    fixed = ([] if foreign else stated) + _versions(each for entry in own for each in entry.fixed_releases)
     on_line = [each for each in fixed if release_line(each) == release_line(version)]
     # Where sources disagree, only the highest satisfies them all.
     target = max(on_line, key=_ORDER, default=None)
@@ -97,29 +98,12 @@ def update_advice(
 def _dependency_target(dependency: Dependency, affected: Sequence[Affected], stated: list[str]) -> str | None:
     version = dependency.version
     about_it = (entry for entry in affected if dependency.is_subject_of(entry))
-    targets = list(filter(None, (_end_of_range(entry, version) for entry in about_it)))
+    targets = _versions(fixed_after(entry, version, dependency.ecosystem) or "" for entry in about_it)
     if not targets:
         # One version is stated for each release line, so the first from this line on decides.
         later = (each for each in stated if release_line(each) >= release_line(version))
         targets = sorted(later, key=_ORDER)[:1]
     return max((each for each in targets if _compare(each, version) > 0), key=_ORDER, default=None)
-
-
-def _end_of_range(entry: Affected, version: str) -> str | None:
-    """The first fix after the last start at or below the version. A feed's own pairing may be wrong."""
-    starts = [each for each in _bounds([entry], "introduced") if _compare(each, version) <= 0]
-    ends = _bounds([entry], "fixed")
-    if starts:
-        ends = [each for each in ends if _compare(each, max(starts, key=_ORDER)) > 0]
-    elif all(span.introduced for span in entry.ranges if span.kind != "git"):
-        return None
-    return min(ends, key=_ORDER, default=None)
-
-
-def _bounds(entries: Iterable[Affected], end: str) -> list[str]:
-    return _versions(
-        getattr(span, end) or "" for entry in entries for span in entry.ranges if span.kind != "git"
-    )
 
 
 def _versions(texts: Iterable[str]) -> list[str]:

@@ -37,7 +37,6 @@ from cve_agent.services.forges.transport import Transport
 from cve_agent.services.forges.trust import Upstream
 
 T = TypeVar("T")
-_MAX_ALIASES = 4
 _MAX_REPOSITORIES = 3
 
 
@@ -101,7 +100,7 @@ class Discovery:
         retried = self._retry.call
         feeds: dict[SourceName, Callable[[], Sequence[Advisory | None]]] = {
             "cve": lambda: [retried(lambda: fetch_cve_record(self._feeds, cve))],
-            "osv": lambda: retried(lambda: self._osv(cve)),
+            "osv": lambda: retried(lambda: Osv(self._feeds).with_aliases(cve)),
             "nvd": lambda: retried(lambda: self._nvd.lookup([cve])),
         }
         return [advisory for source, ask in feeds.items() for advisory in self._ask(source, ask, records)]
@@ -171,15 +170,6 @@ class Discovery:
             each for commit in landed if commit.is_merge for each in history.merged_by(commit)
         ]
         return follow_ups_of(history, commits + proposed, cve) if commits else FollowUps()
-
-    def _osv(self, cve: str) -> list[Advisory | None]:
-        osv = Osv(self._feeds)
-        main = osv.get(cve)
-        # The records of a language's own database hold the package names and versions.
-        aliases = [
-            name for name in (main.aliases if main else ()) if name.startswith(("GHSA-", "GO-", "RUSTSEC-"))
-        ]
-        return [main, *map(osv.get, aliases[:_MAX_ALIASES])]
 
     def _ask(
         self, source: SourceName, ask: Callable[[], Sequence[T | None]], records: list[CollectionRecord]

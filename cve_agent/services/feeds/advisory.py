@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ValidationError, model_validator
 
@@ -53,6 +53,19 @@ class VersionRange(Record):
             return {**data, "fixed": None, "last_affected": end}
         return data
 
+    @classmethod
+    def of(cls, bounds: Range, kind: str, status: Status, *, is_fix: bool = True) -> Self:
+        end = "fixed" if is_fix and status == "affected" else "limit"
+        start = {"introduced": bounds.lower, "excludes_introduced": not bounds.includes_lower}
+        return cls.model_validate(
+            {
+                "kind": kind,
+                "status": status,
+                **start,
+                "last_affected" if bounds.includes_upper else end: bounds.upper,
+            }
+        )
+
     @property
     def bounds(self) -> Range:
         before = self.fixed or self.limit
@@ -63,9 +76,13 @@ class VersionRange(Record):
         return bool(self.fixed or self.limit or self.last_affected)
 
     @property
-    def first_release(self) -> str | None:
-        is_release = self.introduced and numbers(self.introduced) and not self.excludes_introduced
-        return self.introduced if is_release else None
+    def fixed_release(self) -> str | None:
+        """What ends an affected range, or starts an unaffected one that lasts as long as its series."""
+        if self.kind in ("git", "rpm"):
+            return None
+        lasts = not self.has_end or is_wildcard(self.last_affected or "")
+        is_fix = self.status == "unaffected" and lasts and not self.excludes_introduced
+        return self.introduced if is_fix and numbers(self.introduced or "") else self.fixed
 
 
 class Import(Record):
@@ -79,6 +96,9 @@ class Import(Record):
 class Affected(Record):
     vendor: str | None = None
     product: str | None = None
+    """The package's name, where the record gives one."""
+    known_as: str | None = None
+    """What the record calls the product that the package is, or is in."""
     ecosystem: str | None = None
     ranges: tuple[VersionRange, ...] = ()
     """The first that holds a version gives its status. One that none holds is not affected."""
@@ -86,6 +106,16 @@ class Affected(Record):
     """Single versions that are affected."""
     imports: tuple[Import, ...] = ()
     """Empty where the advisory does not say which parts are vulnerable."""
+
+    @property
+    def fixed_releases(self) -> list[str]:
+        return [release for span in self.ranges if (release := span.fixed_release)]
+
+    @property
+    def names(self) -> list[str]:
+        """Nothing for a product that is listed only to say that it is not affected."""
+        is_clear = not self.versions and {span.status for span in self.ranges} == {"unaffected"}
+        return [] if is_clear else [name for name in (self.product, self.known_as) if name]
 
 
 class Advisory(Record):

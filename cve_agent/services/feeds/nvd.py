@@ -9,7 +9,9 @@ from typing import Any
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.http import MIB, Http, retry_after
+from cve_agent.base.versions import is_wildcard
 from cve_agent.services.feeds.advisory import Advisory, Malformed, checked_cve, english, reading, tagged
+from cve_agent.services.feeds.cve_affected import parse_affected
 from cve_agent.services.feeds.cvss import Cvss, from_metric
 from cve_agent.services.feeds.settings import FeedSettings
 
@@ -113,6 +115,9 @@ def parse_nvd(item: Mapping[str, Any]) -> Advisory:
         cve = checked_cve(record["id"])
     with reading(f"NVD's record of {cve}"):
         weaknesses = (text["value"] for w in record.get("weaknesses") or () for text in w["description"])
+        stated = (
+            entry for source in record.get("affected") or () for entry in source.get("affectedData") or ()
+        )
         return Advisory.model_validate(
             {
                 "source": "nvd",
@@ -127,7 +132,7 @@ def parse_nvd(item: Mapping[str, Any]) -> Advisory:
                 "cvss": _score(record.get("metrics") or {}),
                 "cwes": sorted({cwe for cwe in weaknesses if cwe.startswith("CWE-")}),
                 "references": tagged(record.get("references") or ()),
-                "affected": _affected(record.get("configurations") or ()),
+                "affected": [*_configured(record.get("configurations") or ()), *map(parse_affected, stated)],
             }
         )
 
@@ -140,10 +145,11 @@ def _score(metrics: Mapping[str, Any]) -> Cvss | None:
     return None
 
 
-def _affected(configurations: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def _configured(configurations: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     products: dict[tuple[str, str], dict[str, Any]] = {}
     for configuration in configurations:
-        for match in (match for node in configuration["nodes"] for match in node.get("cpeMatch") or ()):
+        nodes = configuration.get("nodes") or ()
+        for match in (match for node in nodes for match in node.get("cpeMatch") or ()):
             if not match.get("vulnerable"):
                 continue
             vendor, product, version = _cpe_names(match["criteria"])
@@ -158,6 +164,8 @@ def _affected(configurations: Sequence[Mapping[str, Any]]) -> list[dict[str, Any
             }
             if version in ("*", "-"):
                 entry["ranges"].append(bounds)
+            elif is_wildcard(version):
+                entry["ranges"].append({"introduced": version, "last_affected": version})
             else:
                 entry["versions"].append(version)
     return list(products.values())

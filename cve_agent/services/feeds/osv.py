@@ -1,5 +1,6 @@
 """OSV: advisories by id, and by the package version that they affect."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
@@ -10,10 +11,15 @@ from cve_agent.base.identifiers import CVE_ID
 from cve_agent.services.feeds.advisory import Advisory, reading
 from cve_agent.services.feeds.cvss import Cvss, from_vector
 from cve_agent.services.feeds.dependencies import Dependency
+from cve_agent.services.feeds.osv_affected import parse_affected
 from cve_agent.services.feeds.settings import FeedSettings
 
 _QUERIES_PER_CALL = 1000
 _MAX_PAGES = 50
+_MAX_ALIASES = 4
+# A language's own database holds the package names and versions.
+_LANGUAGE_DATABASES = ("GHSA-", "GO-", "RUSTSEC-", "PYSEC-")
+_ALIASES_IN_404 = re.compile(rb"aliases were:([\w ,.:-]*)")
 _SEVERITIES = ("CVSS_V3", "CVSS_V4", "CVSS_V2")
 
 
@@ -24,8 +30,23 @@ class Osv:
 
     def get(self, advisory_id: str) -> Advisory | None:
         """The record with this id (a CVE, GHSA, GO or other id), or None."""
+        return self._fetch(advisory_id)[0]
+
+    def with_aliases(self, advisory_id: str) -> list[Advisory]:
+        """Its record and those of language databases. Where it has none, OSV's refusal names the others."""
+        own, aliases = self._fetch(advisory_id)
+        names = [name for name in aliases if name.startswith(_LANGUAGE_DATABASES)]
+        if own is None:
+            names += [name for name in aliases if name not in names and not CVE_ID.fullmatch(name)]
+        return [each for each in (own, *map(self.get, names[:_MAX_ALIASES])) if each]
+
+    def _fetch(self, advisory_id: str) -> tuple[Advisory | None, Sequence[str]]:
         reply = self._http.get(f"{self._url}/vulns/{quote(advisory_id, safe='')}", accept={200, 404})
-        return parse_osv(reply.json()) if reply.status == 200 else None
+        if reply.status == 200:
+            advisory = parse_osv(reply.json())
+            return advisory, advisory.aliases
+        listed = _ALIASES_IN_404.search(reply.body)
+        return None, re.findall(r"\w+-[\w.:-]*\w", listed[1].decode()) if listed else ()
 
     def affecting(self, dependencies: Sequence[Dependency]) -> dict[Dependency, list[str]]:
         """The ids of the advisories that affect each dependency."""
@@ -59,14 +80,18 @@ def parse_osv(record: Mapping[str, Any]) -> Advisory:
     with reading("an OSV record"):
         own_id = record["id"].strip()
     with reading(f"the OSV record {own_id[:60]}"):
-        aliases = [*(record.get("aliases") or ()), *(record.get("upstream") or ())]
-        names = [own_id] if CVE_ID.fullmatch(own_id) else aliases
+        aliases = record.get("aliases") or ()
+        # `upstream` names what a distribution's record repackages; `related` names other flaws.
+        choices = ([own_id], aliases, record.get("upstream") or ())
+        cves = next(
+            filter(None, ({name.upper() for name in each if CVE_ID.fullmatch(name)} for each in choices)), ()
+        )
         affected = record.get("affected") or ()
         return Advisory.model_validate(
             {
                 "source": "osv",
                 "id": own_id,
-                "cves": sorted({name.upper() for name in names if CVE_ID.fullmatch(name)}),
+                "cves": sorted(cves),
                 "aliases": aliases,
                 "title": record.get("summary") or "",
                 "description": (record.get("details") or "").strip(),
@@ -79,7 +104,7 @@ def parse_osv(record: Mapping[str, Any]) -> Advisory:
                     {"url": reference["url"], "tags": [reference.get("type", "web").lower()]}
                     for reference in record.get("references") or ()
                 ],
-                "affected": [_affected(entry) for entry in affected],
+                "affected": [parse_affected(entry) for entry in affected],
             }
         )
 
@@ -87,40 +112,3 @@ def parse_osv(record: Mapping[str, Any]) -> Advisory:
 def _score(severities: Sequence[Mapping[str, str]]) -> Cvss | None:
     vectors = (item["score"] for kind in _SEVERITIES for item in severities if item.get("type") == kind)
     return next(filter(None, map(from_vector, vectors)), None)
-
-
-def _affected(entry: Mapping[str, Any]) -> dict[str, Any]:
-    package = entry.get("package") or {}
-    return {
-        "product": package.get("name"),
-        "ecosystem": package.get("ecosystem"),
-        "ranges": [span for item in entry.get("ranges") or () for span in _spans(item)],
-        "versions": entry.get("versions") or (),
-        "imports": _imports(package.get("name"), entry.get("ecosystem_specific") or {}),
-    }
-
-
-def _imports(name: str | None, specific: Mapping[str, Any]) -> list[dict[str, Any]]:
-    if functions := (specific.get("affects") or {}).get("functions"):
-        return [{"path": name, "symbols": functions}]
-    listed = specific.get("imports") or ()
-    return [{"path": each["path"], "symbols": each.get("symbols") or ()} for each in listed]
-
-
-def _spans(item: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Pairs the events as listed. OSV does not promise their order, so only the bounds are certain."""
-    base = {"kind": item["type"].lower(), "repo": item.get("repo")}
-    spans: list[dict[str, Any]] = []
-    start: dict[str, Any] = base
-    is_open = False
-    for event in item["events"]:
-        if "introduced" in event:
-            start = {**base, "introduced": None if event["introduced"] == "0" else event["introduced"]}
-            spans.append(start)
-            is_open = True
-        elif end := {key: event[key] for key in ("fixed", "last_affected") if key in event}:
-            if is_open:
-                spans.pop()
-            spans.append({**start, **end})
-            is_open = False
-    return spans

@@ -1,9 +1,8 @@
 """Whether a version is among those that an advisory names. What cannot be told is None."""
 
 import re
-from collections.abc import Iterable
 
-from cve_agent.base.versions import SEMANTIC, Range, compare, has_order, numbers, series
+from cve_agent.base.versions import Range, compare, has_order, in_order, numbers, order_of, series
 from cve_agent.services.feeds.advisory import Affected, Status, VersionRange
 from cve_agent.services.feeds.dependencies import Dependency
 
@@ -56,27 +55,21 @@ def spans(affected: Affected) -> list[Range] | None:
 def fixed_after(affected: Affected, version: str, ecosystem: str | None) -> str | None:
     """The release that ends the range that holds the version, or the last of the ranges that overlap it."""
     ranges, end = _of_releases(affected), None
+    # Each round passes a range, so ranges that hold each other's ends cannot keep it going.
     for _ in ranges:
         if not holds(affected, version, ecosystem):
             break
-        holding = [each for each in ranges if _is_inside(each, version, ecosystem)]
-        ends = [each.fixed for each in holding if each.status == "affected"]
-        # A record may give only the fixed releases, as the starts of what is not affected.
-        ends += [
-            each.first_release
-            for each in ranges
-            if each.status == "unaffected" and any(h.status == "affected" and not h.has_end for h in holding)
+        holding = [
+            each for each in ranges if each.status == "affected" and _is_inside(each, version, ecosystem)
         ]
+        ends = [each.fixed for each in holding if each.fixed]
+        if any(not each.has_end for each in holding):
+            ends += affected.fixed_releases
         order = order_of(holding[0].kind, ecosystem) if holding else ecosystem
-        if not (end := _first_after(version, filter(None, ends), order)):
+        if not (later := in_order((each for each in ends if compare(each, version, order) == 1), order)):
             return None
-        version = end
+        version = end = later[0]
     return None if holds(affected, version, ecosystem) else end
-
-
-def order_of(kind: str, ecosystem: str | None) -> str | None:
-    """Whose order a range's versions follow. Records that name no ecosystem call anything `semver`."""
-    return SEMANTIC if kind == "semver" and ecosystem and not has_order(ecosystem) else ecosystem
 
 
 def _of_releases(affected: Affected) -> list[VersionRange]:
@@ -104,11 +97,3 @@ def _is_inside(span: VersionRange, version: str, ecosystem: str | None) -> bool 
         is_tag = not _UNTAGGED_COMMIT.fullmatch(bounds.lower)
         return None if is_tag and bounds.is_below(version, order) else False
     return inside
-
-
-def _first_after(version: str, ends: Iterable[str], order: str | None) -> str | None:
-    first = None
-    for end in ends:
-        if compare(end, version, order) == 1 and (first is None or compare(end, first, order) == -1):
-            first = end
-    return first

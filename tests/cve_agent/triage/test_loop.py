@@ -117,7 +117,8 @@ def test_a_total_outage_is_not_reported_as_a_clean_result(context, server, requi
     for method in ("GET", "POST"):
         server.route(method, ".*", Reply(503))
     report = triage(context(), "", files=[requirements])
-    assert report.summary.startswith("No findings. This is incomplete: dependency_scan, kev_check failed")
+    assert report.summary.startswith("This is incomplete: PyPI dependencies were not checked")
+    assert "dependency_scan, kev_check failed" in report.summary
 
 
 def test_an_empty_export_is_not_reported_as_a_clean_result(context, requirements):

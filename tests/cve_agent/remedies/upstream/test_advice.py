@@ -45,6 +45,7 @@ def test_a_fixed_release_on_the_shipped_line(arguments):
         {"fixed_in": ["2.5.0", "2.41.3", "n/a", "2.4.x"]},
         {"fixed_in": ["2.4.1"]},
         {"fixed_in": ["2.4.2"], "component": "tiny-uri"},
+        {"advisories": [advisory("quill", None, (None, "2.4.*"), (None, "2.4.x"))]},
         {"advisories": [advisory("other", None, (None, "2.4.2"))]},
     ],
 )
@@ -57,8 +58,8 @@ def test_no_advice_without_such_a_release(arguments):
     [("1.0.0", "1.5.0"), ("1.5.0-rc.1", "1.5.0"), ("2.1.7", "2.3.0"), ("1.5.2", None), ("2.3.0", None)],
 )
 def test_the_end_of_the_dependencys_own_range(version, target):
-    mispaired = advisory("tiny-uri", "npm", (None, "2.3.0"), ("2.0.0", "1.5.0"))
-    for source in ({"advisories": [mispaired]}, {"component": "tiny-uri", "fixed_in": ["1.5.0, 2.3.0"]}):
+    branches = advisory("tiny-uri", "npm", ("2.0.0", "2.3.0"), (None, "1.5.0"))
+    for source in ({"advisories": [branches]}, {"component": "tiny-uri", "fixed_in": ["1.5.0, 2.3.0"]}):
         said = advice(pins=pinned(version), **source)
         assert f"from {version} to {target} in package-lock.json" in said if target else said is None
 

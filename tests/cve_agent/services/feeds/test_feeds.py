@@ -168,5 +168,5 @@ def test_cve_record_takes_a_score_from_another_container(feeds):
     feeds.cve_records = [record]
     advisory = fetch_cve_record(feeds.settings, CVE.lower())
     assert (advisory.cvss.score, advisory.affected[0].vendor) == (7.5, None)
-    assert [(span.kind, span.fixed) for span in advisory.affected[0].ranges] == [("git", "b2")]
+    assert [(span.kind, span.fixed) for span in advisory.affected[0].ranges if span.fixed] == [("git", "b2")]
     assert fetch_cve_record(feeds.settings, "CVE-2099-0002") is None
