@@ -39,6 +39,7 @@ _GENERATORS: dict[str, tuple[tuple[str, ...], str]] = {
     **dict.fromkeys(_SCRIPTS, ((".min.js", "-min.js", ".min.mjs"), "uglifyjs|terser|esbuild|webpack|rollup")),
 }
 _BUNDLERS = r"webpack|rollup|esbuild|tsc|browserify|grunt|gulp|(?:npm|yarn|pnpm)(?: run)? build"
+_PUBLISHED_BUILDS = ("dist", "build", "lib", "cjs", "esm", "umd")
 _AUTORECONF = r"autoreconf|(?:autogen|bootstrap|buildconf)(?:\.sh)?"
 _BUILDS = re.compile(r"(?<![\w-])(?:configure|g?make|make_build|make_install|makeinstall)\b")
 _GENERATED = re.compile(r"(?i)generated|do not (?:edit|modify)|made by|produced by|created by")
@@ -57,6 +58,11 @@ def stale_outputs(files: Files, scripts: Scripts, changed: Collection[str]) -> l
     """Those that are not among `changed`, and that the spec neither regenerates nor deletes."""
     finder = _Finder(files, scripts)
     return [each for path in changed for each in finder.outputs(path) if each.output not in changed]
+
+
+def _is_installed(path: str) -> bool:
+    """npm installs a dependency as it was built, and the project's own build leaves it so."""
+    return "/node_modules/" in f"/{path}"
 
 
 class _Finder:
@@ -115,11 +121,9 @@ class _Finder:
         inner = path.removeprefix(package).lstrip("/")
         if inner.startswith("dist/") or suggested_role(inner) != "source":
             return
-        built = [
-            each
-            for each in self._paths
-            if each.startswith(joined(package, "dist") + "/") and each.endswith(_SCRIPTS)
-        ]
+        folders = _PUBLISHED_BUILDS if inner.startswith("src/") and _is_installed(path) else ("dist",)
+        tops = tuple(f"{joined(package, folder)}/" for folder in folders)
+        built = [each for each in self._paths if each.startswith(tops) and each.endswith(_SCRIPTS)]
         # Either each module is compiled to one of its name, or all go into bundles.
         yield from [each for each in built if stem_of(each) == stem_of(path)] or built
 
@@ -194,7 +198,8 @@ class _Finder:
             ):
                 return True
             if tools and re.match(rf"(?:{tools})(?:-[\d.]+)?(?: |$)", " ".join([program, *words])):
-                takes_all = "autoreconf" in tools or tools == _BUNDLERS or program == "tsc"
+                builds_project = (tools == _BUNDLERS or program == "tsc") and not _is_installed(path)
+                takes_all = "autoreconf" in tools or builds_project
                 if takes_all or any(matches(name_of(word), name_of(path)) for word in words):
                     return True
         return False

@@ -28,7 +28,7 @@ def is_settled_in_rust(patched: Patched, path: str, node: Node) -> bool:
 def _spelled(node: Node) -> bytes | None:
     """`c::DIR` with its path, or a macro's name."""
     parent = node.parent
-    if parent and parent.type.startswith("scoped_") and parent.child_by_field_name("name") == node:
+    if parent and parent.type.startswith("scoped_"):
         return None if text_of(parent).startswith(b"Self::") else text_of(parent)
     return text_of(node) if parent and parent.type == "macro_invocation" else None
 
