@@ -1,5 +1,6 @@
 """Options and output that several commands share."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import get_args
 
@@ -61,17 +62,23 @@ blocks_option = click.option(
 
 
 def emit(document: str, output: Path | None = None) -> None:
+    emit_parts(lambda: [f"{document}\n".encode()], output)
+
+
+def emit_parts(parts: Callable[[], Iterable[bytes]], output: Path | None) -> None:
     """Print the document, or put it in place of `output` whole. If that fails it is printed, not lost."""
     if output is None:
-        click.echo(document)
+        for part in parts():
+            click.echo(part, nl=False)
         return
     try:
         if output.exists() and not output.is_file():
-            output.write_text(document + "\n", encoding="utf-8")
+            with output.open("wb") as device:
+                device.writelines(parts())
         else:
-            write_whole(output.resolve(), f"{document}\n".encode())
+            write_whole(output.resolve(), parts())
     except OSError as error:
-        click.echo(document)
+        emit_parts(parts, None)
         raise AgentError(
             f"{output} cannot be written ({error.strerror}), so the JSON went to stdout"
         ) from None

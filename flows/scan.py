@@ -9,7 +9,7 @@ from pydantic import Field
 
 from blocks.services import open_services
 from cve_agent.package.spec.settings import ProfileName
-from cve_agent.reporting.scan_report import ScanReport
+from cve_agent.reporting.scan_result import ScanResult
 from cve_agent.scan.run import Request, open_scan
 from flows.boundary import failed, foreseeable
 from flows.parameters import BlockName, ConfigFile, Workspace
@@ -30,7 +30,7 @@ def scan(
     config: ConfigFile = None,
     workspace: Workspace = None,
     blocks: BlockName = None,
-) -> ScanReport | State:
+) -> ScanResult | State:
     """Find the open CVEs of what packages bundle.
 
     Args:
@@ -55,13 +55,13 @@ def scan(
             data_dir=_path(data_dir) if data_dir else None,
         )
         with open_scan(request, services.settings, services.credentials) as opened:
-            report = opened.report(tasks.scan_packages(opened))
+            result = opened.result(tasks.scan_packages(opened))
         if file_tickets:
-            report = tasks.file_tickets(report)
-        tasks.show_scan(report)
+            result = tasks.file_tickets(result)
+        tasks.show_scan(result)
         if output:
-            tasks.save_report(report, _path(output))
-    return failed(report, "; ".join(report.failures)) if report.failures else report
+            tasks.save_report(result, _path(output))
+    return failed(result, "; ".join(result.head.failures)) if result.head.failures else result
 
 
 def _path(text: str) -> Path:

@@ -15,7 +15,7 @@ from cve_agent.base.files import write_whole
 from cve_agent.base.identifiers import PACKAGE_NAME, cve_ids
 from cve_agent.reporting import scan_text
 from cve_agent.reporting.fences import code
-from cve_agent.reporting.scan_report import ScanReport
+from cve_agent.reporting.scan_result import ScanResult
 from cve_agent.scan.package_scan import Outcome
 from cve_agent.scan.run import Scan
 from cve_agent.scan.tickets import with_tickets
@@ -41,22 +41,22 @@ def scan_packages(scan: Scan) -> list[Outcome]:
     return outcomes
 
 
-def file_tickets(report: ScanReport) -> ScanReport:
+def file_tickets(result: ScanResult) -> ScanResult:
     services = current_services()
     assert services.workspace
-    return _run("file-tickets", partial(with_tickets, report, services.workspace, services.settings))
+    return _run("file-tickets", partial(with_tickets, result, services.workspace, services.settings))
 
 
-def save_report(report: ScanReport, path: Path) -> None:
+def save_report(result: ScanResult, path: Path) -> None:
     try:
-        _run("save-report", partial(write_whole, path, f"{report.model_dump_json(indent=2)}\n".encode()))
+        _run("save-report", partial(write_whole, path, result.json()))
     except OSError as error:
         raise AgentError(f"the report cannot be written: {describe(error)}") from None
 
 
-def show_scan(report: ScanReport) -> None:
-    services = current_services()
-    totals, rows = list(scan_text.totals(report, _PAGE_ROWS)), scan_text.rows(report, _PAGE_ROWS)
+def show_scan(result: ScanResult) -> None:
+    services, report = current_services(), result.head
+    totals, rows = list(scan_text.totals(report, _PAGE_ROWS)), scan_text.rows(result, _PAGE_ROWS)
     details = [markdown.table(scan_text.HEADER, map(_cells, rows))] if rows else []
     if report.not_checked:
         details += ["### Not checked", markdown.prose(scan_text.omissions(report))]

@@ -57,12 +57,12 @@ def command(config: Path | None, output: Path | None, **given: Any) -> None:
     request = Request(**given)
     settings = load_settings(config, request.workspace)
     with open_scan(request, settings, Credentials()) as scan:
-        report = scan.report([scan.package(target) for target in _with_progress(scan.targets)])
+        result = scan.result([scan.package(target) for target in _with_progress(scan.targets)])
     if request.file_tickets and request.workspace:
-        report = with_tickets(report, request.workspace, settings)
-    options.emit(report.model_dump_json(indent=2), output)
-    click.echo(terminal_text(report), err=True)
-    raise SystemExit(1 if report.failures else 0)
+        result = with_tickets(result, request.workspace, settings)
+    options.emit_parts(result.json, output)
+    click.echo(terminal_text(result), err=True)
+    raise SystemExit(1 if result.head.failures else 0)
 
 
 def _with_progress(targets: Sequence[T]) -> Iterator[T]:

@@ -6,20 +6,21 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _log = logging.getLogger(__name__)
 
 
-def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
+def write_whole(path: Path, data: bytes | Iterable[bytes], *, private: bool = False) -> None:
     """`private` is for what the agent stores; a file that the user asked for follows their umask."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.touch(0o600 if private else 0o666, exist_ok=False)
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None

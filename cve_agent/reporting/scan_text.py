@@ -1,14 +1,15 @@
 """A scan report in words, for the terminal and the Prefect UI. Callers keep the cells inert."""
 
-import heapq
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from cve_agent.base.logs import printable
 from cve_agent.reporting.scan_report import WORST_FIRST, ScanFinding, ScanReport
+from cve_agent.reporting.scan_result import ScanResult
 
 HEADER = ("Package", "Vulnerability", "Component", "Status", "Why")
 _MAX_LINES = 15
@@ -34,9 +35,9 @@ class Row(NamedTuple):
     why: str
 
 
-def rows(report: ScanReport, limit: int) -> list[Row]:
+def rows(result: ScanResult, limit: int) -> list[Row]:
     """The worst first."""
-    shown = heapq.nsmallest(limit, report.findings, key=lambda each: WORST_FIRST.index(each.status))
+    shown = islice(result.worst_first(), limit)
     return [
         Row(each.package or "?", each.cve, unquote(each.component.partition("/")[2]), each.status, _why(each))
         for each in shown
@@ -59,8 +60,8 @@ def omissions(report: ScanReport) -> list[str]:
 def totals(report: ScanReport, limit: int) -> Iterator[str]:
     """`limit` is that of `rows`. It holds no outside text."""
     counts = report.counts
-    if len(report.findings) > limit:
-        yield f"The table shows the worst {limit} of {len(report.findings):,} findings."
+    if (total := sum(getattr(counts, status) for status in WORST_FIRST)) > limit:
+        yield f"The table shows the worst {limit} of {total:,} findings."
     found = ", ".join(f"{count:,} {status}" for status in WORST_FIRST if (count := getattr(counts, status)))
     nothing = "Nothing found in what was checked" if report.not_checked else "No findings"
     cached = f" ({counts.cached:,} from the cache)" if counts.cached else ""
@@ -85,12 +86,10 @@ def totals(report: ScanReport, limit: int) -> Iterator[str]:
         yield f"The scan is incomplete: {listed}."
 
 
-def terminal_text(report: ScanReport) -> str:
-    lines = []
-    if report.findings:
-        table = [
-            tuple(printable(cell)[:100] for cell in row) for row in (HEADER, *rows(report, _TERMINAL_ROWS))
-        ]
+def terminal_text(result: ScanResult) -> str:
+    report, lines = result.head, []
+    if shown := rows(result, _TERMINAL_ROWS):
+        table = [tuple(printable(cell)[:100] for cell in row) for row in (HEADER, *shown)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table] + [""]
     if report.not_checked:

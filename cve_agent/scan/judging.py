@@ -11,6 +11,7 @@ from cve_agent.decisions.scan.judge import FetchFixes, fix_links, judge, judge_r
 from cve_agent.decisions.scan.vulnerability import vulnerabilities
 from cve_agent.package.components.inventory import Inventory
 from cve_agent.reporting.scan_report import WORST_FIRST, ScanFinding, worst
+from cve_agent.reporting.scan_result import Batch
 from cve_agent.scan.catalog import Entry
 from cve_agent.scan.scanner_reports import Reported
 from cve_agent.scan.targets import Target
@@ -36,7 +37,7 @@ class Question:
 
 
 class Judgement(Record):
-    findings: list[ScanFinding]
+    batch: Batch
     outside_ranges: int = 0
     sorted_as: list[Status] = []
     """For each of the question's reported findings."""
@@ -76,7 +77,7 @@ def judgement_of(
         more = {"spec": target.label, "reported_by": sorted(scanners.get(key, ())), "backport_from": links}
         findings.append(ScanFinding(**dict(each), **more))
     return Judgement(
-        findings=findings,
+        batch=Batch.of(findings),
         outside_ranges=len(found) - len(findings),
         sorted_as=sorted_as,
         also_in_toolchain=sorted(

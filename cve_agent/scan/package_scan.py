@@ -20,7 +20,8 @@ from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.distribution import dist_tag
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.source.package import PackageSource
-from cve_agent.reporting.scan_report import NotChecked, Omission, ScanFinding, ScannedPackage
+from cve_agent.reporting.scan_report import NotChecked, Omission, ScannedPackage
+from cve_agent.reporting.scan_result import Batch
 from cve_agent.scan import cache
 from cve_agent.scan.catalog import Catalog, Entry
 from cve_agent.scan.contents import Contents, contents_of
@@ -52,7 +53,7 @@ class Sources:
 @dataclass(frozen=True)
 class Outcome:
     package: ScannedPackage
-    findings: list[ScanFinding]
+    batch: Batch
     not_checked: list[NotChecked]
     sorted_as: dict[Reported, Status]
     failures: list[str] = field(default_factory=list)
@@ -103,13 +104,13 @@ class _PackageScan:
             name=target.name,
             spec=target.label,
             nvr=contents.nvr,
-            built_nvr=self._built_nvr(judgement.findings),
+            built_nvr=self._built_nvr(judgement.batch),
             components=contents.components,
             outside_ranges=judgement.outside_ranges,
             cached=known is not None,
         )
         sorted_as = dict(zip((each for each, _ in question.reported), judgement.sorted_as, strict=True))
-        return Outcome(package, judgement.findings, self.not_checked, sorted_as, self.failures)
+        return Outcome(package, judgement.batch, self.not_checked, sorted_as, self.failures)
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -166,10 +167,11 @@ class _PackageScan:
             self.failures.append(reason)
             return []
 
-    def _built_nvr(self, findings: Sequence[ScanFinding]) -> str | None:
+    def _built_nvr(self, batch: Batch) -> str | None:
         """Only a clear needs it, and git's dates and the list of builds are no part of the cache's key."""
-        clears = [each for each in findings if each.status in ("patched", "not_affected")]
-        if not (clears and self.store and self.store.has_builds):
+        if not (
+            self.store and self.store.has_builds and (clears := batch.findings(["patched", "not_affected"]))
+        ):
             return None
         builds = ReleaseBuilds(self.store, dist_tag(self.settings.build))
         packaging = LocalPackaging(self.source.checkout.root, self.settings.packaging)

@@ -10,6 +10,7 @@ from pathlib import Path
 from cve_agent.base.credentials import Credentials
 from cve_agent.base.errors import AgentError, InputError, Unsupported, describe
 from cve_agent.base.logs import log_scope, printable
+from cve_agent.decisions.scan.finding import Status
 from cve_agent.package.spec.settings import ProfileName
 from cve_agent.reporting.scan_report import (
     WORST_FIRST,
@@ -20,6 +21,7 @@ from cve_agent.reporting.scan_report import (
     SortedFinding,
     worst,
 )
+from cve_agent.reporting.scan_result import Batch, ScanResult
 from cve_agent.scan import cache
 from cve_agent.scan.catalog import Catalog, Files, Knowledge
 from cve_agent.scan.judging import undecided
@@ -96,18 +98,18 @@ class Scan:
                 log.exception("the scan of this package crashed")
                 return self._unread(target, f"the scan crashed with {type(error).__name__}; please report it")
 
-    def report(self, outcomes: Sequence[Outcome]) -> ScanReport:
+    def result(self, outcomes: Sequence[Outcome]) -> ScanResult:
         answers: dict[Reported, list[Outcome]] = {each: [] for each in self._reported}
         for outcome in outcomes:
             for each in outcome.sorted_as:
                 answers[each].append(outcome)
-        findings = [each for outcome in outcomes for each in outcome.findings]
-        findings += (undecided(each, None, _UNTIED) for each, tied in answers.items() if not tied)
+        untied = [undecided(each, None, _UNTIED) for each, tied in answers.items() if not tied]
+        batches = [*(outcome.batch for outcome in outcomes), Batch.of(untied)]
         reported = [_sorted(each, answers[each]) for each in self._reported]
         not_checked = [each for outcome in outcomes for each in outcome.not_checked]
         packages = [outcome.package for outcome in outcomes]
         statuses, sorted_as = (
-            Counter(each.status for each in findings),
+            sum((Counter(each.counts) for each in batches), Counter[Status]()),
             Counter(each.status for each in reported),
         )
         counts = ScanCounts(
@@ -124,15 +126,16 @@ class Scan:
             reported={status: sorted_as[status] for status in WORST_FIRST},
         )
         sources = [*self._sources.catalog.names, *["OSV"] * (not self.request.offline), *self.request.reports]
-        return ScanReport(
+        head = ScanReport(
             sources=[printable(str(each)) for each in sources],
             counts=counts,
-            findings=findings,
+            findings=[],
             not_checked=not_checked,
             failures=[f"{outcome.package.name}: {each}" for outcome in outcomes for each in outcome.failures],
             reported=reported,
             packages=packages,
         )
+        return ScanResult(head, batches)
 
     def _unread(self, target: Target, reason: str, *, is_failure: bool = True) -> Outcome:
         name, reason = printable(target.name), printable(reason)
@@ -140,7 +143,7 @@ class Scan:
         log.warning("not read: %s", reason)
         return Outcome(
             ScannedPackage(name=name, spec=target.label),
-            [undecided(each, target, f"The package cannot be read: {reason}") for each in reported],
+            Batch.of([undecided(each, target, f"The package cannot be read: {reason}") for each in reported]),
             [
                 NotChecked(
                     package=name, spec=target.label, kind="package", reason=f"the whole package: {reason}"

@@ -1,7 +1,7 @@
 """Files a workspace ticket for each package and CVE that a scan leaves open."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from cve_agent.base.files import folder_lock, write_whole
 from cve_agent.base.identifiers import CVE_ID, PACKAGE_NAME
 from cve_agent.base.logs import printable
 from cve_agent.package.distribution import release_in
-from cve_agent.reporting.scan_report import Filing, ScanFinding, ScanReport
+from cve_agent.reporting.scan_report import Filing, ScanFinding
+from cve_agent.reporting.scan_result import ScanResult
 from cve_agent.services.packaging.local import checkout_of
 from cve_agent.services.packaging.signs import signs_of
 from cve_agent.services.tickets.folder import FolderReader
@@ -24,22 +25,28 @@ _PLAIN_TITLE = re.compile(r"(?!.*(?:cve-|embargo))[\w ,./()'+-]{1,120}", re.IGNO
 _MAX_LINE = 500
 
 
-def with_tickets(report: ScanReport, workspace: Path, settings: Settings) -> ScanReport:
+def with_tickets(result: ScanResult, workspace: Path, settings: Settings) -> ScanResult:
     """The tickets themselves say what is filed, so a scan that is repeated or cut short doubles none."""
-    open_findings: dict[tuple[str, str], list[ScanFinding]] = {}
-    for each in report.findings:
-        if each.package and each.status in ("affected", "unknown"):
-            open_findings.setdefault((each.package, each.cve), []).append(each)
-    filings, failures = [], list(report.failures)
+    filings, failures = [], list(result.head.failures)
     with folder_lock(workspace / "tickets"):
         folder = _Folder(workspace, settings)
-        for (package, cve), findings in open_findings.items():
+        for (package, cve), findings in _open_findings(result):
             try:
                 filings.append(folder.file(findings))
             except OSError as error:
                 filings.append(Filing(package=package, cve=cve, outcome="not_filed", reason=describe(error)))
                 failures.append(f"{package}: the ticket for {cve} cannot be written: {error.strerror}")
-    return report.model_copy(update={"tickets": filings, "failures": failures})
+    return ScanResult(
+        result.head.model_copy(update={"tickets": filings, "failures": failures}), result.batches
+    )
+
+
+def _open_findings(result: ScanResult) -> Iterator[tuple[tuple[str, str], list[ScanFinding]]]:
+    for batch in result.batches:
+        groups: dict[tuple[str, str], list[ScanFinding]] = {}
+        for each in batch.findings(["affected", "unknown"]):
+            groups.setdefault((each.package, each.cve), []).append(each)
+        yield from groups.items()
 
 
 class _Folder:
@@ -80,7 +87,7 @@ class _Folder:
         if not CVE_ID.fullmatch(cve):
             return "a ticket needs a CVE id, and the advisory has none"
         if not PACKAGE_NAME.fullmatch(package):
-            return "a ticket cannot hold this package's name"
+            return "a ticket cannot hold this package's name" if package else "it is tied to no package"
         if cve in self._secret:
             return "a ticket that is embargoed or cannot be read may cover it"
         return None
@@ -96,7 +103,7 @@ class _Folder:
             "summary": f"{first.cve} {first.package}: {title}",
             "package": first.package,
             "cves": first.cve,
-            "stream": self._stream({each.spec for each in findings}),
+            "stream": self._stream(first.spec),
             "affected_components": list(dict.fromkeys(each.component for each in findings)),
             "affected": bool(affected),
             "fixes": list(*series) if len(series) == len(names) == 1 else None,
@@ -104,10 +111,10 @@ class _Folder:
         }
         return {name: value for name, value in keys.items() if value}
 
-    def _stream(self, specs: set[str | None]) -> str | None:
+    def _stream(self, spec: str | None) -> str | None:
         """Only where the workspace has streams, and the scanned checkout is plainly one of them."""
-        settings, (spec, *others) = self._settings, specs
-        if others or not (spec and settings.streams):
+        settings = self._settings
+        if not (spec and settings.streams):
             return None
         directory = Path(spec).parent
         checkout = checkout_of(directory, settings.packaging)

@@ -1,0 +1,1 @@
+- {nvr: stylus-3.1.0-2.hum1, uploaded: 2099-01-12 14:30}

@@ -1,0 +1,3 @@
+# Every package, CVE and patch in this workspace is invented, so there is nothing to look up.
+discovery:
+  sources: []
