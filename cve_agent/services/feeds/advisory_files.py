@@ -126,7 +126,7 @@ def _records(file: Any, name: str, is_stray: bool) -> Records:
             if others and (known or not is_stray):
                 raise Malformed(_NO_FEED)
         if others:
-            log.info("skipped %s: it is no feed record", name[-200:])
+            log.warning("skipped %s: it is no feed record", name[-200:])
         elif not known and _is_blank(text):
             raise Malformed("it holds no records")
     finally:

@@ -4,32 +4,43 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from cve_agent.base.component import OSV_ECOSYSTEMS
 from cve_agent.base.versions import Range, compare, in_order, order_of, parse_ranges
 from cve_agent.services.feeds.advisory import Affected, Import, VersionRange
 
 _Event = tuple[str, str]
 # At one version: the fix of the range before, the start of the next, and its last version.
 _EVENTS = ("fixed", "introduced", "last_affected")
+_ECOSYSTEMS = {name.lower(): name for name in OSV_ECOSYSTEMS.values()}
 _FIRST = ("introduced", "0")
 
 
 def parse_affected(entry: Mapping[str, Any]) -> Affected:
     """Call it while `reading`."""
-    package, specific = entry.get("package") or {}, entry.get("ecosystem_specific") or {}
-    ecosystem = package.get("ecosystem")
+    name, ecosystem = _package(entry.get("package") or {})
+    specific = entry.get("ecosystem_specific") or {}
     ranges = [span for item in entry.get("ranges") or () for span in _spans(item, ecosystem)]
     if custom := [span for item in specific.get("custom_ranges") or () for span in _spans(item, ecosystem)]:
         ranges = list(_with_custom(ranges, custom, ecosystem))
     if last_known := (entry.get("database_specific") or {}).get("last_known_affected_version_range"):
         ranges = list(_with_last_known(ranges, last_known, ecosystem))
     return Affected(
-        product=package.get("name"),
+        product=name,
         ecosystem=ecosystem,
         # The first range that holds a version decides, and here any affected one must.
         ranges=tuple(sorted(ranges, key=lambda span: span.status != "affected")),
         versions=entry.get("versions") or (),
-        imports=_imports(package.get("name"), specific),
+        imports=_imports(name, specific),
     )
+
+
+def _package(package: Mapping[str, Any]) -> tuple[str | None, str | None]:
+    """A slip in either would make the advisory match nothing, in silence."""
+    name, ecosystem = ((package.get(key) or "").strip() or None for key in ("name", "ecosystem"))
+    known = _ECOSYSTEMS.get((ecosystem or "").lower())
+    if known and not name:
+        raise KeyError("name")
+    return name, known or ecosystem
 
 
 def _imports(name: str | None, specific: Mapping[str, Any]) -> tuple[Import, ...]:

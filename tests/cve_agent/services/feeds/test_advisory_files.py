@@ -72,6 +72,7 @@ def test_yaml_keeps_what_looks_like_a_number(tmp_path):
         ("cut.json", RECORD[:-9], "ends early"),
         ("empty.json", "", "no records"),
         ("nameless.json", RECORD.replace('"id"', '"di"'), "without an id"),
+        ("package.json", RECORD.replace('"name"', '"nam"'), "'name' is missing"),
         ("mixed.json", f"[{RECORD}, 7]", "is not an NVD"),
         ("shape.json", RECORD.replace('"events"', '"event"'), "'events' is missing"),
         ("cut.json.gz", gzip.compress(RECORD.encode())[:-9], "not a whole .gz"),

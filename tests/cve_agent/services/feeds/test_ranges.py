@@ -63,6 +63,7 @@ def answers(entry, expected):
         (osv("i0 f1.10.0", "Conda", "SEMVER"), "+1.9.0 -1.10.0"),
         (osv("i0 fabc123", "PyPI", "GIT", versions=["1.0"]), "+1.0.0 ?1.1"),
         (osv("i0 f1.0.0"), "?main"),
+        (osv("i0 f1.0", " pypi"), "+1.0rc1 -1.0"),
         (osv("i2.0.0+incompatible f2.3.0+incompatible", "Go"), "+2.2.0+incompatible -2.3.0 -1.9.0"),
         (osv("i0 f1.2.4", "Go"), f"+{PSEUDO} +1.2.4-0.20990102030405-0123456789ab -1.2.4"),
         (osv("i1.0.0 f1.2.4", "Go"), f"?{PSEUDO} -0.9.0"),
