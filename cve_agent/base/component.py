@@ -38,7 +38,7 @@ _CAPABILITY = re.compile(r"(golang|crate|npm|python|rubygem|mvn|perl)(?:[0-9.]*d
 _RPM_NAME = re.compile(r"(rust|nodejs|python|rubygem|perl)[0-9.]*-(.+)")
 _IMPORT_PATH = re.compile(r"[a-z0-9-]+(?:\.[a-z0-9-]+)+/[^\s:]+", re.IGNORECASE)
 _GO_MAJOR = re.compile(r"[/.]v([0-9]+)(?=/|$)")
-_GOPKG = re.compile(r"gopkg\.in/(?:([^/]+)/)?([^/]+)")
+_GOPKG = re.compile(r"gopkg\.in/(?:([^/.]+)/)?([^/]+)\.v[0-9]+(?=/|$)")
 _OWNER_FIRST = ("github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "golang.org")
 _STREAM = re.compile(r"(.*?[^0-9.])([0-9]+(?:\.[0-9]+)?)")
 
@@ -105,12 +105,16 @@ class Component:
         return _GO_MAJOR.sub("", self.name) if self.go_major is not None else self.name
 
     @property
+    def repository_path(self) -> str:
+        """A Go import path without its major version, and with the repository that gopkg.in serves."""
+        if found := _GOPKG.match(self.name):
+            return f"github.com/{found[1] or f'go-{found[2]}'}/{found[2]}{self.name[found.end() :]}"
+        return self.without_major
+
+    @property
     def go_repository(self) -> GoRepository:
         """By the import path alone. The root may be an address that only redirects to the repository."""
-        name = self.without_major
-        if found := _GOPKG.fullmatch(name):
-            name = f"github.com/{found[1] or f'go-{found[2]}'}/{found[2]}"
-        parts = name.split("/")
+        parts = self.repository_path.split("/")
         count = 3 if parts[0] in _OWNER_FIRST else 2
         return GoRepository("/".join(parts[:count]), "/".join(parts[count:]))
 

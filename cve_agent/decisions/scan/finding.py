@@ -1,6 +1,6 @@
 """How one vulnerability stands in one copy of a component. It is a part of the scan report's contract."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -17,6 +17,20 @@ Basis = Literal[
     "package_absent",
     "outside_range",
 ]
+
+
+class Standing(NamedTuple):
+    """What a rule decides."""
+
+    status: Status
+    basis: Basis | None
+    evidence: tuple[str, ...]
+    patches: tuple[str, ...] = ()
+    """Those that carry the fix, whatever they are named."""
+
+
+def unknown(*evidence: str) -> Standing:
+    return Standing("unknown", None, evidence)
 
 
 class Finding(Record):

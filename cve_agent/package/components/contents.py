@@ -12,14 +12,12 @@ from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.shipping.files import PreparedFiles
 from cve_agent.package.shipping.roles import Role, Roles
 from cve_agent.package.source.package import PackageSource
-from cve_agent.package.spec.plan import ApplyPatch
 from cve_agent.package.spec.scripts import scripts_of
 
 _BUILD_FILE = re.compile(
     r"(^|/)((GNU)?[Mm]akefile[^/]*|configure[^/]*|CMakeLists\.txt|meson\.build)$|\.(m4|cmake|pc\.in)$"
 )
 _GO_TOOLCHAIN = re.compile(r"golang|go-|gcc-go|compiler\(go")
-_REVERT = re.compile(rb"(?im)^(subject:.*\brevert|this reverts commit)")
 
 
 class Contents(Inventory):
@@ -49,14 +47,6 @@ class Contents(Inventory):
         return list(dict.fromkeys(found))
 
     @cached_property
-    def required(self) -> list[str]:
-        """The Requires and BuildRequires, without those on the package's own parts."""
-        builds = self.source.spec.builds
-        own = {name for build in builds for name in build.packages}
-        names = (each.name for build in builds for each in (*build.requires, *build.build_requires))
-        return [name for name in dict.fromkeys(names) if name.partition("(")[0] not in own]
-
-    @cached_property
     def addresses(self) -> list[Component]:
         """The import paths and the repository under which the package itself is known."""
         build, go_mod = self.source.spec.builds[0], self.source.read("go.mod")
@@ -77,13 +67,9 @@ class Contents(Inventory):
             or any((entry.purl or "").startswith("pkg:golang/") for _, entry in self.listed)
         )
 
-    @cached_property
-    def patches(self) -> list[ApplyPatch]:
-        return [step for build in self.source.spec.builds for step in build.stack]
-
     def patch_to(self, directory: str) -> str | None:
         """A downstream patch that changes code in a directory of this name, or anywhere for ""."""
-        for step in self.patches:
+        for step in self.downstream.steps:
             patch = self.source.files.patch(step.file)
             names = (file.new_path or file.old_path or "" for file in patch.files)
             paths = [f"{step.directory}/{strip_path(name, step.strip) or name}" for name in names]
@@ -93,17 +79,5 @@ class Contents(Inventory):
                 if not _BUILD_FILE.search(path) and self.role_in_build_directory(path) == "source"
             )
             if patch.hides_diff or any(directory in path for path in code):
-                return step.file
-        return None
-
-    @cached_property
-    def revert(self) -> str | None:
-        """A downstream patch that says it undoes an upstream change."""
-        for step in self.patches:
-            if (
-                step.reverse
-                or "revert" in step.file.lower()
-                or _REVERT.search(self.source.files.read(step.file))
-            ):
                 return step.file
         return None

@@ -9,6 +9,7 @@ from cve_agent.base.versions import Range, numbers, suffix
 # Go's pseudo-versions: a commit with no release before it, and one after the release X.Y.(Z-1).
 _COMMIT = re.compile(r"-[0-9]{14}[-.][0-9a-f]{12}")
 _AFTER_RELEASE = re.compile(r"-0\.[0-9]{14}[-.][0-9a-f]{12}")
+_PSEUDO = re.compile(r"[-.][0-9]{14}-[0-9a-f]{12}")
 # Later releases of their own, as in 1.1.1k, 9.8p1 and 1.0.post1.
 _LATER_RELEASE = re.compile(r"[a-z]{1,2}(?<!rc)|p[0-9]+|\.post[0-9]+|\.(Final|RELEASE)")
 # Many projects call the previews of 5.1 5.0.90, 5.0.91 and so on.
@@ -23,6 +24,8 @@ class Copy(Record):
     """A downstream patch that changes its code."""
     own_ranges: bool = True
     """False if ranges under the ticket's name may be those of a namesake or another major version."""
+    orders_commits: bool = False
+    """True if the ranges are Go's own, whose ends place each pseudo-version before or after the fix."""
 
     def __str__(self) -> str:
         return f"{self.version or 'a copy'} ({self.where})"
@@ -42,11 +45,16 @@ class Copy(Record):
         if holds is not False:
             return "is in an affected range" if holds else "cannot be ordered against an affected range"
         tail = suffix(version).removesuffix("+incompatible")
-        is_release = not tail or _LATER_RELEASE.fullmatch(tail)
+        is_release = bool(not tail or _LATER_RELEASE.fullmatch(tail))
+        is_placed = self.orders_commits and _PSEUDO.search(tail)
         if affected.is_below(version, self.ecosystem):
+            # A flaw is older than the first release that has it.
+            is_release = is_release or bool(is_placed and _PSEUDO.search(affected.lower or ""))
             if not is_release or numbers(version)[-1] in _LEADS_TO_A_RELEASE:
                 return "may be a snapshot or pre-release, which can hold code of a later release"
             return self.patched_by and f"is older than the flaw, but {self.patched_by} may have backported it"
+        if is_placed and not affected.includes_upper:
+            return None
         upper = affected.upper or ""
         release, last = numbers(version), numbers(upper)
         if _AFTER_RELEASE.fullmatch(tail) and release[-1] and not suffix(upper):

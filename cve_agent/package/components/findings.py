@@ -9,6 +9,7 @@ from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.base.nvr import Nvr
 from cve_agent.package.components.contents import Contents
 from cve_agent.package.components.copies import Copy
+from cve_agent.package.components.inventory import COMPILED_IN
 from cve_agent.package.components.manifests import Declared
 from cve_agent.package.components.names import Names
 from cve_agent.package.components.search import Mentions
@@ -22,7 +23,6 @@ _SNAPSHOT_ARCHIVE = re.compile(
     r"(?<![0-9a-z])g?(?=[0-9]*[a-f])[0-9a-f]{7,40}(?![0-9a-z])|[0-9][-._~]?(alpha|beta|pre|rc)|snapshot",
     re.IGNORECASE,
 )
-_COMPILED_IN = re.compile(r"\(?(golang|crate)\(|(golang|rust)-.*-devel$")
 _THIRD_PARTY = re.compile(r"(^|/)(_?vendor(ed)?|(third|3rd)[-_]?party|node_modules|bundled|deps|external)/")
 _C_FILE = re.compile(r"\.(c|cc|cpp|h)$")
 _CODE_FILE = re.compile(r"\.(c|cc|cpp|h|hpp|[cm]?js|py|pm|rb|php|lua)$")
@@ -123,9 +123,7 @@ class Findings:
         yield from self._other_version_built()
         if self.names.is_copied_into_go and contents.has_go:
             yield f"the Go standard library has its own copy of {self._named.name}"
-        for name in filter(_COMPILED_IN.match, contents.required):
-            if self._named.ecosystem in (None, "Go" if "golang" in name else "crates.io"):
-                yield f"the build compiles in {name}, whose own dependencies are not in the source"
+        yield from contents.compiled_in(self._named.ecosystem)
 
     def presence_doubts(self) -> Iterator[str]:
         contents, name = self.contents, self._named.name
@@ -184,7 +182,7 @@ class Findings:
             yield f"the spec is at version {versions.pop()}, and the build is {built}"
 
     def _revert(self) -> Iterator[str]:
-        if patch := self.contents.revert:
+        for patch in self.contents.downstream.reverts[:1]:
             yield f"{patch} reverts a change, which may be the fix"
 
     def _system_copy(self) -> Iterator[str]:
@@ -194,7 +192,7 @@ class Findings:
             if is_rich or any(self.names.resembles(Component.parse(each)) for each in (name, inner)):
                 yield f"the spec depends on {name}, whose version is not known"
         for _, entry in self.contents.listed:
-            is_linked_in = _COMPILED_IN.match(entry.name) or entry.name.endswith("-static")
+            is_linked_in = COMPILED_IN.match(entry.name) or entry.name.endswith("-static")
             if entry.in_buildroot and is_linked_in and self.names.in_text(entry.name):
                 yield f"the build may compile in {entry.name} from its build environment"
 

@@ -12,10 +12,13 @@ from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.http import MIB
 from cve_agent.package.components import manifests
+from cve_agent.package.components.downstream import Downstream
 from cve_agent.package.components.manifests import OWN_MANIFESTS, Declared
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.sbom.spdx import Entry
+from cve_agent.package.shipping.rewrites import rewritten_in_build
 from cve_agent.package.source.package import PackageSource
+from cve_agent.package.spec.scripts import BUILDING, scripts_of
 from cve_agent.services.feeds.dependencies import osv_version
 
 # Lock files inside vendored code pin nothing, and neither do those of tests.
@@ -30,6 +33,15 @@ _UNREAD_LOCK_FILE = re.compile(
 )
 _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|t[gbx]z2?|zip|crate|whl)$")
 _PYTHON_METADATA = re.compile(r"\.(dist|egg)-info$")
+COMPILED_IN = re.compile(r"\(?(golang|crate)\(|(golang|rust)-.*-devel$")
+# With these, the toolchain fetches or rewrites the code that it builds.
+_BYPASSES = {
+    "Go": re.compile(
+        r"-mod[= ]+['\"]?(mod|readonly)\b|-(modfile|overlay)\b|\bgo (get|mod (vendor|edit)|work)\b"
+    ),
+    "crates.io": re.compile(r"\bcargo (update|vendor)\b"),
+    "npm": re.compile(r"\b(npm|pnpm|yarn) (ci|i|install|update)\b"),
+}
 _MAX_LOCK_FILES = 200
 _MAX_MANIFEST_BYTES = 16 * MIB
 
@@ -47,6 +59,8 @@ class Inventory:
     def __init__(self, source: PackageSource, sbom: SbomIndex | None = None) -> None:
         self.source = source
         self.sbom = sbom
+        self.downstream = Downstream(source)
+        self._unused: dict[str, str | None] = {}
 
     @cached_property
     def copies(self) -> list[Declared]:
@@ -56,7 +70,7 @@ class Inventory:
             for each in (*self.declared, *self._packed.entries)
             if each.kind != "locked" and not (each.packages is None and _FIXTURE.search(each.file))
         ]
-        seen = {(each.component.key, version) for each in found for version in (each.version, each.raised_to)}
+        seen = {(each.component.key, version) for each in found for version in each.versions}
         # What is vendored, or is found in the built program, is what was built, whatever go.mod asks for.
         overruled = {(posixpath.dirname(posixpath.dirname(each.file)), each.component) for each in found}
         has_toolchain = any(each.component == GO_STANDARD_LIBRARY for each in self._shipped)
@@ -124,7 +138,10 @@ class Inventory:
         ]
         entries = list(dict.fromkeys(map(self._placed, (*self.locked.entries, *own))))
         edited = {file for file in {each.file for each in entries} if self.source.taint(file)}
-        return [replace(each, version=None) if each.file in edited else each for each in entries]
+        return [
+            replace(each, version=None, last_known=each.version) if each.file in edited else each
+            for each in entries
+        ]
 
     def files_of(self, copy: Declared) -> list[str]:
         """Its own files in the prepared source, without those of the components inside its directory."""
@@ -133,6 +150,40 @@ class Inventory:
         inner = tuple(f"{each}/" for each in _below(self._directories, copy.directory))
         found = [path for path in _below(self._paths, copy.directory) if not path.startswith(inner)]
         return found or [copy.directory] * self._exists(copy.directory)
+
+    def patched_in(self, copy: Declared) -> dict[str, list[str]]:
+        """Those of its files that downstream patches change, each with its patches."""
+        patched = self.downstream.patched
+        is_near = copy.directory and any(path.startswith(copy.directory) for path in patched)
+        return {path: patched[path] for path in self.files_of(copy) if path in patched} if is_near else {}
+
+    @cached_property
+    def required(self) -> list[str]:
+        """The Requires and BuildRequires, without those on the package's own parts."""
+        builds = self.source.spec.builds
+        own = {name for build in builds for name in build.packages}
+        names = (each.name for build in builds for each in (*build.requires, *build.build_requires))
+        return [name for name in dict.fromkeys(names) if name.partition("(")[0] not in own]
+
+    def compiled_in(self, ecosystem: str | None) -> Iterator[str]:
+        for name in filter(COMPILED_IN.match, self.required):
+            if ecosystem in (None, "Go" if "golang" in name else "crates.io"):
+                yield f"the build compiles in {name}, whose own dependencies are not in the source"
+
+    def why_unused(self, copy: Declared) -> str | None:
+        """Why the build may take other code than the vendored copy's. Being wording, it only raises doubt."""
+        if copy.file not in self._unused:
+            ecosystem = copy.component.ecosystem
+            bypass = _BYPASSES.get(ecosystem or "")
+            lines = scripts_of(self.source.spec).lines("prep", *BUILDING) if bypass else ()
+            doubts = (
+                f"spec line {line.number} has `{found[0]}`, so the build may not use the vendored code"
+                for line in lines
+                if bypass and (found := bypass.search(line.text))
+            )
+            doubt = next(doubts, None) or next(self.compiled_in(ecosystem), None)
+            self._unused[copy.file] = doubt or rewritten_in_build(self.source, [copy.file])
+        return self._unused[copy.file]
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -196,13 +247,17 @@ class Inventory:
         def read(path: str) -> list[Declared]:
             file = self.source.read(path, _MAX_MANIFEST_BYTES)
             entries = reader(path, file.data) if file else []
-            original = self.source.unpatched(path) if any(each.directory for each in entries) else None
+            original = self.source.unpatched(path) if _describes_code(path) else None
             before = {each.component: each for each in reader(path, original)} if original else {}
-            return [
+            kept = [
                 replace(each, version=old.version, raised_to=each.version)
-                if (old := before.get(each.component)) and old.version != each.version
+                if (old := before.pop(each.component, None)) and old.version != each.version
                 else each
                 for each in entries
+            ]
+            # Nor does the code go with its entry.
+            return kept + [
+                old for old in before.values() if old.directory and _below(self._paths, old.directory)
             ]
 
         return read
@@ -238,6 +293,11 @@ def _read(paths: Iterator[str] | Sequence[str], reader: Callable[[str], list[Dec
 def _is_own_manifest(path: str) -> bool:
     directory, _, name = path.rpartition("/")
     return bool(directory) and name in OWN_MANIFESTS
+
+
+def _describes_code(path: str) -> bool:
+    """Unlike go.mod or a lock file, which only ask for it."""
+    return _is_own_manifest(path) or path.endswith(".txt")
 
 
 def _go_vendor(path: str) -> re.Match[str] | None:

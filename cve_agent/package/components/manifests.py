@@ -47,6 +47,13 @@ class Declared:
     """Where it lies in that repository, if the manifest says."""
     raised_to: str | None = None
     """The version that a downstream patch writes into the manifest. The code need not have followed."""
+    last_known: str | None = None
+    """The version that the manifest gave before %prep may have edited it. It can only show a flaw."""
+
+    @property
+    def versions(self) -> tuple[str | None, ...]:
+        """Each that its code may be of."""
+        return (self.version, *filter(None, (self.last_known, self.raised_to)))
 
     @property
     def major(self) -> int:

@@ -47,6 +47,10 @@ def stem(name: str) -> str:
     return "-".join(_WORD.findall(name))
 
 
+def is_copied_into_go(package: str) -> bool:
+    return _IN_GO_STANDARD_LIBRARY.fullmatch(package) is not None
+
+
 class Names:
     def __init__(self, typed: str) -> None:
         self.component = Component.parse(typed)
@@ -60,7 +64,7 @@ class Names:
         """The standard library is linked into every Go program, with no import or manifest to show it."""
         self.may_be_go_itself = self.is_go_itself or (in_go and any(map(_MAYBE_GO.fullmatch, words)))
         """`net/http` can be nothing else, but `image` or `golang protobuf` can."""
-        self.is_copied_into_go = _IN_GO_STANDARD_LIBRARY.fullmatch(name) is not None
+        self.is_copied_into_go = is_copied_into_go(name)
         self._patterns = [re.compile(_pattern(term).encode()) for term in self.terms]
         self._stems = {term.replace("-", "") for term in self.terms}
 

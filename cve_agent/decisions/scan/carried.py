@@ -1,0 +1,94 @@
+"""Whether downstream patches fix a copy, by what they change. It serves when the fix is not at hand."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cve_agent.base.errors import Unsupported
+from cve_agent.decisions.scan.finding import Standing
+from cve_agent.decisions.scan.functions import Functions, Part
+from cve_agent.decisions.scan.references import Ties
+from cve_agent.package.components.changes import Changed, built_code, changes
+from cve_agent.package.components.inventory import Inventory
+from cve_agent.package.components.manifests import Declared
+from cve_agent.package.shipping.rewrites import rewritten_in_build
+from cve_agent.package.syntax.outline import outline
+
+# A line outside any function that only imports something, or gives the release's number.
+_INERT = re.compile(rb'(?i).*version|(import|from|use|package|extern crate)\b|//|[\w.]*"[^"]*"$|\W*$')
+_BUNDLE = re.compile(r"[.-](min|bundle)\.[cm]?js$")
+_MAX_NAMES = 6
+
+
+def by_structure(inventory: Inventory, copy: Declared, parts: Sequence[Part], tied: Ties) -> Standing:
+    """Raises Unsupported with the reason why the patches are not shown to fix the copy."""
+    found = [each for each in changes(inventory, copy, tied.carrying) if _is_telling(each)]
+    if not found:
+        raise Unsupported("no code that is built is changed")
+    for part in parts:
+        if not any(part.holds(copy, each.path) for each in found):
+            raise Unsupported(f"the code of {part.name} is not changed")
+    if doubt := next(_doubts(inventory, copy, parts, tied, found), None):
+        raise Unsupported(doubt)
+    named = [part for part in parts if part.symbols]
+    if len(named) < len(parts) and not tied.cites_fix:
+        raise Unsupported("the advisory names no function, and its own fix is not cited")
+    patches = ", ".join(tied.carrying)
+    if names := Functions(inventory, copy, named, found, tied).changed_and_listed() if named else []:
+        said = f"{patches} changes {_some(names)}, which accounts for the functions that the advisory names."
+        return Standing("patched", "patched_functions", (said,))
+    files = _some(list(dict.fromkeys(each.path for each in found)))
+    return Standing("patched", "cited_fix", (f"{patches} cites the advisory's fix, and changes {files}.",))
+
+
+def _is_telling(change: Changed) -> bool:
+    """What nothing calls yet cannot be the fix by itself."""
+    if change.name:
+        return bool(change.before.lines)
+    lines = set(change.before.lines) ^ set(change.after.lines)
+    return bool(set(change.before.lines) - set(change.after.lines)) and not all(map(_INERT.match, lines))
+
+
+def _doubts(
+    inventory: Inventory, copy: Declared, parts: Sequence[Part], tied: Ties, found: Sequence[Changed]
+) -> Iterator[str]:
+    source = inventory.source
+    touched = [
+        path for path, patches in inventory.patched_in(copy).items() if set(patches) & {*tied.carrying}
+    ]
+    changed = list(dict.fromkeys(each.path for each in found))
+    others = [path for path in inventory.files_of(copy) if path not in changed]
+    vulnerable = (path for path in others if any(part.holds(copy, path) for part in parts))
+    code = [path for path in vulnerable if built_code(inventory, copy, path) is not None]
+    yield from filter(None, map(source.taint, (*touched, *code)))
+    yield from filter(None, (inventory.why_unused(copy), rewritten_in_build(source, changed)))
+    for patch in tied.carrying:
+        if path := inventory.downstream.lost(patch):
+            yield f"the change to {path} does not last to the end of %prep"
+    if copy.component.ecosystem != "Go":
+        yield from _twins(inventory, copy, code, found)
+    yield from sorted(source.files.failed_patches)
+
+
+def _twins(
+    inventory: Inventory, copy: Declared, unchanged: Sequence[str], found: Sequence[Changed]
+) -> Iterator[str]:
+    """A package often ships its code again, bundled or for another kind of module."""
+    old = {each.before.flow: each for each in found if each.name}
+    gone = {line.strip() for each in found for line in set(each.before.lines) - set(each.after.lines)}
+    names = {each.path.rpartition("/")[2].partition(".")[0] for each in found} - {"index"}
+    for path in unchanged:
+        pieces = outline(path, built_code(inventory, copy, path) or b"").values()
+        is_script = copy.component.ecosystem == "npm"
+        is_built = _BUNDLE.search(path) or "/dist/" in path.removeprefix(f"{copy.directory}")
+        is_like = path.rpartition("/")[2].partition(".")[0] in names
+        if (
+            any(each.flow in old for each in pieces)
+            or (is_script and is_built and not path.endswith(".d.ts"))
+            or (is_like and any(re.search(rb"\w", line) for each in pieces for line in gone & {*each.lines}))
+        ):
+            yield f"{path} may hold the same code, and is not changed"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MAX_NAMES
+    return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")
