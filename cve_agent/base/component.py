@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import quote
 
-from packageurl import PackageURL
-
 from cve_agent.base.versions import numbers
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
 
 OSV_ECOSYSTEMS = {
     "pypi": "PyPI",
@@ -60,6 +61,9 @@ class Component:
         """From a package URL, an address, an import path, an RPM capability or a plain name."""
         text = text.strip()
         if text.startswith("pkg:"):
+            # Imported here, as a backport to a package's own code reads no package URL and should start fast.
+            from packageurl import PackageURL
+
             try:
                 return cls.from_purl(PackageURL.from_string(text))
             except ValueError:
@@ -82,7 +86,7 @@ class Component:
         return cls(text, "CPAN" if "::" in text else None)
 
     @classmethod
-    def from_purl(cls, purl: PackageURL) -> Self:
+    def from_purl(cls, purl: "PackageURL") -> Self:
         if purl.type == "github":
             return cls.parse(f"github.com/{purl.namespace}/{purl.name}")
         if purl.type == "cpan":

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from cve_agent.base.component import Component
 from cve_agent.package.components.inventory import Inventory
-from cve_agent.package.components.manifests import published_by
+from cve_agent.package.components.own_name import published_by
 from cve_agent.package.patches.diff import strip_path
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.shipping.files import PreparedFiles

@@ -23,7 +23,6 @@ SEMANTIC = ("Go", "crates.io", "npm")
 OWN_MANIFESTS = {"package.json": "npm", "Cargo.toml": "crates.io", "PKG-INFO": "PyPI", "METADATA": "PyPI"}
 # A packager who does not know a bundled project's version may give the package's.
 _PACKAGE_VERSION = re.compile(r"%\{?version\b")
-_GO_MODULE = re.compile(rb'(?m)^module\s+"?([^\s"]+)')
 _SOURCE_LABEL = re.compile(r"(?i)(source( code)?|repository|code|github|homepage), *")
 _NPM_SHORTHAND = re.compile(r"(?:(github|gitlab):)?([\w.-]+/[\w.-]+)")
 
@@ -106,17 +105,6 @@ def own_manifest(path: str, data: bytes) -> list[Declared]:
             subdirectory=subdirectory if isinstance(subdirectory, str) else None,
         )
     ]
-
-
-def published_by(path: str, data: bytes) -> Component | None:
-    """What a go.mod, Cargo.toml or package.json names itself."""
-    if posixpath.basename(path) == "go.mod":
-        module = _GO_MODULE.search(data)
-        return Component(module[1].decode(errors="replace"), "Go") if module else None
-    try:
-        return next((each.component for each in own_manifest(path, data)), None)
-    except Unsupported:
-        return None
 
 
 def _vendored_modules(path: str, data: bytes) -> Iterator[Declared]:

@@ -82,11 +82,11 @@ class PackageSource:
         return other
 
     def prepares_as(self, other: "PackageSource") -> bool:
-        """Whether every file comes from the same archive member, through the same patches and edits."""
+        """Whether every file starts alike, and goes through the same patches and edits."""
         ours, theirs = (
             [
                 {
-                    path: (_recipe(node), [each.taint is None for each in node.history()])
+                    path: [(each.size, each.patch, each.taint is None) for each in node.history()]
                     for path, node in source.tree(index).root.walk()
                     if isinstance(node, File)
                 }

@@ -49,7 +49,8 @@ def remove_directory(place: Place, words: list[str]) -> list[Step]:
 
 def make_directory(place: Place, words: list[str]) -> list[Step]:
     operands = parse_options(words, "pvm:", {"parents": "p", "verbose": "v"}).operands
-    return [MakeDirectory(*place.at, path) for path in place.paths(operands)]
+    inside = [word for word in operands if not place.is_apart(word)]
+    return [MakeDirectory(*place.at, path) for path in place.paths(inside)]
 
 
 def _ends(options: Options) -> tuple[list[str], str]:
@@ -113,6 +114,9 @@ def link(place: Place, words: list[str]) -> list[Step]:
     if len(options.operands) == 1 and not options.has("t"):
         options.operands.append(".")
     sources, destination = _ends(options)
+    if options.has("s") and place.is_apart(destination):
+        # A later command that goes through the link names a path outside, and is opaque.
+        return []
     target, path = literal(sources[0]), place.path(destination)
     home = destination if destination.endswith("/") else posixpath.dirname(destination)
     reach = posixpath.normpath(posixpath.join(place.path(home or "."), target))

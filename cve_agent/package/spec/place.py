@@ -54,6 +54,15 @@ class Place:
     def is_outside(self, word: str) -> bool:
         return word.startswith("/") and not f"{word}/".startswith(f"{BUILD_DIRECTORY}/")
 
+    def is_apart(self, word: str) -> bool:
+        """Whether it surely lies beside the build directory and the sources, as a GOPATH may."""
+        is_plain = is_known(word) and UNSET not in word and not has_wildcard(word)
+        is_source = f"{word}/".startswith(f"{SOURCE_DIRECTORY}/")
+        inside = (
+            word.startswith(f"{posixpath.dirname(BUILD_DIRECTORY)}/") and posixpath.normpath(word) == word
+        )
+        return is_plain and inside and self.is_outside(word) and not is_source
+
     def source_file(self, word: str) -> str | None:
         """The package's file that the word names, if it names one."""
         name = word.removeprefix(f"{SOURCE_DIRECTORY}/")

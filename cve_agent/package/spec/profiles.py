@@ -46,6 +46,7 @@ _WIDE = "x86_64 aarch64 ppc64le s390x riscv64"
 _TOOLS = "awk cat chmod cp git grep gzip bzip2 xz install ln make mkdir mv patch perl rm sed tar unzip"
 _COMMON = {
     "nil": "",
+    "_topdir": BUILD_DIRECTORY.rpartition("/")[0],
     "_builddir": BUILD_DIRECTORY,
     "builddir": BUILD_DIRECTORY,
     "_sourcedir": SOURCE_DIRECTORY,

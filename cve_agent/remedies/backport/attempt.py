@@ -22,7 +22,6 @@ from cve_agent.remedies.backport.prerequisites import prerequisites_of
 from cve_agent.remedies.backport.renames import with_old_names
 from cve_agent.remedies.backport.supplies import with_helpers, with_imports
 from cve_agent.remedies.backport.upstream import UpstreamCommit
-from cve_agent.remedies.backport.vendored.requirements import unmet
 from cve_agent.result import BackportReport, Evidence
 
 _log = logging.getLogger(__name__)
@@ -95,7 +94,7 @@ def _attempt(
     found = None
     try:
         found = assess_on(point, commits, adapt=request.adapt)
-        if not point.overlays[0].target and (requirement := unmet(point.inventory, commits, found.paths)):
+        if not point.overlays[0].target and (requirement := point.unmet(commits, found.paths)):
             reason = f"a manifest does not fix vendored code: {requirement}"
             return _Failure(replace(declined(request, reason, _REVENDOR, found), unfixed=reason))
         if found.state == "present":

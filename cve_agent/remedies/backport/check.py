@@ -1,10 +1,12 @@
 """Answers whether a fix is in the packaged source, without preparing anything."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.package.components.manifests import Declared
 from cve_agent.package.shipping.rewrites import rewritten_in_build
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.assess import Assessment, Standing, assess
@@ -22,12 +24,14 @@ from cve_agent.remedies.backport.patch_point import (
     within,
 )
 from cve_agent.remedies.backport.upstream import UpstreamCommit, upstream_commits
-from cve_agent.remedies.backport.vendored.requirements import unmet
 from cve_agent.remedies.backport.vendored.targets import why_unreached
 from cve_agent.remedies.backport.vendored.trimming import trimmed
 from cve_agent.remedies.backport.vendored.unpacking import within_reach
 from cve_agent.result import HunkReport
 from cve_agent.services.forges.fix import Fix
+
+if TYPE_CHECKING:
+    from cve_agent.package.components.manifests import Declared
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ def check_fix(
     doubts = (
         worst.taint,
         *map(why_unreached, unreached),
-        unmet(point.inventory, commits, worst.paths) if worst.state == "present" else None,
+        point.unmet(commits, worst.paths) if worst.state == "present" else None,
     )
     return replace(worst, taint=next(filter(None, doubts), None))
 

@@ -13,7 +13,6 @@ from cve_agent.remedies.backport.outcome import AlreadyPresent, Declined, Reques
 from cve_agent.remedies.backport.patch_point import PatchPoint, within
 from cve_agent.remedies.backport.target import Target
 from cve_agent.remedies.backport.upstream import UpstreamCommit
-from cve_agent.remedies.backport.vendored.requirements import unmet
 from cve_agent.remedies.backport.vendored.targets import why_unreached
 
 _EVERY_COPY = "Check that the fix is in all the code that is built."
@@ -47,7 +46,7 @@ def attempt_each(
         if not (fitted.patches and _is_rewritten(target, misfit, served)):
             return _in_copy(misfit, target) if len(targets) > 1 else misfit
         doubts.append(f"{target} is left as it is, since it has none of the lines that the fix changes")
-    if requirement := unmet(point.inventory, commits, fitted.paths):
+    if requirement := point.unmet(commits, fitted.paths):
         doubts.append(f"the fix may need more than its own code: {requirement}")
     if not fitted.patches:
         return _all_present(request, present, doubts)

@@ -1,15 +1,16 @@
 """The point of %prep at which a new patch would be applied, on every architecture."""
 
+from __future__ import annotations
+
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from functools import cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from cve_agent.base.component import Component
 from cve_agent.base.errors import Unsupported
-from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.source.package import PackageSource, source_root
 from cve_agent.package.source.replay import one_directory, replay
 from cve_agent.package.source.tree import File, Tree
@@ -20,7 +21,11 @@ from cve_agent.remedies.backport.layout import needed_files
 from cve_agent.remedies.backport.overlay import Base, Overlay
 from cve_agent.remedies.backport.target import Target
 from cve_agent.remedies.backport.upstream import UpstreamCommit
-from cve_agent.remedies.backport.vendored.targets import Targets, targets_of, why_none
+from cve_agent.remedies.backport.vendored.requirements import requirements_of, unmet
+from cve_agent.remedies.backport.vendored.targets import Targets, holders_of, targets_of, why_none
+
+if TYPE_CHECKING:
+    from cve_agent.package.components.inventory import Inventory
 
 _EDIT_IN_PLACE = re.compile(
     r"\b(sed|perl)\s+(-\w+\s+)*(-\w*i|--in-place)|\b(dos2unix|chmod|touch)\b|%\{?(py3_shebang_fix|pom_)"
@@ -31,7 +36,9 @@ _EDIT_IN_PLACE = re.compile(
 class PatchPoint:
     overlays: tuple[Overlay, ...]
     """One for each of the spec's builds."""
-    inventory: Inventory
+    source: PackageSource
+    inventory: Callable[[], Inventory]
+    """Made when first asked for, which a fix to the package's own code seldom does."""
     slot: Slot | None = None
     after: Unpack | None = None
     obstacle: str = ""
@@ -39,12 +46,22 @@ class PatchPoint:
 
     def targets(self, commits: Sequence[UpstreamCommit]) -> Targets:
         """Raises Unsupported if the fix is for a component, and the source has no copy to take it."""
-        found = targets_of(self.inventory, self.overlays[0], commits)
+        found = self.find_targets(commits)
         # A bundled C library has no manifest, and is found by the fix's paths.
         named = (Component.parse(purl) for commit in commits for purl in commit.components)
         if not found.found and any(component.ecosystem for component in named):
-            raise Unsupported(why_none(self.inventory, commits, found.unreached))
+            raise Unsupported(why_none(self.inventory(), commits, found.unreached))
         return found
+
+    def find_targets(self, commits: Sequence[UpstreamCommit]) -> Targets:
+        if any(commit.components for commit in commits) or holders_of(self.source, commits):
+            return targets_of(self.inventory(), self.overlays[0], commits)
+        return Targets([], [])
+
+    def unmet(self, commits: Sequence[UpstreamCommit], changed: Sequence[str]) -> str | None:
+        """Which vendored copy stays behind what the fix asks for in a manifest."""
+        wanted = requirements_of(commits)
+        return unmet(self.inventory(), wanted, changed) if wanted else None
 
 
 class LaterSteps(NamedTuple):
@@ -61,7 +78,7 @@ class LaterSteps(NamedTuple):
 class PatchPoints:
     def __init__(self, source: PackageSource) -> None:
         self._source = source
-        self._inventory = Inventory(source)
+        self._inventory = cache(partial(_inventory_of, source))
         self._known: dict[Unpack | None, PatchPoint] = {}
 
     def for_fix(self, commits: Sequence[UpstreamCommit]) -> PatchPoint:
@@ -76,12 +93,11 @@ class PatchPoints:
         ]
         if not later:
             return point
-        early, finished = point.overlays[0], self._finished("").overlays[0]
-        counts = [len(targets_of(self._inventory, overlay, commits).found) for overlay in (early, finished)]
+        finished = self._finished("")
+        counts = [len(each.find_targets(commits).found) for each in (point, finished)]
+        early, late = point.overlays[0], finished.overlays[0]
         paths = list(needed_files(early, commits))
-        if counts[0] < counts[1] or (
-            not any(counts) and not _holds(early, paths) and _holds(finished, paths)
-        ):
+        if counts[0] < counts[1] or (not any(counts) and not _holds(early, paths) and _holds(late, paths)):
             return self._at(later[-1])
         return point
 
@@ -98,7 +114,7 @@ class PatchPoints:
                     Overlay(Base(tree, one_directory(tree, slot.directory), scripts_of(spec)))
                     for tree in trees
                 )
-                self._known[after] = PatchPoint(overlays, self._inventory, slot, after)
+                self._known[after] = PatchPoint(overlays, self._source, self._inventory, slot, after)
         return self._known[after]
 
     def _finished(self, obstacle: str) -> PatchPoint:
@@ -108,9 +124,17 @@ class PatchPoints:
                 Overlay(Base(tree, source_root(tree, build), scripts_of(self._source.spec)))
                 for tree, build in trees
             ),
+            self._source,
             self._inventory,
             obstacle=obstacle,
         )
+
+
+def _inventory_of(source: PackageSource) -> Inventory:
+    # Imported here, because its readers of manifests take a tenth of a small backport's time to load.
+    from cve_agent.package.components.inventory import Inventory
+
+    return Inventory(source)
 
 
 def _holds(overlay: Overlay, paths: list[str]) -> bool:

@@ -1,10 +1,14 @@
 """The vendored copy that a fix is being fitted to."""
 
+from __future__ import annotations
+
 import posixpath
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from cve_agent.package.components.manifests import Declared
+if TYPE_CHECKING:
+    from cve_agent.package.components.manifests import Declared
 
 
 @dataclass(frozen=True)

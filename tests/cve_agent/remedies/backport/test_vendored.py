@@ -389,3 +389,39 @@ def test_a_vendored_python_tree(package, upstream, vendored, listing):
 def test_a_check_in_a_comment_of_the_copy_is_not_the_fix(package, fix):
     remarked = FIXED_FRAME.replace(GO_CHECK, f"\t/*\n{GO_CHECK}\t*/\n")
     assert not isinstance(outcome_of(package(go_vendor(netkit(frame=remarked))), fix), AlreadyPresent)
+
+
+def test_a_python_fix_may_not_import_the_vendored_copy_by_its_bare_name(package):
+    core, listing = (
+        "src/tiny_csv/core.py",
+        {"vendor.txt": "tiny-csv==1.0\n", "tiny_csv/__init__.py": "LIMIT = 2\n"},
+    )
+    fixed = "import tiny_csv\n\n\n" + edited(PYTHON, 'split(",")', 'split(",", tiny_csv.LIMIT)')
+    checkout = package(under("quill/_vendor", {"tiny_csv/core.py": PYTHON} | listing))
+    assert "bare name" in refusal(checkout, fix_for("pkg:pypi/tiny-csv", {core: PYTHON}, {core: fixed}))
+
+
+def test_a_twin_in_a_package_that_is_not_vendored_is_left_out(package):
+    twin = {"legacy/frame.go": FRAME.replace("package frame", "package legacy")}
+    changes = {
+        "frame/frame.go": FIXED_FRAME,
+        "legacy/frame.go": FIXED_FRAME.replace("package frame", "package legacy"),
+    }
+    fix = fix_for(PURL, MODULE | twin, changes)
+    for given in (fix, replace(fix, read_file=None)):
+        assert merged(package(go_vendor(netkit())), given)[0][V1] == FIXED_FRAME
+
+
+GOPATH = (
+    "%autosetup -p1 -a1\nmkdir -p %{_topdir}/go/src\nln -sfT %{_builddir}/quill-1.0 %{_topdir}/go/src/quill"
+)
+
+
+def test_a_link_from_a_gopath_changes_nothing_until_it_is_used(package, fix):
+    vendor = go_vendor(netkit(frame=FIXED_FRAME))
+    assert isinstance(outcome_of(package(vendor, prep=GOPATH), fix), AlreadyPresent)
+    for later in (
+        f"cp %{{SOURCE0}} %{{_topdir}}/go/src/quill/{V1}",
+        f"cd %{{_topdir}}/go/src/quill\nrm {V1}",
+    ):
+        assert "proves nothing" in refusal(package(vendor, prep=f"{GOPATH}\n{later}"), fix)
