@@ -147,9 +147,7 @@ def _index(advisories: Iterable[Advisory]) -> _Index:
             index.by_key.setdefault(key, []).append(len(index.entries))
         for name in {name.upper() for name in (advisory.id, *advisory.cves, *advisory.aliases)}:
             index.by_id.setdefault(name, []).append(len(index.entries))
-        # NVD names the ecosystem of too few records to stand for one.
-        index.ecosystems.update(
-            each.ecosystem for each in advisory.affected if each.ecosystem and advisory.source != "nvd"
-        )
+        if advisory.source == "osv":  # Too few CVE records name an ecosystem to stand for one.
+            index.ecosystems.update(each.ecosystem for each in advisory.affected if each.ecosystem)
         index.entries.append(Entry.of(advisory))
     return index

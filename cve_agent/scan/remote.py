@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from cve_agent.base.credentials import Credentials
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.retry import RetrySettings
+from cve_agent.package.pins import Pin
 from cve_agent.scan.catalog import Entry
 from cve_agent.services.feeds.dependencies import Dependency
 from cve_agent.services.feeds.osv import Osv
@@ -106,7 +107,10 @@ class WatchedLookaside:
         def fetch() -> str:
             if self.downloads.remote is None:
                 raise CollectionError(f"{filename} is not on this machine, and the scan is offline")
-            return self.caches.download(filename, algorithm, digest, destination)
+            url = self.caches.download(filename, algorithm, digest, destination)
+            with destination.open("rb") as stream:
+                self.downloads.has_failed |= not Pin(algorithm, digest).matches(stream)
+            return url
 
         return self.downloads.watched(partial(self.downloads.retry.call, fetch))
 

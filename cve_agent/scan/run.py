@@ -34,7 +34,7 @@ from cve_agent.settings import Settings
 from cve_agent.triage.settings import DATABASE_FILE
 
 log = logging.getLogger(__name__)
-_UNTIED = "Its path names none of the packages, and none that was read holds this version of the component."
+_UNTIED = "Neither its path nor its component and version tie it to one of the packages that were read."
 
 
 @dataclass(frozen=True)

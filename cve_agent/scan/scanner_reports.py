@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,8 @@ class Reported:
     """Where the scanner saw it, on its own machine."""
     record: Entry | None = field(default=None, repr=False)
     """The advisory, where the report embeds it."""
+    installed_from: str | None = None
+    """For a package of the scanned system itself, such as an RPM: the name of its source package."""
 
     @property
     def ids(self) -> list[str]:
@@ -85,7 +87,9 @@ def _grype(report: _Json) -> Iterator[Reported]:
         related = [each["id"] for each in _items(match, "relatedVulnerabilities")]
         path = next((each["path"] for each in _items(artifact, "locations")), "")
         ids = [match["vulnerability"]["id"], *related]
-        yield _reported("grype", ids, component, artifact.get("version"), _joined(root, path))
+        found = _reported("grype", ids, component, artifact.get("version"), _joined(root, path))
+        source_name = next(iter(_items(artifact, "upstreams")), artifact)["name"]
+        yield _installed(found, source_name, artifact.get("type") in ("rpm", "deb", "apk", "alpm", "portage"))
 
 
 def _trivy(report: _Json) -> Iterator[Reported]:
@@ -94,6 +98,7 @@ def _trivy(report: _Json) -> Iterator[Reported]:
     is_folder = report.get("ArtifactType") in ("filesystem", "repository")
     root = report.get("ArtifactName", "") if is_folder else ""
     for result in _items(report, "Results"):
+        source_names = {each.get("Name"): each.get("SrcName") for each in _items(result, "Packages")}
         modified = _items(result, "ExperimentalModifiedFindings")
         ignored = [each["Finding"] for each in modified if each["Type"] == "vulnerability"]
         for each in _items(result, "Vulnerabilities") + ignored:
@@ -101,7 +106,10 @@ def _trivy(report: _Json) -> Iterator[Reported]:
             component = _component(purl, each["PkgName"], result.get("Type"))
             ids = [each["VulnerabilityID"], *_items(each, "VendorIDs")]
             path = _joined(root, each.get("PkgPath") or result["Target"])
-            yield _reported("trivy", ids, component, each.get("InstalledVersion"), path)
+            found = _reported("trivy", ids, component, each.get("InstalledVersion"), path)
+            yield _installed(
+                found, source_names.get(each["PkgName"]) or each["PkgName"], result.get("Class") == "os-pkgs"
+            )
 
 
 def _osv_scanner(report: _Json) -> Iterator[Reported]:
@@ -118,7 +126,8 @@ def _osv_scanner(report: _Json) -> Iterator[Reported]:
                 entry = Entry.of(advisory)
                 ids, path = [advisory.id, *advisory.aliases], result["source"]["path"]
                 entry = records.setdefault(entry.digest, entry)
-                yield _reported("osv-scanner", ids, component, package.get("version"), path, entry)
+                one = _reported("osv-scanner", ids, component, package.get("version"), path, entry)
+                yield _installed(one, component.name, result["source"].get("type") == "os")
 
 
 def _reported(
@@ -137,6 +146,10 @@ def _reported(
     return Reported(scanner, first, tuple(others), component, version, path.replace("\\", "/"), record)
 
 
+def _installed(found: Reported, source_name: str, is_installed: bool) -> Reported:
+    return replace(found, installed_from=_text(source_name)) if is_installed else found
+
+
 def _component(purl: str | None, name: str, kind: str | None) -> Component:
     parsed = Component.parse(purl) if purl else None
     # A Go package URL is in lower case, and may have the major version as its subpath.
@@ -149,7 +162,11 @@ def _joined(root: str, path: str) -> str:
     if not root:
         return path
     # The artifact may be the file itself.
-    return root if root.endswith(f"/{path}") else posixpath.normpath(posixpath.join(root, path.lstrip("/")))
+    return (
+        root
+        if f"/{root}".endswith(f"/{path}")
+        else posixpath.normpath(posixpath.join(root, path.lstrip("/")))
+    )
 
 
 def _items(parent: _Json, key: str, *, required: bool = False) -> list[Any]:

@@ -22,10 +22,13 @@ class Ties:
             for place in {str(target.directory), target.repo_path, f"{target.name}-"} - {""}:
                 places.setdefault(place, []).append(target)
         for each in dict.fromkeys(reported):
-            named = targets if len(targets) == 1 else _named(each.path, places)
+            if each.installed_from:
+                named: Sequence[Target] = places.get(f"{each.installed_from}-", [])
+            else:
+                named = targets if len(targets) == 1 else _named(each.path, places)
             if len(named) == 1:
                 self._by_path.setdefault(named[0], []).append(each)
-            else:
+            elif not each.installed_from:
                 self._by_component.setdefault(each.purl.lower(), []).append(each)
 
     def of(self, target: Target, purls: Iterable[str]) -> list[Reported]:
