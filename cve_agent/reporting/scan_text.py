@@ -103,7 +103,7 @@ def _why(finding: ScanFinding) -> str:
         return finding.evidence[-1] if finding.evidence else ""
     if finding.status == "affected" and finding.fixed_in:
         return f"fixed in {finding.fixed_in}"
-    return _BASES[finding.basis] + (f" ({finding.patches[0]})" if finding.patches else "")
+    return _BASES[finding.basis]
 
 
 def _some(count: int, noun: str) -> str:

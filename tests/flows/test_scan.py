@@ -11,7 +11,7 @@ from flows.scan import scan as scan_flow
 from tests.support.feeds import Feeds
 from tests.support.forge import Forge
 from tests.support.history import eventually
-from tests.support.scans import CVE, FIXED, FLAWED, Scanner, advisory, statuses, write_json
+from tests.support.scans import CVE, FIXED, FLAWED, MODULE, Scanner, advisory, statuses, write_json
 from tests.support.server import Reply
 
 
@@ -53,10 +53,14 @@ def test_from_a_scan_to_a_prepared_change_and_on_to_vex(scan, agent, tls_server,
     forge = Forge(tls_server, tmp_path / "upstream", name="quillpen/glyph")
     forge.commit("Start", {"glyph.go": FLAWED})
     fix = forge.commit("Check the offset", {"glyph.go": FIXED})
-    module = f"{tls_server.host}/quillpen/glyph"
-    write_json(scan.advisories / "one.json", advisory(module=module, fix=fix))
-    scan.configure(forges={"hosts": forge.hosts}, feeds=Feeds(tls_server).config)
-    scan.package("stylus", module)
+    write_json(scan.advisories / "one.json", advisory(fix=fix))
+    forges = {
+        "hosts": forge.hosts,
+        "public_hosts": False,
+        "mirrors": [["https://example.org/quillpen", forge.url]],
+    }
+    scan.configure(forges=forges, feeds=Feeds(tls_server).config)
+    scan.package()
 
     found = scan("--file-tickets", offline=False)
     swept = agent("sweep", "--workspace", scan.root)
@@ -64,7 +68,7 @@ def test_from_a_scan_to_a_prepared_change_and_on_to_vex(scan, agent, tls_server,
     assert (found["findings"][0]["basis"], found["findings"][0]["backport_from"]) == ("fix_applies", [fix])
     result = json.loads(swept.stdout)["tickets"][0]["result"]
     assert result["status"] == "needs_change" and result["file_actions"], result["summary"]
-    assert f"+++ b/vendor/{module}/glyph.go" in result["backport"]["diff"]
+    assert f"+++ b/vendor/{MODULE}/glyph.go" in result["backport"]["diff"]
 
     for action in result["file_actions"]:
         (scan.root / action["file_path"]).write_bytes(base64.b64decode(action["content"]))

@@ -77,7 +77,7 @@ def _doubt(
     if status not in ("fixed", "not_affected"):
         return None
     if any(each.status == "patched" and each.basis != "fix_present" for each in findings):
-        return "a patch is for it, but upstream's fix was not found in the code"
+        return "a patch is for it, but upstream's fix was not shown to be in the code"
     if any(each.status == "not_affected" and each.basis not in _JUSTIFICATIONS for each in findings):
         return "it gives no reason"
     if any(each.cves is None or findings[0].cve in each.cves for each in omissions):

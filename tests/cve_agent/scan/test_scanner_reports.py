@@ -28,8 +28,8 @@ def test_three_scanners_findings_become_one(scan):
 
 
 def test_an_embedded_advisory_is_used_and_shows_a_finding_outside_its_ranges(scan):
-    scan.package()
-    report = scan(local=False, reports=[osv_scanner(advisory(fixed="1.3.0"))])
+    scan.package(version="1.5.0")
+    report = scan(local=False, reports=[osv_scanner(advisory())])
     assert [(each["status"], each["basis"]) for each in report["findings"]] == [
         ("not_affected", "outside_range")
     ]
