@@ -57,7 +57,7 @@ def test_from_a_scan_to_a_prepared_change_and_on_to_vex(scan, agent, tls_server,
     forges = {
         "hosts": forge.hosts,
         "public_hosts": False,
-        "mirrors": [["https://example.org/quillpen", forge.url]],
+        "upstreams": {MODULE: [forge.url]},
     }
     scan.configure(forges=forges, feeds=Feeds(tls_server).config)
     scan.package()
