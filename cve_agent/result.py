@@ -163,7 +163,7 @@ class Priority(Record):
 class ProofReport(Record):
     """Why code cleared the package."""
 
-    kind: Literal["fix_present", "component_absent", "outside_range"]
+    kind: Literal["fix_present", "component_absent", "package_absent", "outside_range"]
     speaks_of: Literal["build", "packaging"] = Field(description="`packaging` where no build is on record.")
     built_nvr_match: Literal["verified", "unverified"] = Field(
         description="`verified`: the source RPM holds the very files that were inspected."

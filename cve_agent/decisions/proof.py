@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from cve_agent.decisions.fitting import Fit
     from cve_agent.package.components.survey import Survey
 
-Kind = Literal["fix_present", "component_absent", "outside_range"]
+Kind = Literal["fix_present", "component_absent", "package_absent", "outside_range"]
 _VOUCHERS = {"operator": "the operator names the fix", "analysis": "the trusted analysis names the fix"}
 _NAMED_COMPONENTS = "the ticket's affected components are "
 
@@ -104,10 +104,15 @@ def _grounds(claim: Claim, found: Inspection) -> _Grounds | None:
         return None
     if not any(survey.why_not_absent() for survey in found.surveys):
         return _component_absent(claim, found)
+    lacks_packages = not any(each.why_not_absent() and each.why_not_left_out() for each in found.surveys)
     # Ranges do not say which of several components they are about.
     if len(found.surveys) == 1 and not found.surveys[0].why_not_outside(claim.ranges):
-        return _outside_range(claim, found, found.surveys[0])
-    return None
+        try:
+            return _outside_range(claim, found, found.surveys[0])
+        except Unsupported:
+            if not lacks_packages:
+                raise
+    return _package_absent(claim, found) if lacks_packages else None
 
 
 def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _Grounds:
@@ -147,9 +152,7 @@ def release_lacks_fix(claim: Claim, found: Inspection) -> str | None:
 
 def _component_absent(claim: Claim, found: Inspection) -> _Grounds:
     names = ", ".join(survey.name for survey in found.surveys)
-    _refuse_if_affected(claim, found)  # 4
-    _refuse(found.own_change and f"{found.own_change} places the flaw in the package's own upstream")
-    _refuse("the analysis finds the package affected" if claim.says_affected else None)
+    _refuse_if_here(claim, found)  # 4
     if claim.trusted and claim.trusted.is_about_bundled_code:
         _refuse("the analysis gives the version of a bundled copy")
     obligations = {
@@ -160,6 +163,34 @@ def _component_absent(claim: Claim, found: Inspection) -> _Grounds:
     }
     statement = f"{names} is in neither the SBOM, the packaging nor the source."
     return _Grounds("component_absent", Verdict.NOT_AFFECTED, "Component not Present", statement, obligations)
+
+
+def _package_absent(claim: Claim, found: Inspection) -> _Grounds:
+    names = ", ".join(survey.name for survey in found.surveys)
+    _refuse_if_here(claim, found)  # 4
+    # The fix may change another package of the module than the one that the ticket names.
+    _refuse(claim.roles.gap)  # 3
+    if claim.names_fix and not (found.fit and found.fit.outcome.report.head_start):
+        _refuse("the fix could not be compared with the vendored packages")
+    hunks = found.fit.outcome.report.head_start if found.fit else []
+    if changed := next((each.path for each in hunks if each.state != "left_out"), None):
+        _refuse(f"the fix changes {changed}, which may be vendored")
+    obligations = {
+        2: _NAMED_COMPONENTS + names,
+        3: "no fix is needed",
+        4: "neither the analysis nor a fix places the flaw in what is vendored",
+        5: "each copy of the module was searched, by its modules.txt and by its files",
+    }
+    statement = f"No copy of its module is vendored with {names}, and no code imports it."
+    return _Grounds(
+        "package_absent", Verdict.NOT_AFFECTED, "Vulnerable Code not Present", statement, obligations
+    )
+
+
+def _refuse_if_here(claim: Claim, found: Inspection) -> None:
+    _refuse_if_affected(claim, found)
+    _refuse(found.own_change and f"{found.own_change} places the flaw in the package's own upstream")
+    _refuse("the analysis finds the package affected" if claim.says_affected else None)
 
 
 def _outside_range(claim: Claim, found: Inspection, survey: Survey) -> _Grounds:

@@ -61,6 +61,11 @@ def _doubts(
     code = [path for path in vulnerable if built_code(inventory, copy, path) is not None]
     yield from filter(None, map(source.taint, (*touched, *code)))
     yield from filter(None, (inventory.why_unused(copy), rewritten_in_build(source, changed)))
+    for patch in tied.mentioning:
+        if patch not in inventory.downstream.applied:
+            yield f"%prep does not apply {patch}, which may be a part of the fix"
+        elif patch in inventory.downstream.reverts:
+            yield f"{patch} reverts a change, which may be the fix"
     for patch in tied.carrying:
         if path := inventory.downstream.lost(patch):
             yield f"the change to {path} does not last to the end of %prep"

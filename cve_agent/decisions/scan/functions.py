@@ -15,10 +15,10 @@ from functools import cached_property
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.decisions.scan.references import Ties
+from cve_agent.package.components.calls import Function, functions_in, reaching
 from cve_agent.package.components.changes import Changed, built_code
 from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.components.manifests import Declared
-from cve_agent.package.syntax.outline import Code, Name, outline
 
 # In 99% of the packages of Go's database, people listed no more exported functions than this.
 _MOST_LISTED_BY_HAND = 12
@@ -39,33 +39,6 @@ class Part:
     def holds(self, copy: Declared, path: str) -> bool:
         inner = path.removeprefix(f"{copy.directory}/")
         return self.folder is None or posixpath.dirname(inner).lower() == self.folder.lower()
-
-
-@dataclass(frozen=True, eq=False)
-class _Function:
-    part: Part | None
-    path: str
-    name: Name
-    code: Code
-
-    def __str__(self) -> str:
-        return ".".join(self.name)
-
-    @property
-    def owner(self) -> str:
-        return "".join(self.name[-2:-1])
-
-    @property
-    def is_exported(self) -> bool:
-        """Other databases than Go's list only what a caller can name."""
-        return not self.path.endswith(".go") or self.name[-1][:1].isupper()
-
-    def may_be_meant(self, user: "_Function", is_member: bool) -> bool:
-        """By its name in the user's code, with or without a dot before it."""
-        if not self.path.endswith(".go"):
-            return True
-        is_near = posixpath.dirname(self.path) == posixpath.dirname(user.path)
-        return (is_near or self.is_exported) and is_member == bool(self.owner or not is_near)
 
 
 class Functions:
@@ -96,11 +69,13 @@ class Functions:
             raise Unsupported(f"the advisory names {left[0]}, which is not changed in {left[0].path}")
         return list(dict.fromkeys(map(str, direct)))
 
-    def _unexplained(self, part: Part) -> list[_Function]:
-        listed = [each for each in self._listed if each.part == part]
+    def _unexplained(self, part: Part) -> list[Function]:
+        listed = [each for each in self._listed if part.holds(self._copy, each.path)]
         edited = [each for each in listed if each in self._changed]
         if not edited:  # 3
-            return self._not_calling(listed, {each for each in self._changed if each.part == part})
+            return self._not_calling(
+                listed, {each for each in self._changed if part.holds(self._copy, each.path)}
+            )
         names = {each.name for each in edited}
         # A second definition of a changed function is for another platform or feature, and is no caller.
         twins = [each for each in listed if each.name in names and each not in self._changed]
@@ -114,58 +89,48 @@ class Functions:
         )
         return [*twins, *private, *([] if is_padded else public)]  # 2
 
-    def _heads_a_hunk(self, function: _Function) -> bool:
+    def _heads_a_hunk(self, function: Function) -> bool:
         name = re.escape(function.name[-1].encode())
         heading = re.compile(rb"(?m)^@@ [^@]* @@ func (\([^)]*\) )?%s[(\[]" % name)
         file = self._inventory.source.file(function.path)
         diffs = (version.diff for version in file.history() if version.patch in self._patches) if file else ()
         return any(map(heading.search, diffs))
 
-    def _named_in(self, part: Part) -> Iterator[_Function]:
-        own = [each for each in self._vulnerable if each.part == part]
+    def _named_in(self, part: Part) -> Iterator[Function]:
+        own = [each for each in self._vulnerable if part.holds(self._copy, each.path)]
         types = {each.owner for each in own}
         for symbol in part.symbols:
             owner, name = ["", *re.split(r"::|\.", symbol)][-2:]
             for each in (each for each in own if each.name[-1] == name):
-                is_renamed = owner and each.owner and owner not in types and not each.is_exported
+                is_renamed = (
+                    owner
+                    and each.owner
+                    and owner not in types
+                    and part.folder is not None
+                    and not each.is_exported
+                )
                 # A crate's symbol gives the module that exports it, which need not be its own.
                 is_free = part.folder is None and not (owner[:1].isupper() or each.owner[:1].isupper())
                 if each.owner == owner or is_renamed or is_free:
                     yield each
 
-    def _read(self, *, is_vulnerable: bool) -> list[_Function]:
+    def _read(self, *, is_vulnerable: bool) -> list[Function]:
         inventory, copy = self._inventory, self._copy
-        found = []
-        for path in inventory.files_of(copy):
-            part = next((each for each in self._parts if each.holds(copy, path)), None)
-            if bool(part) == is_vulnerable and (data := built_code(inventory, copy, path)):
-                found += [_Function(part, path, *each) for each in outline(path, data).items() if each[0]]
-        return found
+        return [
+            each
+            for path in inventory.files_of(copy)
+            if any(part.holds(copy, path) for part in self._parts) == is_vulnerable
+            for each in functions_in(path, built_code(inventory, copy, path) or b"")
+        ]
 
     @cached_property
-    def _others(self) -> list[_Function]:
+    def _others(self) -> list[Function]:
         return self._read(is_vulnerable=False)
 
-    def _not_calling(self, functions: Sequence[_Function], callees: set[_Function]) -> list[_Function]:
+    def _not_calling(self, functions: Sequence[Function], callees: set[Function]) -> list[Function]:
         """The module's other packages are read only if a call may lead through them."""
-        near = _callers(callees, self._vulnerable)
+        near = reaching(callees, self._vulnerable)
         if near.issuperset(functions):
             return []
-        far = _callers(callees, [*self._vulnerable, *self._others])
+        far = reaching(callees, [*self._vulnerable, *self._others])
         return [each for each in functions if each not in far]
-
-
-def _callers(callees: set[_Function], among: Sequence[_Function]) -> set[_Function]:
-    """All that may reach them, by name: `x.Read` may be any method called Read."""
-    users: dict[str, list[tuple[bool, _Function]]] = {}
-    for each in among:
-        for is_member, name in each.code.uses:
-            users.setdefault(name, []).append((is_member, each))
-    found, pending = set(callees), list(callees)
-    while pending:
-        callee = pending.pop()
-        for is_member, user in users.get(callee.name[-1], ()):
-            if user not in found and callee.may_be_meant(user, is_member):
-                found.add(user)
-                pending.append(user)
-    return found

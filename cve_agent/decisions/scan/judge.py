@@ -111,7 +111,7 @@ def _reported(case: Case, in_binary: bool) -> list[Finding]:
 def _finding(case: Case, found: Standing) -> Finding:
     vulnerability, copy = case.vulnerability, case.copy
     evidence, patches = list(found.evidence), list(found.patches)
-    if case.listings and found.status != "not_affected":
+    if (case.listings or case.reported) and found.status != "not_affected":
         patches += case.ties.mentioning
     products = (each.product for record in vulnerability.records for each in record.affected)
     if found.status == "patched" and GO_STANDARD_LIBRARY.name in products:

@@ -20,6 +20,11 @@ _GO_REVIEW = re.compile(
 _HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 # On such a line, a patch names an earlier change, and does not say that it is that change.
 _ABOUT_ANOTHER = re.compile(r"(?im)^\W*(fixes:|.*\b(revert|follow.?up|introduced|prerequisite|regress)).*$")
+_PART_IN_NAME = re.compile(r"(?i)partial|incomplete|prereq|[-_.]pre(p|pare)?[0-9]*[-_.]")
+_PART_IN_PROSE = re.compile(
+    r"(?i)\b(partial(ly)? (fix|backport|mitigat|address)|incomplete backport|prerequisite (for|of|to)"
+    r"|(this|it) (does not|doesn't) (fully |yet )?(fix|address))"
+)
 _MAX_LINE_CHARS = 1000
 
 
@@ -70,7 +75,10 @@ def ties(vulnerability: Vulnerability, downstream: Downstream, forges: ForgeSett
         mentioning.append(name)
         own_lines = [line for line in lines if not _ABOUT_ANOTHER.match(line)]
         citations = _cited(own_lines, fix, forges)
-        is_fix = is_named or citations or _claims(name, lines, own_lines, vulnerability.id, any_id)
+        # A patch that is named for another CVE is that one's, whatever it builds on.
+        is_free = not cve_ids(name.replace("_", "-"))
+        is_fix = is_named or (is_free and (citations or _claims(lines, own_lines, vulnerability.id, any_id)))
+        is_fix = is_fix and not (_PART_IN_NAME.search(name) or any(map(_PART_IN_PROSE.search, lines)))
         if is_fix and name in downstream.applied and name not in downstream.reverts:
             carrying.append(name)
             cited |= citations
@@ -80,12 +88,11 @@ def ties(vulnerability: Vulnerability, downstream: Downstream, forges: ForgeSett
     return Ties(mentioning, carrying, any(each and len(each) == most and each <= cited for each in kinds))
 
 
-def _claims(name: str, lines: list[str], own_lines: list[str], own_id: str, any_id: re.Pattern[str]) -> bool:
-    """Whether the message names it as what the patch fixes. A patch named for another CVE is that one's."""
+def _claims(lines: list[str], own_lines: list[str], own_id: str, any_id: re.Pattern[str]) -> bool:
+    """Whether the message names it as what the patch fixes."""
     subject = next((line for line in lines if line.startswith("Subject:")), "")
     mention = Commit("", (), 0, 0, "\n".join([subject, *lines])).mention(own_id)
-    is_named = mention == "claim" if mention else any(map(any_id.search, own_lines))
-    return is_named and not cve_ids(name.replace("_", "-"))
+    return mention == "claim" if mention else any(map(any_id.search, own_lines))
 
 
 def _changes(urls: Sequence[str], forges: ForgeSettings) -> _Changes:

@@ -5,16 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.base.identifiers import cve_ids
+from cve_agent.base.versions import suffix
 from cve_agent.decisions.scan.carried import by_structure
 from cve_agent.decisions.scan.finding import Standing, unknown
 from cve_agent.decisions.scan.functions import Part
 from cve_agent.decisions.scan.references import Ties, own_fix, ties
 from cve_agent.decisions.scan.subjects import Listing
 from cve_agent.decisions.scan.vulnerability import Vulnerability
+from cve_agent.decisions.vetting import other_cves
 from cve_agent.package.components.copies import Copy
 from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.components.manifests import Declared
 from cve_agent.package.components.vendoring import folder_of, has_package, why_maybe_vendored, why_not_empty
+from cve_agent.package.patches.mail import message_of
 from cve_agent.package.shipping.names import is_program
 from cve_agent.package.shipping.rewrites import rewritten_in_build
 from cve_agent.remedies.backport.check import check_fix
@@ -100,14 +104,14 @@ def _standing(case: Case) -> Standing:
     if case.is_outside and not doubt:
         return Standing("not_affected", "outside_range", (_placed(case),))
     if copy.kind == "vendored" and copy.packages == ():
-        if doubt := why_not_empty(case.inventory, copy):
+        if doubt := why_not_empty(case.inventory, copy, [each.path for _, each in _imports(case)]):
             return unknown(f"{_placed(case)} No package of it is listed, but {doubt}.")
         said = f"{copy.file} lists no package of the module, and none of its files is there."
         return Standing("not_affected", "component_absent", (said,))
     if copy.kind != "vendored":
         return _unseen(case, doubt)
     if not case.inventory.files_of(copy):
-        return unknown(f"{_placed(case)} None of its files is in {copy.directory}.")
+        return _unseen(case, doubt, f"None of its files is in {copy.directory}.")
     parts, elsewhere = _parts(case)
     if not parts:
         missing = ", ".join(dict.fromkeys(each.path for _, each in _imports(case)))
@@ -138,6 +142,8 @@ def _why_not_outside(case: Case) -> str | None:
     if case.reported:
         return "the scanner's own data puts it in one"
     if copy.kind == "vendored":
+        if doubt := case.inventory.why_replaced(copy):
+            return doubt
         patched = case.inventory.patched_in(copy)
         patches = [patch for path, applied in patched.items() if is_program(path) for patch in applied]
     else:
@@ -152,17 +158,20 @@ def _why_not_outside(case: Case) -> str | None:
             patched_by=next(iter(patches), None),
             orders_commits=listing.affected.ecosystem == "Go",
         )
-        if doubt := seen.why_not_outside(spans(listing.affected) or []):
+        ranges = spans(listing.affected)
+        if ranges is None and suffix(f"{copy.version}"):
+            return "it is a snapshot or pre-release, and the ranges are not plain"
+        if doubt := seen.why_not_outside(ranges or []):
             return doubt
     return None
 
 
-def _unseen(case: Case, doubt: str | None) -> Standing:
+def _unseen(case: Case, doubt: str | None, *remarks: str) -> Standing:
     """For a copy whose files are not at hand."""
     if case.ties.mentioning:
         patches = ", ".join(case.ties.mentioning)
         return unknown(f"{_placed(case)} {patches} may fix it, but the copy's files are not at hand.")
-    return _unfixed(case, doubt)
+    return _unfixed(case, doubt, *remarks)
 
 
 def _unfixed(case: Case, doubt: str | None, *remarks: str) -> Standing:
@@ -181,9 +190,13 @@ def _imports(case: Case) -> list[tuple[Listing, Import]]:
         ]
     # Few databases name packages, so the silence of another is no claim that all of them are vulnerable.
     naming = {each.database for each in listings if each.affected.imports}
-    if any(not each.affected.imports and (not naming or each.database in naming) for each in listings):
+    silent = [each for each in listings if not each.affected.imports]
+    if any(not naming or each.database in naming for each in silent):
         return []
-    return [(listing, each) for listing in listings for each in listing.affected.imports]
+    found = [(listing, each) for listing in listings for each in listing.affected.imports]
+    paths = {each.path for _, each in found}
+    packages = (each for each in silent if each.relation == "package" and each.component.name not in paths)
+    return found + [(each, Import(path=each.component.name)) for each in packages]
 
 
 def _parts(case: Case) -> tuple[list[Part], str | None]:
@@ -192,20 +205,20 @@ def _parts(case: Case) -> tuple[list[Part], str | None]:
     if not imports or copy.packages is None:
         symbols = (symbol for _, each in imports for symbol in each.symbols)
         return [Part(copy.component.name, None, tuple(dict.fromkeys(symbols)))], None
-    present: dict[str, list[str]] = {}
+    present: dict[tuple[str, bool], list[str]] = {}
     doubts: list[str | None] = []
     for listing, each in imports:
         module = listing.component.name if listing.relation == "alias" else copy.component.name
         folder = folder_of(each.path, module)
         if folder is not None and has_package(case.inventory, copy, folder):
-            present.setdefault(folder, []).extend(each.symbols)
+            present.setdefault((folder, bool(each.symbols)), []).extend(each.symbols)
         elif listing.relation == "alias":
             doubts.append(f"the advisory gives the packages of {module}, whose layout may be another")
         else:
             doubts.append(why_maybe_vendored(case.inventory, copy, each.path, each.symbols))
     parts = [
         Part(f"{copy.component.name}/{folder}".rstrip("/"), folder, tuple(dict.fromkeys(symbols)))
-        for folder, symbols in present.items()
+        for (folder, _), symbols in present.items()
     ]
     return parts, next(filter(None, doubts), None)
 
@@ -219,7 +232,8 @@ def _by_fix(case: Case) -> Standing | str:
     if not fix.links:
         return "the advisory gives no single fix that can be fetched from the component's repository"
     try:
-        found = check_fix(case.inventory.source, fetch(fix.links), copy=copy)
+        fixes = fetch(fix.links)
+        found = check_fix(case.inventory.source, fixes, copy=copy)
     except (Unsupported, CollectionError) as error:
         return str(error)
     said = f"{', '.join(fix.links)}: {found.detail.rstrip('.')}."
@@ -230,6 +244,9 @@ def _by_fix(case: Case) -> Standing | str:
         return unknown(_placed(case), said) if is_patched else _unfixed(case, None, said)
     if not fix.is_whole:
         return "the advisory also names changes in other repositories"
+    messages = [*found.carried_by, *(message_of(each.patch) for each in fixes)]
+    if cve_ids(cve := case.vulnerability.id) and (others := other_cves(messages, cve)):
+        return unknown(said, f"The fix or its patch names {', '.join(others[:3])}, and not {cve}.")
     if doubt := found.taint or case.inventory.why_unused(copy):
         return unknown(said, f"That proves nothing: {doubt}.")
     # The named commit may be a first attempt, which a later release completed.

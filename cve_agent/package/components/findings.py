@@ -13,6 +13,7 @@ from cve_agent.package.components.inventory import COMPILED_IN
 from cve_agent.package.components.manifests import Declared
 from cve_agent.package.components.names import Names
 from cve_agent.package.components.search import Mentions
+from cve_agent.package.components.vendoring import folder_of, why_maybe_vendored
 from cve_agent.package.sbom.spdx import Entry
 from cve_agent.package.shipping.roles import Role
 
@@ -155,6 +156,20 @@ class Findings:
         for path in mentions.generated:
             if not self._is_declared(path) and not path.startswith(tuple(self._loose)):
                 yield f"{path} names {name}, and may hold or pull in another copy"
+
+    def package_doubts(self, mentions: Mentions) -> Iterator[str]:
+        """Why the package may be built with it, if it is a Go package of a vendored module."""
+        contents, name = self.contents, self._named.name
+        copies = [each for each in contents.copies if self._is_copy(each.component)]
+        if self._named.ecosystem != "Go" or self.names.is_address or not copies:
+            yield f"{name} is not a Go package of a vendored module"
+        for copy in copies:
+            if not folder_of(name, copy.component.name):
+                yield f"the package holds {copy.component.name}"
+            elif doubt := why_maybe_vendored(contents, copy, name):
+                yield doubt
+        yield from (f"{path} imports {name}" for path in mentions.importers)
+        yield from contents.gaps
 
     def own_version_doubts(self) -> Iterator[str]:
         contents, build = self.contents, self.contents.source.spec.builds[0]

@@ -16,9 +16,12 @@ from cve_agent.package.components.downstream import Downstream
 from cve_agent.package.components.manifests import OWN_MANIFESTS, Declared
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.sbom.spdx import Entry
+from cve_agent.package.shipping.files import ancestors
 from cve_agent.package.shipping.rewrites import rewritten_in_build
-from cve_agent.package.source.package import PackageSource
-from cve_agent.package.spec.scripts import BUILDING, scripts_of
+from cve_agent.package.source.package import PackageSource, source_root
+from cve_agent.package.source.tree import Directory
+from cve_agent.package.spec.plan import Remove, RemoveFound
+from cve_agent.package.spec.scripts import BUILDING, Scripts, scripts_of
 from cve_agent.services.feeds.dependencies import osv_version
 
 # Lock files inside vendored code pin nothing, and neither do those of tests.
@@ -60,7 +63,7 @@ class Inventory:
         self.source = source
         self.sbom = sbom
         self.downstream = Downstream(source)
-        self._unused: dict[str, str | None] = {}
+        self._rewrites: dict[str, str | None] = {}
 
     @cached_property
     def copies(self) -> list[Declared]:
@@ -93,15 +96,19 @@ class Inventory:
     def gaps(self) -> list[str]:
         """Why the package may hold components that `copies` lacks."""
         paths = self.source.paths()
-        listings = {path for path in paths if path.endswith("vendor/modules.txt")}
-        vendors = (path[: found.end()] for path in paths if (found := _go_vendor(path)))
+        modules = {each.directory for each in self.declared if each.packages is not None}
+        folders = {posixpath.dirname(path): found.end() for path in paths if (found := _go_vendor(path))}
+        strays = {
+            folder[:end]: folder
+            for folder, end in folders.items()
+            if modules.isdisjoint(ancestors(f"{folder}/x"))
+        }
         return [
             *filter(None, [self.source.tree().opaque]),
             *(why for each in (self.locked, self._own, self._packed) for why in each.unread.values()),
             *(
-                f"{vendor} holds Go code and no modules.txt"
-                for vendor in dict.fromkeys(vendors)
-                if f"{vendor}modules.txt" not in listings
+                f"{vendor} holds Go code that no modules.txt lists, as in {each}"
+                for vendor, each in strays.items()
             ),
             *(f"{path} is not read" for path in paths if _UNREAD_LOCK_FILE.fullmatch(path)),
         ]
@@ -170,20 +177,38 @@ class Inventory:
             if ecosystem in (None, "Go" if "golang" in name else "crates.io"):
                 yield f"the build compiles in {name}, whose own dependencies are not in the source"
 
+    def why_replaced(self, copy: Declared) -> str | None:
+        """Why the build may take another version than the vendored copy's."""
+        needed = (name for name in self.required if COMPILED_IN.match(name))
+        if name := next((each for each in needed if copy.component.overlaps(_capability(each))), None):
+            return f"the spec depends on {name}, whose version is not known"
+        removals = (
+            step for step in self.source.spec.builds[0].steps if isinstance(step, Remove | RemoveFound)
+        )
+        if copy.packages and any(removals) and not self.files_of(copy):
+            return f"%prep may remove {copy.directory}"
+        if copy.file not in self._rewrites:
+            self._rewrites[copy.file] = rewritten_in_build(self.source, [copy.file])
+        return self._rewrites[copy.file]
+
     def why_unused(self, copy: Declared) -> str | None:
-        """Why the build may take other code than the vendored copy's. Being wording, it only raises doubt."""
-        if copy.file not in self._unused:
-            ecosystem = copy.component.ecosystem
-            bypass = _BYPASSES.get(ecosystem or "")
-            lines = scripts_of(self.source.spec).lines("prep", *BUILDING) if bypass else ()
-            doubts = (
-                f"spec line {line.number} has `{found[0]}`, so the build may not use the vendored code"
-                for line in lines
-                if bypass and (found := bypass.search(line.text))
-            )
-            doubt = next(doubts, None) or next(self.compiled_in(ecosystem), None)
-            self._unused[copy.file] = doubt or rewritten_in_build(self.source, [copy.file])
-        return self._unused[copy.file]
+        """Why the build may take other code than the vendored copy's, if of the same version."""
+        ecosystem = copy.component.ecosystem
+        bypass = _BYPASSES.get(ecosystem or "")
+        for line in self._scripts.lines("prep", *BUILDING):
+            if bypass and (found := bypass.search(line.text)):
+                return f"spec line {line.number} has `{found[0]}`, so the build may not use the vendored code"
+        return next(self.compiled_in(ecosystem), None) or self.why_replaced(copy)
+
+    def has_go_package(self, directory: str) -> bool:
+        """Whichever module it belongs to, and through any link."""
+        tree = self.source.tree()
+        node = tree.get(posixpath.join(source_root(tree, self.source.spec.builds[0]), directory))
+        return isinstance(node, Directory) and any(name.endswith(".go") for name in node.entries)
+
+    @cached_property
+    def _scripts(self) -> Scripts:
+        return scripts_of(self.source.spec)
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -248,10 +273,14 @@ class Inventory:
             file = self.source.read(path, _MAX_MANIFEST_BYTES)
             entries = reader(path, file.data) if file else []
             original = self.source.unpatched(path) if _describes_code(path) else None
-            before = {each.component: each for each in reader(path, original)} if original else {}
+            before = (
+                {(each.component, each.directory): each for each in reader(path, original)}
+                if original
+                else {}
+            )
             kept = [
                 replace(each, version=old.version, raised_to=each.version)
-                if (old := before.pop(each.component, None)) and old.version != each.version
+                if (old := before.pop((each.component, each.directory), None)) and old.version != each.version
                 else each
                 for each in entries
             ]
@@ -293,6 +322,11 @@ def _read(paths: Iterator[str] | Sequence[str], reader: Callable[[str], list[Dec
 def _is_own_manifest(path: str) -> bool:
     directory, _, name = path.rpartition("/")
     return bool(directory) and name in OWN_MANIFESTS
+
+
+def _capability(requirement: str) -> Component:
+    """Of `golang(a.test/b)` or `(crate(c/default) >= 1 with crate(c/default) < 2)`."""
+    return Component.parse(requirement.lstrip("(").partition(" ")[0])
 
 
 def _describes_code(path: str) -> bool:

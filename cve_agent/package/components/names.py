@@ -57,7 +57,8 @@ class Names:
         name = self.component.name.lower()
         words = [word for word in re.split(r"[\s,;()]+", name) if re.search("[a-z]", word)]
         self.terms = list(dict.fromkeys(term for word in words for term in _search_terms(word) if term))
-        is_site = "://" in typed and not _FORGE.match(name)
+        self.is_address = "://" in typed and not typed.startswith("pkg:")
+        is_site = self.is_address and not _FORGE.match(name)
         self.is_usable = bool(self.terms) and not (is_site or _NO_PROJECT.fullmatch(name))
         in_go = self.component.ecosystem in (None, "Go")
         self.is_go_itself = in_go and _GO_ITSELF.fullmatch(name) is not None
@@ -71,6 +72,10 @@ class Names:
     def in_data(self, lowered: bytes) -> bool:
         matches = (found for pattern in self._patterns for found in pattern.finditer(lowered))
         return not all(map(_is_chance, matches))
+
+    def is_imported_in(self, lowered: bytes) -> bool:
+        name = re.escape(self.component.name.lower().encode(errors="replace"))
+        return re.search(rb'["`]%s["`/]' % name, lowered) is not None
 
     def in_text(self, text: str) -> bool:
         lowered = text.lower().encode(errors="replace")

@@ -33,6 +33,8 @@ class Mentions:
     files: list[str] = field(default_factory=list)
     generated: list[str] = field(default_factory=list)
     """Those that may hold or pull in a copy: minified scripts, and lock files of a kind that is not read."""
+    importers: list[str] = field(default_factory=list)
+    """The Go files that quote the whole name, as an import of it or of a package below it does."""
 
 
 @dataclass
@@ -54,6 +56,8 @@ def search(contents: Contents, wanted: Sequence[Names]) -> Search:
         for names, mentions in found.mentions.items():
             if names.in_text(path) or names.in_data(lowered):
                 mentions.files.append(path)
+                if path.endswith(".go") and names.is_imported_in(lowered):
+                    mentions.importers.append(path)
                 if _is_generated(path, data) and contents.roles.of(path) == "source":
                     mentions.generated.append(path)
     return found

@@ -34,6 +34,8 @@ class Survey(Record):
     """Why it may be built in although nothing names it."""
     version_doubt: str | None = None
     """Why `copies` may not describe all of its code that ships."""
+    package_doubt: str | None = "it is not a Go package of a vendored module"
+    """Why it is not shown to be a Go package that every copy of its module is vendored without."""
     bundles: list[Copy] = []
     """For the package itself: the other projects in it, whose ranges a ticket may give under its name."""
 
@@ -46,6 +48,10 @@ class Survey(Record):
         if self.traces:
             return f"{self.name} is named in {', '.join(self.traces)}"
         return self.presence_doubt or self.blind_spot
+
+    def why_not_left_out(self) -> str | None:
+        """None if it is proved to be a Go package that is not vendored, although its module is."""
+        return self.package_doubt or self.version_doubt or self.blind_spot
 
     def why_not_outside(self, ranges: Sequence[str]) -> str | None:
         """None if every copy is proved to be outside every range. `ranges` are `Affected:` values."""
@@ -106,7 +112,7 @@ def _survey(name: str, found: Findings, searched: Search | None) -> Survey:
         )
     mentions = searched.mentions[found.names]
     copies = found.copies()
-    return Survey(
+    surveyed = Survey(
         name=name,
         copies=copies,
         ships=found.ships(),
@@ -115,6 +121,9 @@ def _survey(name: str, found: Findings, searched: Search | None) -> Survey:
         presence_doubt=next(found.presence_doubts(), None),
         version_doubt=next(found.version_doubts(mentions), None) if copies else None,
     )
+    if not copies:
+        return surveyed
+    return surveyed.model_copy(update={"package_doubt": next(found.package_doubts(mentions), None)})
 
 
 def _unprepared(name: str, found: Findings, reason: str) -> Survey:

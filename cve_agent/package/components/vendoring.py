@@ -11,20 +11,23 @@ from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.components.manifests import Declared
 from cve_agent.package.components.names import is_copied_into_go
 
-# Anything else is more likely a symbol, a file or a forge's page than a package.
-_PACKAGE = re.compile(r"(?!(-|blob|commits?|issues|pull|releases|security|tree|wiki)(/|$))[a-z0-9_/-]*")
+# Anything else may be a symbol, a file, a forge's page or another major version.
+_PACKAGE = re.compile(
+    r"(?!(-|v[0-9]+|blob|commits?|issues|pull|releases|security|tree|wiki)(/|$))[a-z0-9_/-]*"
+)
 
 
-def why_not_empty(inventory: Inventory, copy: Declared) -> str | None:
-    """Why the build may have code of a module for which modules.txt lists no package."""
+def why_not_empty(inventory: Inventory, copy: Declared, packages: Sequence[str]) -> str | None:
+    """Why the build may have code of a module for which modules.txt lists no package, or those packages."""
     if copy.kind != "vendored" or copy.packages != ():
         return f"{copy.file} does not show that none of its packages is vendored"
     if files := inventory.files_of(copy):
         return f"{files[0]} is there, although {copy.file} lists no package of the module"
+    for package in (copy.component.name, *packages):
+        if doubt := _why_unseen(inventory, copy, package):
+            return doubt
     built = (entry for each, entry in inventory.listed if entry.binary_rpm and each.is_same(copy.component))
-    if entry := next(built, None):
-        return f"the SBOM finds the module in {entry.binary_rpm}"
-    return _why_unseen(inventory, copy, "")
+    return next((f"the SBOM finds the module in {entry.binary_rpm}" for entry in built), None)
 
 
 def folder_of(package: str, module: str) -> str | None:
@@ -50,15 +53,19 @@ def why_maybe_vendored(
         return f"{package} is vendored"
     if not copy.version or copy.raised_to or not f"{copy.directory}".endswith(f"/{copy.component.name}"):
         return f"{copy.directory} holds a replacement or an edited module, whose layout may be another"
+    return _why_unseen(inventory, copy, package) or next(
+        _other_places(inventory, copy, folder, symbols), None
+    )
+
+
+def _why_unseen(inventory: Inventory, copy: Declared, package: str) -> str | None:
+    source = inventory.source
+    place = posixpath.join(f"{copy.directory}", folder_of(package, copy.component.name) or ".")
+    if inventory.has_go_package(place):
+        return f"{posixpath.normpath(place)} is there, as a link or as a part of another module"
     if is_copied_into_go(package):
         return f"the Go standard library has its own copy of {package}"
-    return _why_unseen(inventory, copy, folder) or next(_other_places(inventory, copy, folder, symbols), None)
-
-
-def _why_unseen(inventory: Inventory, copy: Declared, folder: str) -> str | None:
-    source = inventory.source
-    place = posixpath.join(f"{copy.directory}", folder, "any.go")
-    return source.taint(copy.file) or source.taint(place) or inventory.why_unused(copy)
+    return source.taint(copy.file) or source.taint(f"{place}/any.go") or inventory.why_unused(copy)
 
 
 def _folders(inventory: Inventory, copy: Declared) -> set[str]:

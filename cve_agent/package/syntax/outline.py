@@ -1,4 +1,4 @@
-"""A file's code by the function that it stands in, without comments, and the names that each one uses."""
+"""A file's code by the function that it stands in, without comments."""
 
 import re
 from dataclasses import dataclass
@@ -12,8 +12,6 @@ from cve_agent.package.syntax.text import Text
 Name = tuple[str, ...]
 """A function's own name last, after those of its type and modules."""
 OUTSIDE_FUNCTIONS: Name = ()
-_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"')
-_USE = re.compile(rb"(\.|::)?(?<!\w)([A-Za-z_]\w*)")
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,6 @@ class Code:
             for line in self.lines
         )
         return re.sub(rb",(?=[)\]}])|;(?=\})", b"", b"".join(pieces))
-
-    @cached_property
-    def uses(self) -> set[tuple[bool, str]]:
-        """Each name after its own, and whether that is a member of something: the `Read` of `r.Read`."""
-        code = _STRING.sub(b" ", b"\n".join(self.lines))
-        return {(bool(dot), name.decode()) for dot, name in _USE.findall(code)}
 
 
 @lru_cache(maxsize=256)
@@ -61,6 +53,10 @@ def outline(path: str, data: bytes) -> dict[Name, Code]:
     }
     lines: dict[Name, list[bytes]] = {}
     for row, (owner, key) in enumerate(zip(owners, text.keys, strict=False)):
-        if key and row not in docstrings:
+        if (
+            key
+            and row not in docstrings
+            and not (owner and language.grammar == "go" and key.startswith(b"//"))
+        ):
             lines.setdefault(owner, []).append(key)
     return {name: Code(tuple(each)) for name, each in lines.items()}
