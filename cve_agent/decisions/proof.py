@@ -10,15 +10,18 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from cve_agent.base.component import Component
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.versions import Range, fixed_later, parse_ranges
 from cve_agent.decisions.vetting import NoFix, VettedFix, other_cves
 from cve_agent.package.components.copies import shares_major
 from cve_agent.remedies.backport.outcome import Declined
+from cve_agent.remedies.upstream.commit import is_source
 from cve_agent.result import ProofReport, Verdict, VexJustification
 
 if TYPE_CHECKING:
@@ -168,13 +171,7 @@ def _component_absent(claim: Claim, found: Inspection) -> _Grounds:
 def _package_absent(claim: Claim, found: Inspection) -> _Grounds:
     names = ", ".join(survey.name for survey in found.surveys)
     _refuse_if_here(claim, found)  # 4
-    # The fix may change another package of the module than the one that the ticket names.
-    _refuse(claim.roles.gap)  # 3
-    if claim.names_fix and not (found.fit and found.fit.outcome.report.head_start):
-        _refuse("the fix could not be compared with the vendored packages")
-    hunks = found.fit.outcome.report.head_start if found.fit else []
-    if changed := next((each.path for each in hunks if each.state != "left_out"), None):
-        _refuse(f"the fix changes {changed}, which may be vendored")
+    _refuse(claim.roles.gap or _fix_elsewhere(claim, found))  # 3 and 4
     obligations = {
         2: _NAMED_COMPONENTS + names,
         3: "no fix is needed",
@@ -185,6 +182,19 @@ def _package_absent(claim: Claim, found: Inspection) -> _Grounds:
     return _Grounds(
         "package_absent", Verdict.NOT_AFFECTED, "Vulnerable Code not Present", statement, obligations
     )
+
+
+def _fix_elsewhere(claim: Claim, found: Inspection) -> str | None:
+    """A ticket may name only one of the packages that have the flaw."""
+    hunks = found.fit.outcome.report.head_start if found.fit else []
+    if not hunks and (claim.names_fix or isinstance(found.fix, VettedFix)):
+        return "the fix could not be compared with the vendored packages"
+    names = [f"/{Component.parse(survey.name).name}" for survey in found.surveys]
+    for path in (each.path for each in hunks if each.state != "left_out" and is_source(each.path)):
+        folder = f"/{posixpath.dirname(path)}"
+        if not any(name.endswith(folder) or folder.endswith(name) for name in names):
+            return f"the fix also changes {path}, whose package may be vendored"
+    return None
 
 
 def _refuse_if_here(claim: Claim, found: Inspection) -> None:

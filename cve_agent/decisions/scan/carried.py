@@ -1,7 +1,7 @@
 """Whether downstream patches fix a copy, by what they change. It serves when the fix is not at hand."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.decisions.scan.finding import Standing
@@ -15,7 +15,9 @@ from cve_agent.package.syntax.outline import outline
 
 # A line outside any function that only imports something, or gives the release's number.
 _INERT = re.compile(rb'(?i).*version|(import|from|use|package|extern crate)\b|//|[\w.]*"[^"]*"$|\W*$')
-_BUNDLE = re.compile(r"[.-](min|bundle)\.[cm]?js$")
+_BUNDLE = re.compile(r"([.-](min|bundle)|/dist/.*)\.[cm]?js$")
+# Shorter lines turn up in any code.
+_MIN_LINE_BYTES = 12
 _MAX_NAMES = 6
 
 
@@ -60,7 +62,7 @@ def _doubts(
     vulnerable = (path for path in others if any(part.holds(copy, path) for part in parts))
     code = [path for path in vulnerable if built_code(inventory, copy, path) is not None]
     yield from filter(None, map(source.taint, (*touched, *code)))
-    yield from filter(None, (inventory.why_unused(copy), rewritten_in_build(source, changed)))
+    yield from filter(None, (inventory.building.why_unused(copy), rewritten_in_build(source, changed)))
     for patch in tied.mentioning:
         if patch not in inventory.downstream.applied:
             yield f"%prep does not apply {patch}, which may be a part of the fix"
@@ -78,20 +80,21 @@ def _twins(
     inventory: Inventory, copy: Declared, unchanged: Sequence[str], found: Sequence[Changed]
 ) -> Iterator[str]:
     """A package often ships its code again, bundled or for another kind of module."""
-    old = {each.before.flow: each for each in found if each.name}
-    gone = {line.strip() for each in found for line in set(each.before.lines) - set(each.after.lines)}
-    names = {each.path.rpartition("/")[2].partition(".")[0] for each in found} - {"index"}
+    samples = [(_long_lines(each.before.lines), _long_lines(each.after.lines)) for each in found]
     for path in unchanged:
         pieces = outline(path, built_code(inventory, copy, path) or b"").values()
-        is_script = copy.component.ecosystem == "npm"
-        is_built = _BUNDLE.search(path) or "/dist/" in path.removeprefix(f"{copy.directory}")
-        is_like = path.rpartition("/")[2].partition(".")[0] in names
-        if (
-            any(each.flow in old for each in pieces)
-            or (is_script and is_built and not path.endswith(".d.ts"))
-            or (is_like and any(re.search(rb"\w", line) for each in pieces for line in gone & {*each.lines}))
+        lines = _long_lines(line for each in pieces for line in each.lines)
+        is_bundle = copy.component.ecosystem == "npm" and _BUNDLE.search(
+            path.removeprefix(f"{copy.directory}")
+        )
+        if is_bundle or any(
+            3 * len(old & lines) > 2 * len(old) > 2 and not new <= lines for old, new in samples
         ):
             yield f"{path} may hold the same code, and is not changed"
+
+
+def _long_lines(lines: Iterable[bytes]) -> set[bytes]:
+    return {line.strip() for line in lines if len(line.strip()) >= _MIN_LINE_BYTES}
 
 
 def _some(names: Sequence[str]) -> str:

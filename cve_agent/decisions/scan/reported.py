@@ -36,7 +36,7 @@ def _doubts(package: str, inventory: Inventory, component: Component) -> Iterato
     if not trees:
         yield "no vendor/modules.txt lists what the build uses"
     yield from inventory.gaps
-    yield from filter(None, map(inventory.why_unused, trees.values()))
+    yield from filter(None, map(inventory.building.why_unused, trees.values()))
     names, contents = Names(component.purl()), Contents(package, inventory.source, inventory.sbom, None)
     found = Findings(names, contents)
     if found.is_package or names.is_go_itself or not names.is_usable:

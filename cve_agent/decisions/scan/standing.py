@@ -142,8 +142,10 @@ def _why_not_outside(case: Case) -> str | None:
     if case.reported:
         return "the scanner's own data puts it in one"
     if copy.kind == "vendored":
-        if doubt := case.inventory.why_replaced(copy):
+        if doubt := case.inventory.building.why_replaced(copy):
             return doubt
+        if copy.packages and case.inventory.building.removes_files and not case.inventory.files_of(copy):
+            return f"%prep may remove {copy.directory}, so that the build takes another copy"
         patched = case.inventory.patched_in(copy)
         patches = [patch for path, applied in patched.items() if is_program(path) for patch in applied]
     else:
@@ -247,7 +249,7 @@ def _by_fix(case: Case) -> Standing | str:
     messages = [*found.carried_by, *(message_of(each.patch) for each in fixes)]
     if cve_ids(cve := case.vulnerability.id) and (others := other_cves(messages, cve)):
         return unknown(said, f"The fix or its patch names {', '.join(others[:3])}, and not {cve}.")
-    if doubt := found.taint or case.inventory.why_unused(copy):
+    if doubt := found.taint or case.inventory.building.why_unused(copy):
         return unknown(said, f"That proves nothing: {doubt}.")
     # The named commit may be a first attempt, which a later release completed.
     if not found.carried_by and case.is_inside:

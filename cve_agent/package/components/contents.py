@@ -63,7 +63,7 @@ class Contents(Inventory):
     def has_go(self) -> bool:
         return (
             any(path.endswith(".go") for path in self.source.paths())
-            or any(map(_GO_TOOLCHAIN.match, self.required))
+            or any(map(_GO_TOOLCHAIN.match, self.building.required))
             or any((entry.purl or "").startswith("pkg:golang/") for _, entry in self.listed)
         )
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.base.nvr import Nvr
+from cve_agent.package.components.building import COMPILED_IN
 from cve_agent.package.components.contents import Contents
 from cve_agent.package.components.copies import Copy
-from cve_agent.package.components.inventory import COMPILED_IN
 from cve_agent.package.components.manifests import Declared
 from cve_agent.package.components.names import Names
 from cve_agent.package.components.search import Mentions
@@ -105,7 +105,8 @@ class Findings:
         """The dependencies and SBOM entries that name it, copies or not."""
         contents = self.contents
         yield from (
-            f"the spec's dependency on {name}" for name in filter(self.names.in_text, contents.required)
+            f"the spec's dependency on {name}"
+            for name in filter(self.names.in_text, contents.building.required)
         )
         provided = (each.name for build in contents.source.spec.builds for each in build.provides)
         yield from (f"the spec's Provides: {name}" for name in filter(self.names.in_text, provided))
@@ -124,13 +125,13 @@ class Findings:
         yield from self._other_version_built()
         if self.names.is_copied_into_go and contents.has_go:
             yield f"the Go standard library has its own copy of {self._named.name}"
-        yield from contents.compiled_in(self._named.ecosystem)
+        yield from contents.building.compiled_in(self._named.ecosystem)
 
     def presence_doubts(self) -> Iterator[str]:
         contents, name = self.contents, self._named.name
         if self.names.may_be_go_itself and contents.has_go:
             yield f"{name} may be part of the Go standard library, which every Go program holds"
-        wholes = [*map(Component.parse, (contents.package, *contents.required)), *contents.held]
+        wholes = [*map(Component.parse, (contents.package, *contents.building.required)), *contents.held]
         for whole in filter(self.names.may_be_part_of, wholes):
             yield f"{name} may be a part of {whole.name}"
         if Names(contents.package).in_text(name):
@@ -201,7 +202,7 @@ class Findings:
             yield f"{patch} reverts a change, which may be the fix"
 
     def _system_copy(self) -> Iterator[str]:
-        for name in self.contents.required:
+        for name in self.contents.building.required:
             inner = re.sub(r"^pkgconfig\(|^cmake\(|\([\w-]+-(32|64)\)$", "", name).removesuffix(")")
             is_rich = name.startswith("(") and self.names.in_text(name)
             if is_rich or any(self.names.resembles(Component.parse(each)) for each in (name, inner)):

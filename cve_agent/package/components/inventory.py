@@ -12,16 +12,14 @@ from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.http import MIB
 from cve_agent.package.components import manifests
+from cve_agent.package.components.building import Building
 from cve_agent.package.components.downstream import Downstream
 from cve_agent.package.components.manifests import OWN_MANIFESTS, Declared
 from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.package.sbom.spdx import Entry
 from cve_agent.package.shipping.files import ancestors
-from cve_agent.package.shipping.rewrites import rewritten_in_build
 from cve_agent.package.source.package import PackageSource, source_root
 from cve_agent.package.source.tree import Directory
-from cve_agent.package.spec.plan import Remove, RemoveFound
-from cve_agent.package.spec.scripts import BUILDING, Scripts, scripts_of
 from cve_agent.services.feeds.dependencies import osv_version
 
 # Lock files inside vendored code pin nothing, and neither do those of tests.
@@ -30,21 +28,13 @@ _LOCK_FILE = re.compile(
     r"(?:.*/)?(?:go\.mod|Cargo\.lock|package-lock\.json|npm-shrinkwrap\.json)"
     r"|(?:.*/)?(?:vendor/modules\.txt|(?:_?vendor(?:ed)?|extern)/vendor(?:ed)?\.txt)"
 )
-_FIXTURE = re.compile(r"(^|(?<!node_modules)(?<!vendor)/)(tests?|testdata|fixtures|__fixtures__|examples?)/")
+_FIXTURE = re.compile(r"(^|/)(tests?|testdata|fixtures|__fixtures__|examples?)/")
+_PACKAGE_FOLDER = re.compile(r"(?<![^/])(node_modules(/@[^/]+)?|vendor)/[^/]+")
 _UNREAD_LOCK_FILE = re.compile(
     r"(?!(.*/)?(vendor|node_modules)/)(.*/)?(yarn\.lock|pnpm-lock\.yaml|bun\.lock)"
 )
 _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|t[gbx]z2?|zip|crate|whl)$")
 _PYTHON_METADATA = re.compile(r"\.(dist|egg)-info$")
-COMPILED_IN = re.compile(r"\(?(golang|crate)\(|(golang|rust)-.*-devel$")
-# With these, the toolchain fetches or rewrites the code that it builds.
-_BYPASSES = {
-    "Go": re.compile(
-        r"-mod[= ]+['\"]?(mod|readonly)\b|-(modfile|overlay)\b|\bgo (get|mod (vendor|edit)|work)\b"
-    ),
-    "crates.io": re.compile(r"\bcargo (update|vendor)\b"),
-    "npm": re.compile(r"\b(npm|pnpm|yarn) (ci|i|install|update)\b"),
-}
 _MAX_LOCK_FILES = 200
 _MAX_MANIFEST_BYTES = 16 * MIB
 
@@ -63,7 +53,7 @@ class Inventory:
         self.source = source
         self.sbom = sbom
         self.downstream = Downstream(source)
-        self._rewrites: dict[str, str | None] = {}
+        self.building = Building(source)
 
     @cached_property
     def copies(self) -> list[Declared]:
@@ -71,7 +61,7 @@ class Inventory:
         found = [
             each
             for each in (*self.declared, *self._packed.entries)
-            if each.kind != "locked" and not (each.packages is None and _FIXTURE.search(each.file))
+            if each.kind != "locked" and not (each.packages is None and _is_fixture(each.file))
         ]
         seen = {(each.component.key, version) for each in found for version in each.versions}
         # What is vendored, or is found in the built program, is what was built, whatever go.mod asks for.
@@ -164,51 +154,11 @@ class Inventory:
         is_near = copy.directory and any(path.startswith(copy.directory) for path in patched)
         return {path: patched[path] for path in self.files_of(copy) if path in patched} if is_near else {}
 
-    @cached_property
-    def required(self) -> list[str]:
-        """The Requires and BuildRequires, without those on the package's own parts."""
-        builds = self.source.spec.builds
-        own = {name for build in builds for name in build.packages}
-        names = (each.name for build in builds for each in (*build.requires, *build.build_requires))
-        return [name for name in dict.fromkeys(names) if name.partition("(")[0] not in own]
-
-    def compiled_in(self, ecosystem: str | None) -> Iterator[str]:
-        for name in filter(COMPILED_IN.match, self.required):
-            if ecosystem in (None, "Go" if "golang" in name else "crates.io"):
-                yield f"the build compiles in {name}, whose own dependencies are not in the source"
-
-    def why_replaced(self, copy: Declared) -> str | None:
-        """Why the build may take another version than the vendored copy's."""
-        needed = (name for name in self.required if COMPILED_IN.match(name))
-        if name := next((each for each in needed if copy.component.overlaps(_capability(each))), None):
-            return f"the spec depends on {name}, whose version is not known"
-        removals = (
-            step for step in self.source.spec.builds[0].steps if isinstance(step, Remove | RemoveFound)
-        )
-        if copy.packages and any(removals) and not self.files_of(copy):
-            return f"%prep may remove {copy.directory}"
-        if copy.file not in self._rewrites:
-            self._rewrites[copy.file] = rewritten_in_build(self.source, [copy.file])
-        return self._rewrites[copy.file]
-
-    def why_unused(self, copy: Declared) -> str | None:
-        """Why the build may take other code than the vendored copy's, if of the same version."""
-        ecosystem = copy.component.ecosystem
-        bypass = _BYPASSES.get(ecosystem or "")
-        for line in self._scripts.lines("prep", *BUILDING):
-            if bypass and (found := bypass.search(line.text)):
-                return f"spec line {line.number} has `{found[0]}`, so the build may not use the vendored code"
-        return next(self.compiled_in(ecosystem), None) or self.why_replaced(copy)
-
     def has_go_package(self, directory: str) -> bool:
         """Whichever module it belongs to, and through any link."""
         tree = self.source.tree()
         node = tree.get(posixpath.join(source_root(tree, self.source.spec.builds[0]), directory))
         return isinstance(node, Directory) and any(name.endswith(".go") for name in node.entries)
-
-    @cached_property
-    def _scripts(self) -> Scripts:
-        return scripts_of(self.source.spec)
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -226,7 +176,7 @@ class Inventory:
     @cached_property
     def _own(self) -> Manifests:
         found = _read(filter(_is_own_manifest, self._paths), self._as_unpacked(manifests.own_manifest))
-        found.unread = {path: why for path, why in found.unread.items() if not _FIXTURE.search(path)}
+        found.unread = {path: why for path, why in found.unread.items() if not _is_fixture(path)}
         return found
 
     @cached_property
@@ -319,14 +269,14 @@ def _read(paths: Iterator[str] | Sequence[str], reader: Callable[[str], list[Dec
     return found
 
 
+def _is_fixture(path: str) -> bool:
+    """A package may itself be called `test`."""
+    return _FIXTURE.search(_PACKAGE_FOLDER.sub("_", path)) is not None
+
+
 def _is_own_manifest(path: str) -> bool:
     directory, _, name = path.rpartition("/")
     return bool(directory) and name in OWN_MANIFESTS
-
-
-def _capability(requirement: str) -> Component:
-    """Of `golang(a.test/b)` or `(crate(c/default) >= 1 with crate(c/default) < 2)`."""
-    return Component.parse(requirement.lstrip("(").partition(" ")[0])
 
 
 def _describes_code(path: str) -> bool:

@@ -65,7 +65,7 @@ def _why_unseen(inventory: Inventory, copy: Declared, package: str) -> str | Non
         return f"{posixpath.normpath(place)} is there, as a link or as a part of another module"
     if is_copied_into_go(package):
         return f"the Go standard library has its own copy of {package}"
-    return source.taint(copy.file) or source.taint(f"{place}/any.go") or inventory.why_unused(copy)
+    return source.taint(copy.file) or source.taint(f"{place}/any.go") or inventory.building.why_unused(copy)
 
 
 def _folders(inventory: Inventory, copy: Declared) -> set[str]:

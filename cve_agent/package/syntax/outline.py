@@ -12,6 +12,7 @@ from cve_agent.package.syntax.text import Text
 Name = tuple[str, ...]
 """A function's own name last, after those of its type and modules."""
 OUTSIDE_FUNCTIONS: Name = ()
+_UNNAMED: Name = ("(unnamed)",)
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,9 @@ def outline(path: str, data: bytes) -> dict[Name, Code]:
     for node in nodes_of(language.grammar, root, language.functions):
         if owners[row := node.start_point.row] == OUTSIDE_FUNCTIONS:
             outermost = next((each for each in scope_of(text, row).definitions if each.is_function), None)
-            if outermost:
-                name = tuple(each.decode(errors="replace") for each in outermost.names)
-                owners[outermost.rows.start : outermost.rows.stop] = [name] * len(outermost.rows)
+            name = tuple(each.decode(errors="replace") for each in outermost.names) if outermost else _UNNAMED
+            rows = outermost.rows if outermost else range(row, node.end_point.row + 1)
+            owners[rows.start : rows.stop] = [name] * len(rows)
     docstrings = {
         row
         for node in (nodes_of("python", root, ("expression_statement",)) if language.is_indented else ())

@@ -311,3 +311,48 @@ def test_only_the_sbom_or_bundled_shows_that_a_component_ships(look):
     assert look("expat", **EXPAT, prep="%setup -q -n elsewhere").ships
     assert look(TEXT, go(), [in_go(TEXT, "v0.14.0")]).ships
     assert not look(TEXT, go(), [in_go(TEXT, "v0.14.0", "source")]).ships
+
+
+LANGUAGE = f"{TEXT}/language"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        LANGUAGE,
+        f"pkg:golang/{LANGUAGE}",
+        f"pkg:golang/{TEXT}#language",
+        f"pkg:golang/{TEXT}@v0.14.0#language",
+    ],
+)
+def test_a_go_package_that_its_module_is_vendored_without(look, name):
+    assert look(name, go(), [in_go(TEXT, "v0.14.0")]).why_not_left_out() is None
+
+
+@pytest.mark.parametrize("name", [f"pkg:golang/{TEXT}", f"pkg:golang/{TEXT}@v0.1.0?type=module"])
+def test_a_package_url_is_surveyed_as_its_name(look, name):
+    assert look(name, go()).why_not_outside(["< 0.3.8"]) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "reason"),
+    [
+        (TEXT, {}, f"holds {TEXT}"),
+        (f"{TEXT}/part", {}, "is vendored"),
+        (f"{TEXT}/part/inner", {}, "may hold that code"),
+        (f"{TEXT}/part.Parse", {}, "not known to be a package"),
+        (f"{TEXT}/issues/12", {}, "not known to be a package"),
+        (f"{TEXT}/v2/language", {}, "not known to be a package"),
+        (f"https://{LANGUAGE}", {}, "not a Go package"),
+        (f"{TEXT}/unicode/norm", {}, "standard library has its own copy"),
+        (LANGUAGE, {"files": go() | {f"vendor/{LANGUAGE}/tags/a.go": ""}}, "may hold that code"),
+        (LANGUAGE, {"files": go() | {"a.go": f'import "{LANGUAGE}"'}}, "a.go imports"),
+        (LANGUAGE, {"files": go() | {"third_party/x/text/a.go": ""}}, "no known version"),
+        (LANGUAGE, {"files": go() | {"tools/go.mod": go(version="v0.9.0")["go.mod"]}}, "does not show"),
+        (LANGUAGE, {"files": go(replacement="example.test/fork v0.1.0")}, "a replacement"),
+        (LANGUAGE, {"listed": [in_go(TEXT, "v0.9.0")]}, "the SBOM"),
+        (LANGUAGE, {"sbom": False}, "no SBOM"),
+    ],
+)
+def test_a_go_package_that_may_still_be_built(look, name, options, reason):
+    assert reason in look(name, **{"files": go()} | options).why_not_left_out()
