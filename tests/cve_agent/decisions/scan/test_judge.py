@@ -309,10 +309,10 @@ def reported(tmp_path):
     def reported(module=NETKIT, version="1.2.0", records=None, *, in_binary, **options):
         records = [advisory()] if records is None else records
         with PackageSource(package(tmp_path, **options)) as source:
+            reported = Component(module, "Go"), version, ["GHSA-aaaa", CVE]
             (found,) = judge_reported(
-                "quill", Inventory(source), Component(module, "Go"), version, ["GHSA-aaaa", CVE], records, None,
-                in_binary=in_binary,
-            )  # fmt: skip
+                "quill", Inventory(source), *reported, records, None, in_binary=in_binary
+            )
         assert (found.cve, "GHSA-aaaa" in found.aliases) == (CVE, True)
         return told(found)
 
