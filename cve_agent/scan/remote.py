@@ -13,12 +13,15 @@ from cachetools import LRUCache
 from cve_agent.base.credentials import Credentials
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.retry import RetrySettings
+from cve_agent.decisions.scan.references import OwnFix
 from cve_agent.package.pins import Pin
+from cve_agent.remedies.upstream.discovery import Discovery
 from cve_agent.scan.catalog import Entry
 from cve_agent.services.feeds.dependencies import Dependency
 from cve_agent.services.feeds.osv import Osv
 from cve_agent.services.forges.client import Forges
 from cve_agent.services.forges.fix import Fix
+from cve_agent.services.forges.trust import Upstream
 from cve_agent.services.packaging.checkout import Lookaside
 from cve_agent.settings import Settings
 
@@ -31,6 +34,10 @@ class Remote:
     def __init__(self, settings: Settings, credentials: Credentials) -> None:
         self._retry = settings.retry
         self._osv, self._forges = Osv(settings.feeds), Forges(settings.forges, credentials)
+        # `_ask` does the retrying.
+        once = RetrySettings(attempts=1)
+        self._discovery = Discovery(settings.discovery, settings.forges, settings.feeds, once, credentials)
+        self._reviews: dict[tuple[str, str], str] = {}
         self._ids: dict[Dependency, list[str]] = {}
         self._records: dict[str, Entry] = {}
         self._fixes: LRUCache[tuple[str, ...], list[Fix]] = LRUCache(_KEPT_FIX_BYTES, _size)
@@ -48,7 +55,8 @@ class Remote:
                 self._records[name] = Entry.of(advisory)
         return [self._records[name] for name in ids]
 
-    def fixes(self, links: Sequence[str]) -> list[Fix]:
+    def fixes(self, fix: OwnFix) -> list[Fix]:
+        links = [self._reviewed(fix.review, fix.upstream)] if fix.review else fix.links
         key = tuple(links)
         if (fixes := self._fixes.get(key)) is None:
             host = urlsplit(links[0]).netloc if links else ""
@@ -56,6 +64,12 @@ class Remote:
             if _size(fixes) <= _KEPT_FIX_BYTES:
                 self._fixes[key] = fixes
         return fixes
+
+    def _reviewed(self, number: str, upstream: Upstream) -> str:
+        if (key := (upstream.package, number)) not in self._reviews:
+            find = partial(self._discovery.reviewed, number, upstream)
+            self._reviews[key] = self._ask(f"the history of {upstream.package}", find).url
+        return self._reviews[key]
 
     def _ask(self, service: str, question: Callable[[], T]) -> T:
         if self._outages[service] >= _OUTAGES_IN_A_ROW:
@@ -77,9 +91,9 @@ class Downloads:
     retry: RetrySettings
     has_failed: bool = False
 
-    def fixes(self, links: Sequence[str]) -> list[Fix]:
+    def fixes(self, named: OwnFix) -> list[Fix]:
         assert self.remote
-        fixes = self.watched(partial(self.remote.fixes, links))
+        fixes = self.watched(partial(self.remote.fixes, named))
         return [replace(fix, read_file=fix.read_file and partial(self._read, fix.read_file)) for fix in fixes]
 
     def watched(self, download: Callable[[], T]) -> T:

@@ -11,12 +11,11 @@ from cve_agent.decisions.scan.vulnerability import Vulnerability
 from cve_agent.package.components.downstream import Downstream
 from cve_agent.package.components.manifests import Declared
 from cve_agent.remedies.upstream.commit import Commit
+from cve_agent.remedies.upstream.reviews import GO_REVIEW, review_number
 from cve_agent.services.forges.links import Link, find_links
 from cve_agent.services.forges.settings import ForgeSettings
+from cve_agent.services.forges.trust import Upstream
 
-_GO_REVIEW = re.compile(
-    r"\b(?:(?:go\.dev|golang\.org)/cl|go-review\.googlesource\.com(?:/#)?(?:/c)?(?:/[\w/-]+/\+)?)/([0-9]+)\b"
-)
 _HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 # On such a line, a patch names an earlier change, and does not say that it is that change.
 _ABOUT_ANOTHER = re.compile(r"(?im)^\W*(fixes:|.*\b(revert|follow.?up|introduced|prerequisite|regress)).*$")
@@ -32,7 +31,7 @@ class _Changes(NamedTuple):
     commits: list[Link]
     pulls: list[Link]
     reviews: set[str]
-    """Go's Gerrit changes, which cannot be fetched, by number."""
+    """Go's Gerrit changes, by number."""
 
 
 class OwnFix(NamedTuple):
@@ -40,6 +39,9 @@ class OwnFix(NamedTuple):
     """Empty unless they make one fix."""
     is_whole: bool
     """The advisory names no other change beside them."""
+    upstream: Upstream
+    review: str | None = None
+    """The number of a Go review, where the advisory names nothing else."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,10 @@ def own_fix(vulnerability: Vulnerability, copy: Declared, forges: ForgeSettings)
     commits, pulls = ([each for each in links if each.forge and upstream.owns(each)] for links in named[:2])
     # Several commits may be a series, or one for each branch.
     if len(commits) > 1 or len(pulls) + len(named.reviews) > 1:
-        return OwnFix([], False)
+        return OwnFix([], False, upstream)
     links = [each.url for each in (*commits, *pulls)]
-    return OwnFix(links, len(links) == len(named.commits) + len(named.pulls))
+    is_whole = len(links) == len(named.commits) + len(named.pulls)
+    return OwnFix(links, is_whole, upstream, None if links else next(iter(named.reviews), None))
 
 
 def ties(vulnerability: Vulnerability, downstream: Downstream, forges: ForgeSettings) -> Ties:
@@ -96,7 +99,7 @@ def _claims(lines: list[str], own_lines: list[str], own_id: str, any_id: re.Patt
 
 
 def _changes(urls: Sequence[str], forges: ForgeSettings) -> _Changes:
-    reviews = {url: found[1] for url in urls if (found := _GO_REVIEW.search(url))}
+    reviews = {url: number for url in urls if (number := review_number(url))}
     links = find_links("\n".join(url for url in urls if url not in reviews), forges)
     commits: list[Link] = []
     # One commit is often given abbreviated too, or on a mirror.
@@ -113,7 +116,7 @@ def _cited(lines: list[str], fix: _Changes, forges: ForgeSettings) -> set[str]:
     return (
         {link.url for link in fix.commits if any(_is_same_commit(link.ref, each) for each in hashes)}
         | {link.url for link in fix.pulls if link.key in pulls}
-        | fix.reviews.intersection(_GO_REVIEW.findall(text))
+        | fix.reviews.intersection(GO_REVIEW.findall(text))
     )
 
 

@@ -10,7 +10,7 @@ from cve_agent.base.versions import suffix
 from cve_agent.decisions.scan.carried import by_structure
 from cve_agent.decisions.scan.finding import Standing, unknown
 from cve_agent.decisions.scan.functions import Part
-from cve_agent.decisions.scan.references import Ties, own_fix, ties
+from cve_agent.decisions.scan.references import OwnFix, Ties, own_fix, ties
 from cve_agent.decisions.scan.subjects import Listing
 from cve_agent.decisions.scan.vulnerability import Vulnerability
 from cve_agent.decisions.vetting import other_cves
@@ -27,7 +27,7 @@ from cve_agent.services.feeds.ranges import holds, spans
 from cve_agent.services.forges.fix import Fix
 from cve_agent.services.forges.settings import ForgeSettings
 
-FetchFixes = Callable[[Sequence[str]], list[Fix]]
+FetchFixes = Callable[[OwnFix], list[Fix]]
 """May raise Unsupported or CollectionError."""
 _NOT_COMPARED = "The fix itself was not compared with the code"
 
@@ -231,14 +231,14 @@ def _by_fix(case: Case) -> Standing | str:
     if fetch is None:
         return "the scan is offline"
     fix = own_fix(case.vulnerability, copy, case.subject.forges)
-    if not fix.links:
+    if not (fix.links or fix.review):
         return "the advisory gives no single fix that can be fetched from the component's repository"
     try:
-        fixes = fetch(fix.links)
+        fixes = fetch(fix)
         found = check_fix(case.inventory.source, fixes, copy=copy)
     except (Unsupported, CollectionError) as error:
         return str(error)
-    said = f"{', '.join(fix.links)}: {found.detail.rstrip('.')}."
+    said = f"{', '.join(fix.links or [fixes[0].origin])}: {found.detail.rstrip('.')}."
     if found.state == "applies":
         return Standing("affected", "fix_applies", (_placed(case), said))
     if found.state != "present":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email import message_from_bytes, policy
 
 from cve_agent.base.errors import CollectionError, Unsupported
@@ -12,6 +12,7 @@ from cve_agent.remedies.upstream.commit import Commit, is_source
 from cve_agent.remedies.upstream.history import DEFAULT_BRANCH, MAX_COMMITS, History
 from cve_agent.remedies.upstream.leads import Lead
 from cve_agent.remedies.upstream.records import failure
+from cve_agent.remedies.upstream.reviews import landed_as, review_number
 from cve_agent.result import CollectionRecord
 from cve_agent.services.forges import patch_text
 from cve_agent.services.forges.branches import DEVELOPMENT_BRANCHES, numbers_in
@@ -66,6 +67,7 @@ class Candidates:
         """Returns a record if the forge failed."""
         if self.history:
             self._search(self.history)
+            leads = [_by_commit(self.history, lead) for lead in leads]
         for lead in (lead for lead in leads if lead.tie == "fix" and not upstream.owns(lead.link)):
             if lead.link.refusal:
                 # A review site or a mirror has another address, and may still hold upstream's change.
@@ -198,6 +200,11 @@ def url_of(history: History, commit: Commit) -> str:
     if repository.forge is None:
         return f"{repository.url}/commit/{commit.sha}"
     return commit_link(repository.url, repository.forge, commit.sha).url
+
+
+def _by_commit(history: History, lead: Lead) -> Lead:
+    number = review_number(lead.link.url)
+    return replace(lead, link=link) if number and (link := landed_as(history, number)) else lead
 
 
 def _upstream_branches(history: History, commit: Commit) -> frozenset[str]:

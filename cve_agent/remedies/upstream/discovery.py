@@ -20,6 +20,7 @@ from cve_agent.remedies.upstream.history import History
 from cve_agent.remedies.upstream.leads import fixed_releases, leads_in
 from cve_agent.remedies.upstream.outcome import Discovered, concluded
 from cve_agent.remedies.upstream.records import failure, record
+from cve_agent.remedies.upstream.reviews import landed_as
 from cve_agent.remedies.upstream.settings import DiscoverySettings, SourceName
 from cve_agent.result import CollectionRecord, Evidence
 from cve_agent.services.feeds.advisory import Advisory
@@ -116,6 +117,17 @@ class Discovery:
                 except (CollectionError, Unsupported) as error:
                     records.append(failure("follow_ups", error))
         return found.model_copy(update={"records": records})
+
+    def reviewed(self, number: str, upstream: Upstream) -> Link:
+        """The commit that a Go review became. Raises Unsupported, or CollectionError for an outage."""
+        records: list[CollectionRecord] = []
+        with self._history(upstream.repositories, records) as history:
+            link = history and landed_as(history, number)
+        if link:
+            return link
+        if outage := next((record for record in records if record.retryable and not history), None):
+            raise CollectionError(outage.detail, retryable=True)
+        raise Unsupported(f"review {number} was not found in the history of {upstream.package}")
 
     def with_history(self, fix: Fix) -> Fix:
         """The fix, with the history of its repository if that source is switched on."""

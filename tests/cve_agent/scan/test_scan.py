@@ -10,9 +10,21 @@ import pytest
 
 from cve_agent.scan import package_scan
 from tests.support.feeds import Feeds, cve_record
-from tests.support.packages import SOURCE, make_package
+from tests.support.forge import Forge
+from tests.support.packages import SOURCE, make_package, make_patch
 from tests.support.sbom import Sbom
-from tests.support.scans import CVE, MODULE, PURL, advisory, go_package, omissions, statuses, write_json
+from tests.support.scans import (
+    CVE,
+    FIXED,
+    FLAWED,
+    MODULE,
+    PURL,
+    advisory,
+    go_package,
+    omissions,
+    statuses,
+    write_json,
+)
 from tests.support.server import Reply
 
 ROOT = Path(__file__).parents[3]
@@ -147,6 +159,28 @@ def test_an_osv_outage_is_not_silence(scan, feeds, server):
     assert [name for name, kind in omissions(report) if kind == "osv"] == ["a", "b", "c"]
     assert len(server.requests) == 2 and "No findings" not in report["log"]
     assert scan(local=False, offline=False)["counts"]["affected"] == 3
+
+
+def test_a_go_review_is_found_in_the_history_and_compared_with_the_code(scan, tls_server, tmp_path):
+    forge = Forge(tls_server, tmp_path / "upstream", name="quillpen/glyph")
+    forge.commit("Start", {"glyph.go": FLAWED})
+    forge.commit(
+        "Check\n\nReviewed-on: https://go-review.googlesource.com/c/glyph/+/4711", {"glyph.go": FIXED}
+    )
+    forges = {"hosts": forge.hosts, "public_hosts": False, "upstreams": {MODULE: [forge.url]}}
+    scan.configure(forges=forges, feeds=Feeds(tls_server).config, discovery={"sources": ["history"]})
+    path = f"vendor/{MODULE}/glyph.go"
+    wrong = make_patch(
+        {path: FLAWED}, {path: FLAWED.replace("\treturn found", "\tnote(found)\n\treturn found")}
+    )
+    scan.package("right", is_patched=True), scan.package("wrong", patches={f"{CVE}.patch": wrong})
+
+    def bases(review):
+        write_json(scan.advisories / "one.json", advisory(fix=f"https://go.dev/cl/{review}"))
+        return {each["package"]: each["basis"] for each in scan(offline=False)["findings"]}
+
+    assert bases(4711) == {"right": "fix_present", "wrong": "fix_applies"}
+    assert bases(471)["right"] == "patched_functions"
 
 
 def test_outside_text_cannot_steer_the_terminal(scan):

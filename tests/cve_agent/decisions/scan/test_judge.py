@@ -248,7 +248,7 @@ def test_a_package_that_the_standard_library_has_too(tmp_path, files):
 
 def fetching(body=""):
     fix = make_fix(FILES, {"wire/wire.go": FIXED_WIRE}, body=body, origin=COMMIT)
-    return lambda urls: [fix for url in urls if url == COMMIT]
+    return lambda named: [fix for url in named.links if url == COMMIT]
 
 
 OTHER_EDIT = diff(PATH, WIRE, edited(WIRE, "// The size", "note(text)\n\t// The size"))
@@ -275,7 +275,7 @@ def test_a_fix_that_can_be_fetched_decides(tmp_path, options, status, basis):
 
 @pytest.mark.parametrize("error", [Unsupported, CollectionError])
 def test_a_fix_that_cannot_be_fetched_is_said_not_to_be_compared(tmp_path, error):
-    def fetch(urls):
+    def fetch(named):
         raise error("the forge is down")
 
     assert told(*findings(tmp_path, fetch=fetch))[:2] == ("affected", "in_range")

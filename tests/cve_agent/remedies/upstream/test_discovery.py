@@ -82,6 +82,18 @@ def test_a_series_without_its_news_tests_and_release(forge, find):
     assert [record.outcome for record in result.records] == ["empty"] * 4 + ["success"]
 
 
+def test_a_go_review_stands_for_the_commit_that_it_became(forge, find, feeds):
+    trailer = "Reviewed-on: https://go-review.googlesource.com/c/kit/+/"
+    forge.commit(f"Tidy\n\n{trailer}47110", {"b.c": "two\n"})
+    fix = forge.commit(f"Check length\n\n{trailer}4711", {"a.c": "two\n"})
+    forge.commit(f"Build on go.dev/cl/4711\n\n{trailer}4711\n{trailer}4800", {"b.c": "three\n"})
+
+    patches(feeds, "https://go.dev/cl/4711")
+    assert (urls(result := find()), result.gap) == ([fix], None)
+    patches(feeds, "https://go.dev/cl/4711", "https://go.dev/cl/471")
+    assert "go.dev/cl/471 cannot be fetched" in doubt(find())
+
+
 def test_copies_are_one_fix_and_the_nearest_line_is_chosen(forge, find):
     copies = {"main": forge.commit(f"Check length ({CVE})", {"a.c": "two\n"})}
     for line in ("1.2", "1.4"):
