@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -44,10 +43,13 @@ def trim() -> None:
         evict(cache_dir("scan"), _MAX_BYTES)
 
 
-def package_state(checkout: PackageCheckout) -> str:
-    """`state_of` knows an archive by its size and date, which a copy can keep. It cannot keep its ctime."""
+def package_state(checkout: PackageCheckout, started: float) -> str:
+    """`state_of` knows an archive by its size and date, which a copy can keep. It cannot keep its ctime.
+
+    Two states are comparable only for one `started`, which decides whose ctime is too recent to go by.
+    """
     archives = (path for path in sorted(checkout.directory.iterdir()) if path.is_file())
-    stamps = [(path.name, _stamp(path)) for path in archives if path.is_symlink() or _is_large(path)]
+    stamps = [(path.name, _stamp(path, started)) for path in archives if path.is_symlink() or _is_large(path)]
     return digest_of(checkout.name, state_of(checkout), stamps)
 
 
@@ -63,9 +65,9 @@ def _is_large(path: Path) -> bool:
     return path.stat().st_size > MAX_HASHED_BYTES
 
 
-def _stamp(path: Path) -> object:
+def _stamp(path: Path, started: float) -> object:
     status = path.stat()
-    is_settled = time.time() - status.st_ctime > SETTLED_SECONDS
+    is_settled = started - status.st_ctime > SETTLED_SECONDS
     return (status.st_ino, status.st_ctime_ns) if is_settled else files_digest([path])
 
 

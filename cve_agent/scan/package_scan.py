@@ -1,6 +1,7 @@
 """The scan of one package. Its archives are opened only if the cache lacks an answer."""
 
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -71,7 +72,8 @@ class _PackageScan:
         self.downloads = Downloads(sources.remote, settings.retry)
         checkout = target.checkout(settings.packaging)
         lookaside = checkout.lookaside and WatchedLookaside(checkout.lookaside, self.downloads)
-        self.state = cache.package_state(checkout)
+        self.started = time.time()
+        self.state = cache.package_state(checkout, self.started)
         self.source = resources.enter_context(
             PackageSource(replace(checkout, lookaside=lookaside), settings.build, settings.source)
         )
@@ -187,7 +189,7 @@ class _PackageScan:
         return str(build.nvr) if build and match.state != "mismatch" else None
 
     def _keep(self, key: str, value: Record) -> None:
-        if cache.package_state(self.source.checkout) != self.state:
+        if cache.package_state(self.source.checkout, self.started) != self.state:
             raise PackageChanged
         if not self.downloads.has_failed:
             cache.keep(key, value)

@@ -1,7 +1,9 @@
 """Whether downstream patches fix a copy, by what they change. It serves when the fix is not at hand."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.decisions.scan.finding import Standing
@@ -12,6 +14,7 @@ from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.components.manifests import Declared
 from cve_agent.package.shipping.rewrites import rewritten_in_build
 from cve_agent.package.syntax.outline import outline
+from cve_agent.package.syntax.text import has_word
 
 # A line outside any function that only imports something, or gives the release's number.
 _INERT = re.compile(rb'(?i).*version|(import|from|use|package|extern crate)\b|//|[\w.]*"[^"]*"$|\W*$')
@@ -23,13 +26,15 @@ _MAX_NAMES = 6
 
 def by_structure(inventory: Inventory, copy: Declared, parts: Sequence[Part], tied: Ties) -> Standing:
     """Raises Unsupported with the reason why the patches are not shown to fix the copy."""
-    found = [each for each in changes(inventory, copy, tied.carrying) if _is_telling(each)]
+    every = changes(inventory, copy, tied.carrying)
+    found = list(filter(_is_telling, every))
     if not found:
         raise Unsupported("no code that is built is changed")
     for part in parts:
         if not any(part.holds(copy, each.path) for each in found):
             raise Unsupported(f"the code of {part.name} is not changed")
-    if doubt := next(_doubts(inventory, copy, parts, tied, found), None):
+    doubts = chain(_doubts(inventory, copy, parts, tied, found), _missing(inventory, copy, tied, every))
+    if doubt := next(doubts, None):
         raise Unsupported(doubt)
     named = [part for part in parts if part.symbols]
     if len(named) < len(parts) and not tied.cites_fix:
@@ -74,6 +79,27 @@ def _doubts(
     if copy.component.ecosystem != "Go":
         yield from _twins(inventory, copy, code, found)
     yield from sorted(source.files.failed_patches)
+
+
+def _missing(inventory: Inventory, copy: Declared, tied: Ties, every: Sequence[Changed]) -> Iterator[str]:
+    """Signs that a part of the fix was lost in backporting."""
+    files = inventory.files_of(copy)
+    for patch in tied.carrying:
+        cut = inventory.downstream.cut(patch)
+        # A diffstat names upstream's paths or the package's, but `/util.go` is not `/inner/util.go`.
+        for path in (path for path in files if f"/{path}".endswith(cut)):
+            inner = path.removeprefix(f"{copy.directory}")
+            is_meant = any(f"/{path}".endswith(end) and end.endswith(inner) for end in cut)
+            if (is_meant or path in inventory.downstream.patched) and built_code(inventory, copy, path):
+                yield f"{patch} changes less of {path} than its diffstat lists"
+    for new in (each for each in every if each.path.endswith(".go") and each.name and not each.before.lines):
+        name, folder = new.name[-1], posixpath.dirname(new.path)
+        if name[:1].islower() and name != "init":
+            near = (path for path in files if posixpath.dirname(path) == folder)
+            pieces = (outline(path, built_code(inventory, copy, path) or b"").items() for path in near)
+            others = (code.lines for each in pieces for own, code in each if own != new.name)
+            if not any(has_word(line, name.encode()) for lines in others for line in lines):
+                yield f"nothing calls {name}, which is added to {new.path}"
 
 
 def _twins(

@@ -1,10 +1,13 @@
 """What a package's own patches say of themselves, and which files of the prepared source they change."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from cve_agent.base.errors import CollectionError, Unsupported
+from cve_agent.package.patches.diff import FileDiff
+from cve_agent.package.patches.diffstat import cut_files
 from cve_agent.package.shipping.names import is_program, suggested_role
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.plan import ApplyPatch
@@ -63,9 +66,16 @@ class Downstream:
         """A file of code that the patch changes, and that a later step removes or replaces."""
         files = (self._source.file(path) for path, patches in self.patched.items() if patch in patches)
         kept = {version.diff for file in files if file for version in file.history()}
-        as_mail = any(step.file == patch and step.engine == "git_am" for step in self.steps)
-        for diff in self._source.files.patch(patch, as_mail=as_mail).files:
+        for diff in self._diffs(patch):
             path = diff.new_path or ""
             if is_program(path) and suggested_role(path) == "source" and diff.raw not in kept:
                 return path
         return None
+
+    def cut(self, patch: str) -> tuple[str, ...]:
+        """The endings of the paths in which the patch changes less than its own diffstat lists."""
+        return tuple(cut_files(self.prose[patch].encode(), self._diffs(patch)))
+
+    def _diffs(self, patch: str) -> Sequence[FileDiff]:
+        as_mail = any(step.file == patch and step.engine == "git_am" for step in self.steps)
+        return self._source.files.patch(patch, as_mail=as_mail).files

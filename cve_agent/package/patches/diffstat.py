@@ -3,6 +3,7 @@
 import os
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 
 from cve_agent.package.patches.diff import FileDiff
@@ -37,6 +38,20 @@ def shortfall(preamble: bytes, files: Sequence[FileDiff]) -> str | None:
     if held < listed and all(diff.obstacle in (None, BINARY) for diff in files):
         return f"its diffstat counts {listed} changed lines, but its diff has {held}"
     return None
+
+
+def cut_files(prose: bytes, files: Sequence[FileDiff]) -> list[str]:
+    """The endings of the paths whose diffs are absent, or smaller than a patch's diffstats say."""
+    listed: Counter[str] = Counter()
+    start = 0
+    for summary in _SUMMARY.finditer(prose):
+        for name, count in _entries(prose[start : (start := summary.end())]):
+            listed[_ending(name)] += count
+    held: Counter[str] = Counter()
+    for diff in files:
+        path, size = f"/{diff.new_path or diff.old_path}", _changed(diff)
+        held.update({path[start:]: size for start in range(len(path)) if path[start:] in listed})
+    return [end for end, count in listed.items() if "/" in end and count > held[end]]
 
 
 def _entries(preamble: bytes) -> list[tuple[str, int]]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 
 import pytest
 
@@ -63,6 +64,19 @@ def test_an_archive_that_is_replaced_with_its_size_and_date_kept(scan, monkeypat
         os.utime(archive, (0, 0))
         found.append(scan()["counts"]["affected"])
     assert found == [0, 1]
+
+
+def test_an_archive_that_was_just_written_does_not_change_by_growing_older(scan, monkeypatch):
+    scan.package(compression="", files={"big": bytes(2 << 20)})
+    judge, now = package_scan.judgement_of, time.time
+
+    def slowly(*given):
+        monkeypatch.setattr(time, "time", lambda: now() + 120)
+        return judge(*given)
+
+    monkeypatch.setattr(cache, "SETTLED_SECONDS", 60)
+    monkeypatch.setattr(package_scan, "judgement_of", slowly)
+    assert statuses(scan()) == [("stylus", CVE, "affected")]
 
 
 def test_a_package_that_is_edited_during_its_scan_fails(scan, monkeypatch):

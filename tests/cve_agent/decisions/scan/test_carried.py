@@ -347,3 +347,30 @@ def test_a_docstring_is_no_code(judged, old, new, status):
     files = {"app/_vendor/vendor.txt": "inkpot==1.2.0\n", "app/_vendor/inkpot/io.py": code}
     patch = diff("app/_vendor/inkpot/io.py", code, edited(code, old, new), CITING)
     assert judged(patch, advisory(entry("inkpot", ecosystem="PyPI")), files=files)[0] == status
+
+
+def stat(*entries):
+    return "---\n" + "".join(f" {name} | {count} +\n" for name, count in entries) + " 2 files changed\n\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "status"),
+    [
+        (stat(("wire/wire.go", 3), ("wire/wire_test.go", 40), ("client/client.go", 2)), "patched"),
+        (stat(("wire/wire.go", 3), ("proxy.go", 2)), "patched"),
+        (stat(("wire/wire.go", 6)), "unknown"),
+        (stat((".../wire/wire.go", 6)), "unknown"),
+        (stat((PATH, 3), (f"{DIRECTORY}/proxy/proxy.go", 2)), "unknown"),
+        (stat(("wire/wire.go", 3)) + stat(("wire/wire.go", 3)), "unknown"),
+    ],
+)
+def test_a_patch_that_has_less_of_the_built_code_than_its_diffstat(judged, header, status):
+    found, _, evidence = judged(header + FIX)
+    assert (found, "than its diffstat lists" in evidence) == (status, status == "unknown")
+
+
+def test_a_new_helper_that_nothing_calls_shows_that_a_part_is_missing(judged):
+    helped = FIXED_WIRE + "\nfunc fits(end int, text string) bool {\n\treturn end <= len(text)\n}\n"
+    called = edited(helped, "\treturn text[:end]", "\tneed(fits(end, text))\n\treturn text[:end]")
+    assert "nothing calls fits" in judged(diff(PATH, WIRE, helped))[2]
+    assert judged(diff(PATH, WIRE, called))[0] == "patched"
