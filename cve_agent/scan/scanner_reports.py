@@ -10,9 +10,10 @@ from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.base.errors import InputError
 from cve_agent.base.identifiers import CVE_ID
 from cve_agent.base.json_file import read_json
+from cve_agent.package.components.manifests import is_lock_file
 from cve_agent.scan.catalog import Entry
 from cve_agent.services.feeds.advisory import Malformed, reading
-from cve_agent.services.feeds.dependencies import is_dependency_file, osv_version
+from cve_agent.services.feeds.dependencies import osv_version
 from cve_agent.services.feeds.osv import parse_osv
 
 _Json = Mapping[str, Any]
@@ -56,7 +57,7 @@ class Reported:
 
     @property
     def in_binary(self) -> bool:
-        return not is_dependency_file(self.path)
+        return not is_lock_file(self.path)
 
 
 def read_report(path: Path) -> list[Reported]:

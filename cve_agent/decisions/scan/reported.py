@@ -1,8 +1,9 @@
 """What another scanner's finding is about: copies that the package holds, or a component that it lacks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from cve_agent.base.component import Component
+from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.package.components.contents import Contents
 from cve_agent.package.components.findings import Findings
 from cve_agent.package.components.inventory import Inventory
@@ -19,8 +20,24 @@ def copies_meant(inventory: Inventory, reported: Declared, *, in_binary: bool) -
         # The program holds it, whatever a manifest says.
         built = [each for each in exact if each.kind != "locked" and each.packages != ()]
         return built or [reported]
-    # A manifest may ask for another version than the one that is vendored.
-    return [each for each in own if each in exact or not each.version] if exact else own
+    if exact:
+        return [each for each in own if each in exact or not each.version]
+    # A manifest may ask for another version than the one that is vendored, but so may another project's.
+    apart = own and _named_apart(inventory, reported)
+    return [*own, replace(reported, file=apart, kind="locked")] if apart else own
+
+
+def _named_apart(inventory: Inventory, reported: Declared) -> str | None:
+    """A lock file that the inventory leaves out, and that may be where the scanner read this version."""
+    if reported.component == GO_STANDARD_LIBRARY:
+        return None
+    words = [_folded(each) for each in (reported.component.name, f"{reported.version}")]
+    texts = ((path, _folded(text)) for path, text in inventory.other_lock_files.items())
+    return next((path for path, text in texts if all(word in text for word in words)), None)
+
+
+def _folded(text: str) -> str:
+    return text.lower().replace("_", "-").replace(".", "-")
 
 
 def why_not_absent(package: str, inventory: Inventory, component: Component) -> str | None:

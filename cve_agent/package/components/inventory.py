@@ -35,6 +35,7 @@ _UNREAD_LOCK_FILE = re.compile(
 )
 _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|t[gbx]z2?|zip|crate|whl)$")
 _PYTHON_METADATA = re.compile(r"\.(dist|egg)-info$")
+_VENDORED = re.compile(r"(^|/)(vendor|node_modules)/")
 _MAX_LOCK_FILES = 200
 _MAX_MANIFEST_BYTES = 16 * MIB
 
@@ -58,9 +59,10 @@ class Inventory:
     @cached_property
     def copies(self) -> list[Declared]:
         """Each copy once, by what tells most about it: its code, the SBOM, the spec, or a lock file."""
+        entries = (*self.declared, *self._packed.entries)
         found = [
             each
-            for each in (*self.declared, *self._packed.entries)
+            for each in entries
             if each.kind != "locked" and not (each.packages is None and _is_fixture(each.file))
         ]
         seen = {(each.component.key, version) for each in found for version in each.versions}
@@ -69,14 +71,14 @@ class Inventory:
         has_toolchain = any(each.component == GO_STANDARD_LIBRARY for each in self._shipped)
         locked = [
             each
-            for each in (*self.declared, *self._packed.entries)
+            for each in entries
             if each.kind == "locked"
             and not (has_toolchain and each.component == GO_STANDARD_LIBRARY)
             and not (
                 each.file.endswith("go.mod") and (posixpath.dirname(each.file), each.component) in overruled
             )
         ]
-        for each in (*self._shipped, *self.bundled, *locked):
+        for each in (*self._shipped, *manifests.checked_against(entries, self.bundled), *locked):
             if (each.component.key, each.version) not in seen:
                 seen.add((each.component.key, each.version))
                 found.append(each)
@@ -120,6 +122,15 @@ class Inventory:
             path: f"{path} is past {_MAX_LOCK_FILES} lock files" for path in paths[_MAX_LOCK_FILES:]
         }
         return found
+
+    @cached_property
+    def other_lock_files(self) -> dict[str, str]:
+        """The text of those that give no copies, such as an example's. Vendored code's own pin nothing."""
+        own = (path for path in self._paths if manifests.is_lock_file(path) and not _VENDORED.search(path))
+        # go.sum also has the checksums of versions that are not used.
+        left = (path for path in own if not (_LOCK_FILE.fullmatch(path) or path.endswith(".sum")))
+        files = ((path, self.source.read(path, _MAX_MANIFEST_BYTES)) for path in left)
+        return {path: file.data.decode(errors="replace") for path, file in files if file}
 
     @cached_property
     def declared(self) -> list[Declared]:
@@ -177,6 +188,14 @@ class Inventory:
     def _own(self) -> Manifests:
         found = _read(filter(_is_own_manifest, self._paths), self._as_unpacked(manifests.own_manifest))
         found.unread = {path: why for path, why in found.unread.items() if not _is_fixture(path)}
+        # `go mod vendor` copies every file of a package's folder, so also another tool's manifest.
+        modules = {each.directory for each in self.locked.entries if each.packages is not None}
+        found.entries = [
+            each
+            for each in found.entries
+            if modules.isdisjoint(ancestors(each.file))
+            or manifests.has_code(each, _below(self._paths, f"{each.directory}"))
+        ]
         return found
 
     @cached_property

@@ -4,17 +4,17 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from email.parser import HeaderParser
 from typing import Literal
 
-from cve_agent.base.component import Component
+from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.versions import numbers
 from cve_agent.package.source.package import PackageSource
 from cve_agent.services.feeds.advisory import Malformed
-from cve_agent.services.feeds.dependencies import parse_dependencies
+from cve_agent.services.feeds.dependencies import is_dependency_file, parse_dependencies
 from cve_agent.services.feeds.go_modules import read_modules_txt
 
 Kind = Literal["vendored", "packed", "locked", "provides", "sbom"]
@@ -25,6 +25,13 @@ OWN_MANIFESTS = {"package.json": "npm", "Cargo.toml": "crates.io", "PKG-INFO": "
 _PACKAGE_VERSION = re.compile(r"%\{?version\b")
 _SOURCE_LABEL = re.compile(r"(?i)(source( code)?|repository|code|github|homepage), *")
 _NPM_SHORTHAND = re.compile(r"(?:(github|gitlab):)?([\w.-]+/[\w.-]+)")
+# These name every module or crate that a build can use.
+_WHOLE_LISTS = ("modules.txt", "Cargo.lock")
+_CODE = {
+    "npm": (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".css", ".wasm", ".node"),
+    "crates.io": (".rs",),
+}
+_OTHER_LOCK_FILE = re.compile(r".+\.(mod|lock|lockfile)|go\.(sum|work)|pnpm-lock\.yaml|vendor(ed)?\.txt")
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,30 @@ def bundled(source: PackageSource) -> list[Declared]:
             version = version.replace("~", "-") if component.ecosystem in SEMANTIC else version
             found.append(Declared(component, version or None, source.spec_name, "provides"))
     return list(dict.fromkeys(found))
+
+
+def checked_against(entries: Sequence[Declared], provided: Sequence[Declared]) -> list[Declared]:
+    """A spec's list is often left as it was at an update, so what a whole list lacks is only named."""
+    whole = {each.component.ecosystem for each in entries if each.file.endswith(_WHOLE_LISTS)}
+    known = {(each.component.key, version) for each in entries for version in each.versions}
+    return [
+        replace(each, kind="locked")
+        if each.component.ecosystem in whole
+        and each.component != GO_STANDARD_LIBRARY
+        and (each.component.key, each.version) not in known
+        else each
+        for each in provided
+    ]
+
+
+def has_code(entry: Declared, paths: Sequence[str]) -> bool:
+    endings = _CODE.get(entry.component.ecosystem or "")
+    return not endings or any(path.endswith(endings) for path in paths)
+
+
+def is_lock_file(path: str) -> bool:
+    """Whether it only names components. Scanners read more kinds than we do, such as vendor.mod."""
+    return is_dependency_file(path) or bool(_OTHER_LOCK_FILE.fullmatch(posixpath.basename(path)))
 
 
 def lock_file(path: str, data: bytes) -> list[Declared]:
@@ -137,7 +168,12 @@ def _npm(text: str) -> _Fields:
     url = re.sub(r"^(git\+)?(git|ssh|https?)://(git@)?", "https://", str(place.get("url") or ""))
     if short := _NPM_SHORTHAND.fullmatch(url):
         url = f"https://{short[1] or 'github'}.com/{short[2]}"
-    return fields.get("name"), fields.get("version"), [url or None], place.get("directory")
+    name = fields.get("name")
+    # `kit/fetch` is an entry point of `kit`, whose files they remain.
+    is_entry_point = (
+        isinstance(name, str) and name.count("/") > name.startswith("@") and "version" not in fields
+    )
+    return None if is_entry_point else name, fields.get("version"), [url or None], place.get("directory")
 
 
 def _cargo(text: str) -> _Fields:
@@ -149,7 +185,9 @@ def _python(text: str) -> _Fields:
     headers = HeaderParser().parsestr(text)
     links = (each for each in map(str, headers.get_all("Project-URL", ())) if _SOURCE_LABEL.match(each))
     addresses: list[object] = [*(each.partition(",")[2].strip() for each in links), headers["Home-page"]]
-    return headers["Name"], headers["Version"], addresses, None
+    # Google's third_party folders have a METADATA of another format, with `name: "..."`.
+    name = None if str(headers["Name"]).startswith('"') else headers["Name"]
+    return name, headers["Version"], addresses, None
 
 
 _FIELDS = {"npm": _npm, "crates.io": _cargo, "PyPI": _python}
