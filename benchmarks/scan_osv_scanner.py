@@ -32,6 +32,8 @@ Json = dict[str, Any]
 ECOSYSTEMS = {"golang": "Go", "cargo": "crates.io", "npm": "npm", "pypi": "PyPI"}
 OTHER_NAMES = {"vendor.mod": "go.mod", "vendor.txt": "requirements.txt"}
 """Moby's and pip's manifests, which OSV-Scanner reads only when it is told their format."""
+PLUGINS = ("lockfile", "javascript/packagejson")
+"""Without the second, OSV-Scanner does not look into node_modules."""
 EXAMPLES = {"example", "examples", "test", "tests", "testdata", "fixtures"}
 WORST_FIRST = ("affected", "unknown", "patched", "not_affected")
 FAULT = "FAULT"
@@ -127,6 +129,7 @@ class Comparison:
         done = run(
             *("osv-scanner", "scan", "source", "--offline", "--no-resolve", "--recursive", "--no-ignore"),
             *("--no-call-analysis=all", "--all-vulns", "--all-packages", "--allow-no-lockfiles"),
+            *(f"--experimental-plugins={plugin}" for plugin in PLUGINS),
             *(f"--config={settings}", "--format=json", f"--output={report}", *renamed, str(self.tree)),
             OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY=str(self.options.work / "database"),
         )
@@ -168,12 +171,32 @@ class Comparison:
         parsed: Json = json.loads(report.read_bytes())
         return parsed
 
+    @cached_property
+    def rewritten(self) -> dict[str, set[Match]]:
+        """The components whose lines in modules.txt or vendor.txt patches remove (`-`) and add (`+`)."""
+        found = defaultdict(set)
+        for patch in self.package.glob("*.patch"):
+            text = patch.read_text(errors="replace")
+            for ecosystem, line in (("Go", r"# (\S+) (v\S+)"), ("PyPI", r" *([\w.-]+)==(\S+)")):
+                for sign, name, version in re.findall(rf"(?m)^([-+]){line}", text):
+                    found[sign].add(Match.of("", ecosystem, name, version))
+        return found
+
+    def as_patched(self, match: Match) -> Match:
+        """We name a copy by the version that was unpacked, and OSV-Scanner by the one that a patch writes."""
+        component = match._replace(advisory="")
+        if component in self.rewritten["-"] and component not in self.their_components:
+            for each in sorted(self.rewritten["+"] & self.their_components):
+                if each[1:3] == match[1:3]:
+                    return match._replace(version=each.version)
+        return match
+
     def by_match(self, findings: list[Json]) -> dict[Match, Json]:
         """The worst finding of each, where a version has several copies."""
         found: dict[Match, Json] = {}
         for finding in sorted(findings, key=lambda finding: WORST_FIRST.index(finding["status"])):
             for name in self.records.keys() & {finding["cve"], *finding["aliases"]}:
-                found.setdefault(Match.of_purl(name, finding["component"]), finding)
+                found.setdefault(self.as_patched(Match.of_purl(name, finding["component"])), finding)
         return found
 
     def is_not_shipped(self, match: Match, manifest: Path) -> bool:
@@ -186,12 +209,17 @@ class Comparison:
 
     def why_only_theirs(self, match: Match, alone: Json, ours: dict[Match, Json]) -> str:
         manifests = self.theirs[match]
-        if match.name == "stdlib" and any(gap["kind"] == "standard_library" for gap in alone["not_checked"]):
+        if match.name == "stdlib" and lacks_toolchain(alone):
             return "it takes go.mod's `go` line for the compiler's version; we say that was not checked"
         if all(self.is_not_shipped(match, manifest) for manifest in manifests):
             return "go.mod requires the module, but the vendor folder beside it has none of its packages"
         inside = {"vendor", "node_modules"}
-        if all(inside & set(manifest.relative_to(self.tree).parts) for manifest in manifests):
+        if all(manifest.name == "package.json" for manifest in manifests):
+            if all(manifest.parent.parent == self.tree for manifest in manifests):
+                return "the package's own code, which is not a bundled component"
+            if not any(next(manifest.parent.rglob("*.*js"), None) for manifest in manifests):
+                return "another tool's package.json, with no JavaScript beside it"
+        elif all(inside & set(manifest.relative_to(self.tree).parts) for manifest in manifests):
             return "a vendored dependency's own lock file, which the build does not read"
         if all(EXAMPLES & set(manifest.relative_to(self.tree).parts) for manifest in manifests):
             return "the manifest of an example or of test data"
@@ -204,7 +232,7 @@ class Comparison:
             return f"{FAULT}: missed, though we say that the component was not checked"
         return f"{FAULT}: missed"
 
-    def why_only_ours(self, match: Match, finding: Json) -> str:
+    def why_only_ours(self, match: Match, finding: Json, alone: Json) -> str:
         record = self.records[match.advisory]
         aliases = {finding["cve"], *finding["aliases"]}
         if any(match._replace(advisory=alias) in self.theirs for alias in aliases):
@@ -215,6 +243,12 @@ class Comparison:
             return "the advisory names the project by another module path"
         if not match.version:
             return "we cannot tell the copy's version, as with a fork or a folder"
+        copies = (each for package in alone["packages"] for each in package["components"])
+        files = {each["found_in"] for each in copies if each["purl"] == finding["component"]}
+        if files and all(file.endswith(".spec") for file in files) and finding["status"] != "affected":
+            return f"only the spec's Provides names this version, and we say {finding['status']}"
+        if Match.of_purl(match.advisory, finding["component"]) != match and finding["status"] != "affected":
+            return f"a patch writes a version outside the ranges, and we say {finding['status']}"
         if match._replace(advisory="") not in self.their_components:
             if any(match[1:3] == component[1:3] for component in self.their_components):
                 return f"{FAULT}: it reads another version of the component"
@@ -222,6 +256,10 @@ class Comparison:
         if finding["status"] != "affected":
             return f"it is outside the ranges by OSV-Scanner, and we say {finding['status']}"
         return f"{FAULT}: it reads the same version, and finds it outside the ranges"
+
+
+def lacks_toolchain(report: Json) -> bool:
+    return any(gap["kind"] == "standard_library" for gap in report["not_checked"])
 
 
 def label(finding: Json) -> str:
@@ -252,7 +290,10 @@ def compare(comparison: Comparison) -> Iterator[tuple[str, str, Match]]:
     for match in theirs:
         library = "standard library: " if match.name == "stdlib" else ""
         yield "OSV-Scanner's findings", "Go's standard library" if library else match.ecosystem, match
-        yield "How we sort its report", library + sorting.get(match, f"{FAULT}: not sorted"), match
+        status = sorting.get(match, f"{FAULT}: not sorted")
+        if library and lacks_toolchain(alone) and status != "unknown":
+            status = f"{FAULT}: {status}, although its version is not known"
+        yield "How we sort its report", library + status, match
         if match in ours:
             yield "Found by both, and what we say alone", label(ours[match]), match
         else:
@@ -262,7 +303,7 @@ def compare(comparison: Comparison) -> Iterator[tuple[str, str, Match]]:
         if id(finding) not in seen:
             seen.add(id(finding))
             yield "Our findings", label(finding), match
-            if match not in theirs and (reason := comparison.why_only_ours(match, finding)):
+            if match not in theirs and (reason := comparison.why_only_ours(match, finding, alone)):
                 yield "Only we", reason, match
 
 
