@@ -1,6 +1,7 @@
 """The findings in a JSON report of Grype, Trivy or OSV-Scanner."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,13 +11,14 @@ from cve_agent.base.component import GO_STANDARD_LIBRARY, Component
 from cve_agent.base.errors import InputError
 from cve_agent.base.identifiers import CVE_ID
 from cve_agent.base.json_file import read_json
-from cve_agent.package.components.manifests import is_lock_file
+from cve_agent.package.components.manifests import OWN_MANIFESTS, is_lock_file
 from cve_agent.scan.catalog import Entry
 from cve_agent.services.feeds.advisory import Malformed, reading
 from cve_agent.services.feeds.dependencies import osv_version
 from cve_agent.services.feeds.osv import parse_osv
 
 _Json = Mapping[str, Any]
+_IN_GO_MODULE = re.compile(r"(^|/)vendor/[\w-]+\.[\w.-]+/")
 # For a report without package URLs: Grype's `type` and Trivy's `Type`.
 _ECOSYSTEMS = {
     kind: ecosystem
@@ -57,7 +59,9 @@ class Reported:
 
     @property
     def in_binary(self) -> bool:
-        return not is_lock_file(self.path)
+        # An installed package's manifest shows that it is there. One in a Go module may be another tool's.
+        is_stray = posixpath.basename(self.path) in OWN_MANIFESTS and _IN_GO_MODULE.search(self.path)
+        return not (is_stray or is_lock_file(self.path))
 
 
 def read_report(path: Path) -> list[Reported]:

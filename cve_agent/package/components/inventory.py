@@ -127,8 +127,8 @@ class Inventory:
     def other_lock_files(self) -> dict[str, str]:
         """The text of those that give no copies, such as an example's. Vendored code's own pin nothing."""
         own = (path for path in self._paths if manifests.is_lock_file(path) and not _VENDORED.search(path))
-        # go.sum also has the checksums of versions that are not used.
-        left = (path for path in own if not (_LOCK_FILE.fullmatch(path) or path.endswith(".sum")))
+        # Scanners add go.sum to an old go.mod, so it counts as that file does.
+        left = (path for path in own if not _LOCK_FILE.fullmatch(path.replace("go.sum", "go.mod")))
         files = ((path, self.source.read(path, _MAX_MANIFEST_BYTES)) for path in left)
         return {path: file.data.decode(errors="replace") for path, file in files if file}
 

@@ -33,6 +33,16 @@ def test_a_manifest_in_a_go_module_needs_code_of_its_own(scan, files, more):
     assert purls(scan()) == [PURL, *more]
 
 
+@pytest.mark.parametrize(
+    ("folder", "status"), [(f"/src/{DIRECTORY}", "unknown"), ("/usr/lib/node_modules/glyph", "affected")]
+)
+def test_nor_does_a_scanner_make_it_affected(scan, folder, status):
+    scan.package(files={f"{DIRECTORY}/package.json": json.dumps({"name": "glyph", "version": "1.0.0"})})
+    about = {"type": "npm", "purl": "pkg:npm/glyph@1.0.0"}
+    match = grype_match("CVE-2099-30002", "glyph", "1.0.0", f"{folder}/package.json", **about)
+    assert sorted_as(scan(reports=[grype(match)])) == [status]
+
+
 @pytest.mark.parametrize("name", ["kit", "@ink/kit"])
 def test_an_entry_point_is_no_npm_package(scan, name):
     files = npm_package(name) | {"fetch/package.json": json.dumps({"name": f"{name}/fetch"})}
@@ -59,8 +69,10 @@ def test_only_a_program_shows_the_version_of_gos_library(scan, path, status):
     ("path", "status"),
     [
         ("examples/demo/go.mod", "unknown"),
+        ("examples/demo/go.sum", "unknown"),
         ("tools.mod", "unknown"),
         ("go.mod", "not_affected"),
+        ("go.sum", "not_affected"),
         (f"{DIRECTORY}/go.mod", "not_affected"),
     ],
 )
