@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from cve_agent.base.component import GO_STANDARD_LIBRARY, OSV_ECOSYSTEMS, Component
 from cve_agent.base.errors import Unsupported
@@ -88,7 +89,7 @@ def contents_of(inventory: Inventory) -> Contents:
                 if copy.version and name.ecosystem and name.ecosystem in OSV_ECOSYSTEMS.values()
             }
         ),
-        gaps=[*inventory.gaps, *_other_build(inventory, nvr)],
+        gaps=[*inventory.gaps, *_other_build(inventory, nvr), *_from_elsewhere(inventory)],
         lacks_toolchain=is_go and not any(each.version for each in toolchains),
     )
 
@@ -99,3 +100,13 @@ def _other_build(inventory: Inventory, nvr: Nvr | None) -> Iterator[str]:
         described != nvr if nvr else described.version != inventory.source.spec.builds[0].version
     ):
         yield f"the SBOM describes {described}, which is not the spec's build"
+
+
+def _from_elsewhere(inventory: Inventory) -> Iterator[str]:
+    """A lock file's version may be outside every range, and the one that the build takes inside."""
+    copies = [each for each in inventory.copies if each.component != GO_STANDARD_LIBRARY]
+    held = {each.component.ecosystem for each in copies if each.kind != "locked"}
+    asked = {each.component.ecosystem: each.file for each in copies if each.component.ecosystem not in held}
+    for ecosystem, file in asked.items():
+        yield f"the {ecosystem} code that is built: {file} only asks for versions, and none is bundled"
+    yield from islice(inventory.building.compiled_in(None), 1)

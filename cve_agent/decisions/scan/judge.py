@@ -85,8 +85,9 @@ def _cases(subject: Subject, advisories: Sequence[Advisory]) -> Iterator[Case]:
         )
         for copy in dict.fromkeys(copy for key in dict.fromkeys(keys) for copy in copies.get(key, ())):
             case = Case(subject, vulnerability, copy, listings(copy, vulnerability.records))
-            # Ranges under another name can only warn.
-            if case.listings and (case.listings[0].is_own or not case.is_outside):
+            # Ranges under another name can only warn, and so can a version that is only asked for.
+            can_clear = case.listings and case.listings[0].is_own and copy.kind != "locked"
+            if can_clear or (case.listings and not case.is_outside):
                 yield case
 
 

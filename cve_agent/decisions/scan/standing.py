@@ -97,7 +97,7 @@ def standing(case: Case) -> Standing:
 def _standing(case: Case) -> Standing:
     copy = case.copy
     if copy.kind == "locked":
-        return unknown(f"{_placed(case)} Only that file names it: the source has none of its code.")
+        return unknown(f"{_placed(case)} Only that file names it: its code was not found in the source.")
     if case.listings and all(each.relation == "namesake" for each in case.listings):
         return unknown(f"{_placed(case)} The advisory may be about another project of the same name.")
     doubt = _why_not_outside(case) if case.is_outside else None
@@ -148,8 +148,12 @@ def _why_not_outside(case: Case) -> str | None:
             return f"%prep may remove {copy.directory}, so that the build takes another copy"
         patched = case.inventory.patched_in(copy)
         patches = [patch for path, applied in patched.items() if is_program(path) for patch in applied]
+        # A backported flaw would be in the packages that the advisory names.
+        parts = _parts(case)[0] if patches else []
+        paths = (path for path in patched if is_program(path) and any(p.holds(copy, path) for p in parts))
+        near = [patch for path in paths for patch in patched[path]]
     else:
-        patches = downstream.applied if copy.kind == "provides" else []
+        patches = near = downstream.applied if copy.kind == "provides" else []
     if revert := next((each for each in patches if each in downstream.reverts), None):
         return f"{revert} reverts a change, which may be the fix"
     for listing in case.listings:
@@ -157,7 +161,7 @@ def _why_not_outside(case: Case) -> str | None:
             where=copy.file,
             version=copy.version,
             ecosystem=copy.component.ecosystem,
-            patched_by=next(iter(patches), None),
+            patched_by=next(iter(near), None),
             orders_commits=listing.affected.ecosystem == "Go",
         )
         ranges = spans(listing.affected)
@@ -177,6 +181,10 @@ def _unseen(case: Case, doubt: str | None, *remarks: str) -> Standing:
 
 
 def _unfixed(case: Case, doubt: str | None, *remarks: str) -> Standing:
+    imports = [each for _, each in _imports(case)]
+    if case.is_inside and imports and all(each.systems and "linux" not in each.systems for each in imports):
+        systems = ", ".join(dict.fromkeys(system for each in imports for system in each.systems))
+        return unknown(_placed(case), f"It is a flaw only on {systems}, if the package builds for that.")
     if case.is_inside:
         return Standing("affected", "in_range", (_placed(case), *remarks))
     return unknown(_placed(case) + (f" But {doubt}." if doubt else ""), *remarks)

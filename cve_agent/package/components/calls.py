@@ -10,6 +10,7 @@ from cve_agent.package.syntax.outline import OUTSIDE_FUNCTIONS, Code, Name, outl
 
 _STRING = re.compile(rb"""'(?:[^'\\]|\\.)'|"(?:[^"\\]|\\.)*+"|`[^`]*+`""")
 _USE = re.compile(r"(\.\s*+)?(?<!\w)([A-Za-z_]\w*)")
+_LITERAL = re.compile(r"(?<![\w.])([a-z]\w*)\{")
 _GO_IMPORT = re.compile(rb'(?:import ?)?(\w*)"((?:[^"]*?/)??([\w.-]+)(?:/v[0-9]+)?)"')
 
 
@@ -44,6 +45,12 @@ class Function:
             last = name
         return found
 
+    @cached_property
+    def makes(self) -> set[str]:
+        """The Go types of which it writes a value, as in `&client{`."""
+        body = b"\n".join(self.code.lines[1:]).decode(errors="replace")
+        return set(_LITERAL.findall(body)) if self.path.endswith(".go") else set()
+
     def may_be_meant(self, user: "Function", operand: str | None) -> bool:
         """By its name in the user's code. `x.Read` may be any method called Read."""
         if not self.path.endswith(".go"):
@@ -66,17 +73,25 @@ def functions_in(path: str, data: bytes) -> Iterator[Function]:
 
 
 def reaching(callees: Iterable[Function], among: Iterable[Function]) -> set[Function]:
-    """The callees, and all that may call them, directly or not."""
+    """The callees, and all that may call them, directly or not.
+
+    Whoever makes a value of a private type may hand it to code that calls its methods through an interface.
+    """
+    makers: dict[tuple[str, str], list[Function]] = {}
     users: dict[str, list[tuple[str | None, Function]]] = {}
     for each in among:
+        for name in each.makes:
+            makers.setdefault((posixpath.dirname(each.path), name), []).append(each)
         for operand, name in each.uses:
             users.setdefault(name, []).append((operand, each))
     pending = list(callees)
     found = set(pending)
     while pending:
         callee = pending.pop()
-        for operand, user in users.get(callee.name[-1], ()):
-            if user not in found and callee.may_be_meant(user, operand):
-                found.add(user)
-                pending.append(user)
+        named = users.get(callee.name[-1], ())
+        callers = [user for operand, user in named if callee.may_be_meant(user, operand)]
+        if callee.is_exported:
+            callers += makers.get((posixpath.dirname(callee.path), callee.owner), ())
+        pending += (new := set(callers) - found)
+        found |= new
     return found

@@ -91,6 +91,8 @@ class Import(Record):
     path: str
     symbols: tuple[str, ...] = ()
     """As `Parse` and `Parser.parse`, or as `crate::module::parse`."""
+    systems: tuple[str, ...] = ()
+    """The operating systems on which it is vulnerable. Empty for all."""
 
 
 class Affected(Record):

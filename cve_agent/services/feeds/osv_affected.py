@@ -47,7 +47,10 @@ def _imports(name: str | None, specific: Mapping[str, Any]) -> tuple[Import, ...
     if name and (functions := (specific.get("affects") or {}).get("functions")):
         return (Import(path=name, symbols=functions),)
     listed = specific.get("imports") or ()
-    return tuple(Import(path=each["path"], symbols=each.get("symbols") or ()) for each in listed)
+    return tuple(
+        Import(path=each["path"], symbols=each.get("symbols") or (), systems=each.get("goos") or ())
+        for each in listed
+    )
 
 
 def _spans(item: Mapping[str, Any], ecosystem: str | None) -> list[VersionRange]:

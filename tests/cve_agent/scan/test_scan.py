@@ -183,6 +183,15 @@ def test_a_go_review_is_found_in_the_history_and_compared_with_the_code(scan, tl
     assert bases(471)["right"] == "patched_functions"
 
 
+@pytest.mark.parametrize("preamble", ["", "BuildRequires: crate(inky)"])
+def test_a_lock_file_alone_never_gives_no_findings(scan, preamble):
+    lock = '[[package]]\nname = "inky"\nversion = "2.0.0"\nsource = "registry+https://index.test/"\n'
+    files = {"src/main.rs": "fn main() {}\n"} | ({} if preamble else {"Cargo.lock": lock})
+    make_package(scan.root / "rpms/stylus", files, name="stylus", preamble=preamble)
+    report = scan()
+    assert ("stylus", "inventory") in omissions(report) and "No findings" not in report["log"]
+
+
 def test_outside_text_cannot_steer_the_terminal(scan):
     scan.package()
     write_json(scan.advisories / "one.json", advisory("GO-1\x1b[2J\nforged", cve=None))

@@ -374,3 +374,11 @@ def test_a_new_helper_that_nothing_calls_shows_that_a_part_is_missing(judged):
     called = edited(helped, "\treturn text[:end]", "\tneed(fits(end, text))\n\treturn text[:end]")
     assert "nothing calls fits" in judged(diff(PATH, WIRE, helped))[2]
     assert judged(diff(PATH, WIRE, called))[0] == "patched"
+
+
+@pytest.mark.parametrize(("made", "status"), [("&feed{}", "patched"), ("&other{}", "unknown")])
+def test_a_constructor_leads_to_the_methods_of_what_it_makes(judged, made, status):
+    before = WIRE + f"\nfunc Open() Source {{\n\treturn start({made})\n}}\n"
+    before += "\nfunc (f *feed) Next(text string) string {\n\treturn text[2:]\n}\n"
+    files, patch = VENDOR | {PATH: before}, edit("text[2:]", "text[min(2, len(text)):]", text=before)
+    assert judged(patch, naming("Open", "feed.Next"), files=files)[0] == status

@@ -126,7 +126,7 @@ def test_a_patch_for_one_cve_of_a_record_is_not_for_the_other(tmp_path):
 
 
 COMMIT_OF_2025 = "20250101000000-0123456789ab"
-GO_MOD = f"module example.test/quill\n\nrequire {NETKIT} v1.3.0\n"
+GO_MOD = f"module example.test/quill\n\nrequire {NETKIT} v1.2.0\n"
 
 
 @pytest.mark.parametrize(
@@ -350,3 +350,22 @@ PATCHED = {"patches": {f"{CVE}.patch": FIX}}
 )
 def test_what_another_scanner_reports(reported, options, in_manifest, in_binary):
     assert [reported(in_binary=each, **options)[0] for each in (False, True)] == [in_manifest, in_binary]
+
+
+@pytest.mark.parametrize(("systems", "status"), [(["windows"], "unknown"), (["darwin", "linux"], "affected")])
+def test_a_flaw_of_another_system_is_not_said_to_affect_the_package(tmp_path, systems, status):
+    listed = entry(packages={"wire": []})
+    listed["ecosystem_specific"]["imports"][0]["goos"] = systems
+    assert told(*findings(tmp_path, advisory(listed)))[0] == status
+
+
+@pytest.mark.parametrize(("folder", "status"), [("wire", "unknown"), ("proxy", "not_affected")])
+def test_only_a_patch_to_the_vulnerable_package_can_bring_a_later_flaw(tmp_path, folder, status):
+    record = advisory(entry(packages={folder: []}, introduced="1.2.5"))
+    assert told(*findings(tmp_path, record, patches={"a.patch": FIX}))[0] == status
+
+
+@pytest.mark.parametrize(("version", "statuses"), [("1.2.0", ["unknown"]), ("1.3.0", [])])
+def test_a_version_that_is_only_asked_for_can_warn_but_not_clear(tmp_path, version, statuses):
+    files = {"go.mod": f"module example.org/quill\n\nrequire {NETKIT} v{version}\n"}
+    assert [each.status for each in findings(tmp_path, files=files)] == statuses
