@@ -1,8 +1,10 @@
 """The steps of the `scan` flow, and its page in the Prefect UI."""
 
 import logging
+import re
 from collections.abc import Callable
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -27,6 +29,9 @@ from tasks.triage import tracker_of
 
 T = TypeVar("T")
 _PAGE_ROWS = 200
+# The page is too narrow for more columns.
+_HEADER = ("Package", "Vulnerability and component", "Why")
+_PLAIN_WORD = re.compile(r"[A-Za-z]+[,.]?")
 log = logging.getLogger(f"cve_agent.{__name__}")
 
 
@@ -57,7 +62,9 @@ def save_report(result: ScanResult, path: Path) -> None:
 def show_scan(result: ScanResult) -> None:
     services, report = current_services(), result.head
     totals, rows = list(scan_text.totals(report, _PAGE_ROWS)), scan_text.rows(result, _PAGE_ROWS)
-    details = [markdown.table(scan_text.HEADER, map(_cells, rows))] if rows else []
+    details = []
+    for status, group in groupby(rows, key=lambda row: row.status):
+        details += [f"### {status}", markdown.table(_HEADER, map(_cells, group))]
     if report.not_checked:
         details += ["### Not checked", markdown.prose(scan_text.omissions(report))]
     # A private advisory's CVE may be embargoed, and the server may be someone else's.
@@ -68,10 +75,9 @@ def show_scan(result: ScanResult) -> None:
 
 
 def _cells(row: scan_text.Row) -> list[str]:
-    """Code does not wrap in a cell, so each word of the reason is a span of its own."""
-    status = f"**{row.status}**" if row.status == "affected" else row.status
-    why = " ".join(map(code, row.why[:200].split()))
-    return [code(row.package), code(row.cve), code(row.component), status, why]
+    """Code does not wrap in a cell, so each word that could be markup is a span of its own."""
+    why = " ".join(word if _PLAIN_WORD.fullmatch(word) else code(word) for word in row.why[:200].split())
+    return [code(row.package), f"{code(row.cve)} in {code(row.component)}", why]
 
 
 def _run(name: str, work: Callable[[], T], run_name: str | None = None) -> T:

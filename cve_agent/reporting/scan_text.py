@@ -11,7 +11,7 @@ from cve_agent.base.logs import printable
 from cve_agent.reporting.scan_report import WORST_FIRST, ScanFinding, ScanReport
 from cve_agent.reporting.scan_result import ScanResult
 
-HEADER = ("Package", "Vulnerability", "Component", "Status", "Why")
+_HEADER = ("Package", "Vulnerability", "Component", "Status", "Why")
 _MAX_LINES = 15
 _TERMINAL_ROWS = 40
 _WIDTH = 110
@@ -89,7 +89,7 @@ def totals(report: ScanReport, limit: int) -> Iterator[str]:
 def terminal_text(result: ScanResult) -> str:
     report, lines = result.head, []
     if shown := rows(result, _TERMINAL_ROWS):
-        table = [tuple(printable(cell)[:100] for cell in row) for row in (HEADER, *shown)]
+        table = [tuple(printable(cell)[:100] for cell in row) for row in (_HEADER, *shown)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table] + [""]
     if report.not_checked:
