@@ -2,6 +2,7 @@
 
 import logging
 import re
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from itertools import groupby
@@ -76,7 +77,8 @@ def show_scan(result: ScanResult) -> None:
 
 def _cells(row: scan_text.Row) -> list[str]:
     """Code does not wrap in a cell, so each word that could be markup is a span of its own."""
-    why = " ".join(word if _PLAIN_WORD.fullmatch(word) else code(word) for word in row.why[:200].split())
+    words = textwrap.shorten(row.why, 300, placeholder=" ...", break_on_hyphens=False).split()
+    why = " ".join(word if _PLAIN_WORD.fullmatch(word) else code(word) for word in words)
     return [code(row.package), f"{code(row.cve)} in {code(row.component)}", why]
 
 
