@@ -15,7 +15,9 @@ COMPILED_IN = re.compile(r"\(?(golang|crate)\(|(golang|rust)-.*-devel$")
 # With these, the toolchain fetches or rewrites the code that it builds.
 _BYPASSES = {
     "Go": re.compile(
-        r"-mod[= ]+['\"]?(mod|readonly)\b|-(modfile|overlay)\b|\bgo (get|mod (vendor|edit)|work)\b"
+        # Of two -mod flags the later wins, also where `sed` turns one into the other.
+        r"-mod[= ]+['\"]?(mod|readonly)\b(?![^;&|]*-mod[= ]+['\"]?vendor\b)"
+        r"|-(modfile|overlay)\b|\bgo (get|mod (vendor|edit)|work)\b"
     ),
     "crates.io": re.compile(r"\bcargo (update|vendor)\b"),
     "npm": re.compile(r"\b(npm|pnpm|yarn) (ci|i|install|update)\b"),

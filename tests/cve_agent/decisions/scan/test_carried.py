@@ -382,3 +382,15 @@ def test_a_constructor_leads_to_the_methods_of_what_it_makes(judged, made, statu
     before += "\nfunc (f *feed) Next(text string) string {\n\treturn text[2:]\n}\n"
     files, patch = VENDOR | {PATH: before}, edit("text[2:]", "text[min(2, len(text)):]", text=before)
     assert judged(patch, naming("Open", "feed.Next"), files=files)[0] == status
+
+
+@pytest.mark.parametrize(
+    ("build", "status"),
+    [
+        ("sed -i 's/-mod=mod/-mod=vendor/' Makefile", "patched"),
+        ("sed -i 's/-mod=vendor/-mod=mod/' Makefile", "unknown"),
+        ("go build -mod=mod && go vet -mod=vendor", "unknown"),
+    ],
+)
+def test_the_last_mod_flag_of_a_command_decides(judged, build, status):
+    assert judged(FIX, build=build)[0] == status

@@ -132,6 +132,15 @@ def test_two_projects_that_take_a_nameless_fix_need_a_word(package, fix):
     assert "say which with --component" in refusal(package(vendor), Fix(fix.patch, "fix.patch"))
 
 
+def test_a_namesake_file_that_takes_one_edit_is_no_rival(package):
+    fixed = edited(FIXED_FRAME, "\tsize := int(data[0])", "\tsize := int(data[0] & 127)")
+    fixed = edited(fixed, '"short frame"', '"the frame is too short"')
+    other = FRAME.partition("func Payload")[0] + "func Open() error {\n\treturn ErrShort\n}\n"
+    vendor = go_vendor(netkit(), ("example.test/other", "1.0.0", {"frame/frame.go": other}))
+    tree, _ = merged(package(vendor), Fix(make_fix(MODULE, {"frame/frame.go": fixed}).patch, "fix.patch"))
+    assert (tree[V1], tree["vendor/example.test/other/frame/frame.go"]) == (fixed, other)
+
+
 def test_a_module_in_a_folder_of_its_repository(package):
     nested = (f"{NETKIT}/wire", "0.4.0", {"frame/frame.go": FRAME})
     fix = fix_for(PURL, under("wire", MODULE), {"wire/frame/frame.go": FIXED_FRAME})
