@@ -141,6 +141,18 @@ def test_a_namesake_file_that_takes_one_edit_is_no_rival(package):
     assert (tree[V1], tree["vendor/example.test/other/frame/frame.go"]) == (fixed, other)
 
 
+@pytest.mark.parametrize(
+    ("place", "is_prepared"), [("app/app.go", True), ("tools/app.go", False), ("app_test.go", False)]
+)
+def test_an_import_that_the_main_module_has_too_is_not_missed(package, place, is_prepared):
+    own = PROGRAM | {
+        "tools/go.mod": "module example.test/tools\n",
+        place: 'package app\n\nimport "example.test/gone"\n',
+    }
+    fix = fix_for(PURL, MODULE, {"frame/frame.go": with_import("example.test/gone", "gone.Over(size)")})
+    assert isinstance(outcome_of(package(go_vendor(netkit()), own), fix), Change) == is_prepared
+
+
 def test_a_module_in_a_folder_of_its_repository(package):
     nested = (f"{NETKIT}/wire", "0.4.0", {"frame/frame.go": FRAME})
     fix = fix_for(PURL, under("wire", MODULE), {"wire/frame/frame.go": FIXED_FRAME})
