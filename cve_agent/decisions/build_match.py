@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.nvr import UNCOUNTED, Nvr
+from cve_agent.base.wording import first_of
 from cve_agent.package import rpmautospec
 from cve_agent.result import CollectionRecord, record
 
@@ -233,9 +234,7 @@ def _mail_date(patch: bytes) -> datetime | None:
 
 
 def _listed(names: Iterable[str]) -> str:
-    shown = sorted(names)
-    more = f" and {len(shown) - _MAX_NAMED} more" if len(shown) > _MAX_NAMED else ""
-    return ", ".join(shown[:_MAX_NAMED]) + more
+    return first_of(sorted(names), _MAX_NAMED)
 
 
 def _shown(moment: datetime) -> str:

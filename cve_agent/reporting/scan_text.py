@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from cve_agent.base.logs import printable
+from cve_agent.base.wording import first_of
 from cve_agent.reporting.scan_report import WORST_FIRST, ScanFinding, ScanReport
 from cve_agent.reporting.scan_result import ScanResult
 
@@ -49,10 +50,7 @@ def omissions(report: ScanReport) -> list[str]:
     packages: dict[str, list[str]] = {}
     for each in sorted(report.not_checked, key=lambda each: each.kind != "package"):
         packages.setdefault(each.reason, []).append(each.package)
-    lines = [
-        f"{', '.join(names[:3])}{f' and {len(names) - 3} more' * (len(names) > 3)}: {reason}"
-        for reason, names in packages.items()
-    ]
+    lines = [f"{first_of(names, 3)}: {reason}" for reason, names in packages.items()]
     rest = len(lines) - _MAX_LINES
     return lines[:_MAX_LINES] + [f"... and {rest} more reasons, in the report"] * (rest > 0)
 

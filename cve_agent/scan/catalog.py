@@ -141,13 +141,12 @@ def _index(advisories: Iterable[Advisory]) -> _Index:
     index = _Index(entries=[], by_key={}, by_id={}, ecosystems=set(), rejected=set())
     for advisory in advisories:
         if advisory.withdrawn:
-            index.rejected.update(advisory.cves if advisory.source in ("nvd", "cve") else ())
+            index.rejected.update(advisory.cves if advisory.is_rejection else ())
             continue
         for key in {key for each in advisory.affected for key in index_keys(each)}:
             index.by_key.setdefault(key, []).append(len(index.entries))
         for name in {name.upper() for name in (advisory.id, *advisory.cves, *advisory.aliases)}:
             index.by_id.setdefault(name, []).append(len(index.entries))
-        if advisory.source == "osv":  # Too few CVE records name an ecosystem to stand for one.
-            index.ecosystems.update(each.ecosystem for each in advisory.affected if each.ecosystem)
+        index.ecosystems.update(advisory.ecosystems)
         index.entries.append(Entry.of(advisory))
     return index

@@ -59,7 +59,7 @@ class Entry:
         self.cve = cve
         self.advisories = sorted(advisories, key=lambda item: (_PRECEDENCE[item.source], item.id))
         live = [item for item in self.advisories if not item.withdrawn]
-        self.rejected = any(item.withdrawn and item.source in ("nvd", "cve") for item in self.advisories)
+        self.rejected = any(item.is_rejection for item in self.advisories)
         self.withdrawn = self.rejected or not live
         self.live = live or self.advisories
         # A distribution's notice about many CVEs has one score, date and text, which fit none of them.
@@ -107,9 +107,7 @@ class Entry:
 
     @property
     def ecosystems(self) -> set[str]:
-        """By OSV alone: too few CVE records name an ecosystem to stand for one."""
-        entries = (each for item in self.standing if item.source == "osv" for each in item.affected)
-        return {each.ecosystem for each in entries if each.ecosystem}
+        return {name for item in self.standing for name in item.ecosystems}
 
     def names(self) -> list[tuple[NameKind, str]]:
         found: list[tuple[NameKind, str | None]] = []

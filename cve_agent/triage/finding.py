@@ -42,7 +42,7 @@ def _finding(entry: Entry, priority: Priority) -> Finding:
     fixes = (f"{item.product} {release}" for item in affected for release in item.fixed_releases)
     references = sorted(
         (reference for advisory in entry.live for reference in advisory.references),
-        key=lambda reference: {"patch", "fix"}.isdisjoint(reference.tags),
+        key=lambda reference: not reference.is_fix,
     )
     return Finding(
         **dict(priority),

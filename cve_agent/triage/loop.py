@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from cve_agent.base.errors import CollectionError, InputError, Unsupported
 from cve_agent.base.identifiers import cve_ids
+from cve_agent.base.wording import first_of
 from cve_agent.services.feeds.dependencies import is_dependency_file
 from cve_agent.triage import advice
 from cve_agent.triage.assess import epss_calls, first_calls, gap_calls
@@ -196,4 +197,4 @@ def _report(
 
 
 def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    return first_of(names, 3)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.base.wording import first_of
 from cve_agent.decisions.scan.finding import Standing
 from cve_agent.decisions.scan.functions import Functions, Part
 from cve_agent.decisions.scan.references import Ties
@@ -41,9 +42,10 @@ def by_structure(inventory: Inventory, copy: Declared, parts: Sequence[Part], ti
         raise Unsupported("the advisory names no function, and its own fix is not cited")
     patches = ", ".join(tied.carrying)
     if names := Functions(inventory, copy, named, found, tied).changed_and_listed() if named else []:
-        said = f"{patches} changes {_some(names)}, which accounts for the functions that the advisory names."
+        changed = first_of(names, _MAX_NAMES)
+        said = f"{patches} changes {changed}, which accounts for the functions that the advisory names."
         return Standing("patched", "patched_functions", (said,))
-    files = _some(list(dict.fromkeys(each.path for each in found)))
+    files = first_of(list(dict.fromkeys(each.path for each in found)), _MAX_NAMES)
     return Standing("patched", "cited_fix", (f"{patches} cites the advisory's fix, and changes {files}.",))
 
 
@@ -121,8 +123,3 @@ def _twins(
 
 def _long_lines(lines: Iterable[bytes]) -> set[bytes]:
     return {line.strip() for line in lines if len(line.strip()) >= _MIN_LINE_BYTES}
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MAX_NAMES
-    return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")

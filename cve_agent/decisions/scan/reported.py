@@ -31,13 +31,7 @@ def _named_apart(inventory: Inventory, reported: Declared) -> str | None:
     """A lock file that the inventory leaves out, and that may be where the scanner read this version."""
     if reported.component == GO_STANDARD_LIBRARY:
         return None
-    words = [_folded(each) for each in (reported.component.name, f"{reported.version}")]
-    texts = ((path, _folded(text)) for path, text in inventory.other_lock_files.items())
-    return next((path for path, text in texts if all(word in text for word in words)), None)
-
-
-def _folded(text: str) -> str:
-    return text.lower().replace("_", "-").replace(".", "-")
+    return inventory.other_lock_file_with(reported.component.name, f"{reported.version}")
 
 
 def why_not_absent(package: str, inventory: Inventory, component: Component) -> str | None:

@@ -123,14 +123,20 @@ class Inventory:
         }
         return found
 
+    def other_lock_file_with(self, *words: str) -> str | None:
+        """One that gives no copies, such as an example's, and that has all the words in any spelling."""
+        wanted = list(map(_folded, words))
+        texts = self._other_lock_files.items()
+        return next((path for path, text in texts if all(word in text for word in wanted)), None)
+
     @cached_property
-    def other_lock_files(self) -> dict[str, str]:
-        """The text of those that give no copies, such as an example's. Vendored code's own pin nothing."""
+    def _other_lock_files(self) -> dict[str, str]:
+        """Vendored code's own pin nothing."""
         own = (path for path in self._paths if manifests.is_lock_file(path) and not _VENDORED.search(path))
         # Scanners add go.sum to an old go.mod, so it counts as that file does.
         left = (path for path in own if not _LOCK_FILE.fullmatch(path.replace("go.sum", "go.mod")))
         files = ((path, self.source.read(path, _MAX_MANIFEST_BYTES)) for path in left)
-        return {path: file.data.decode(errors="replace") for path, file in files if file}
+        return {path: _folded(file.data.decode(errors="replace")) for path, file in files if file}
 
     @cached_property
     def declared(self) -> list[Declared]:
@@ -286,6 +292,10 @@ def _read(paths: Iterator[str] | Sequence[str], reader: Callable[[str], list[Dec
         except Unsupported as error:
             found.unread[path] = str(error)
     return found
+
+
+def _folded(text: str) -> str:
+    return text.lower().replace("_", "-").replace(".", "-")
 
 
 def _is_fixture(path: str) -> bool:

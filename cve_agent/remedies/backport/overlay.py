@@ -81,7 +81,7 @@ class Overlay:
 
     def role(self, path: str) -> Role:
         # Whatever its name, `go mod vendor` copies a package only because the program imports it.
-        is_go = self.target and path.endswith(".go") and not path.endswith("_test.go")
+        is_go = path.endswith(".go") and not path.endswith("_test.go")
         if is_go and self.target and posixpath.dirname(path) in self.target.packages:
             return "source"
         return self.base.roles.of(path)

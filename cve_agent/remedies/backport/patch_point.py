@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from cve_agent.base.component import Component
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.source.package import PackageSource, source_root
 from cve_agent.package.source.replay import one_directory, replay
@@ -22,7 +21,13 @@ from cve_agent.remedies.backport.overlay import Base, Overlay
 from cve_agent.remedies.backport.target import Target
 from cve_agent.remedies.backport.upstream import UpstreamCommit
 from cve_agent.remedies.backport.vendored.requirements import requirements_of, unmet
-from cve_agent.remedies.backport.vendored.targets import Targets, holders_of, targets_of, why_none
+from cve_agent.remedies.backport.vendored.targets import (
+    Targets,
+    holders_of,
+    named_components,
+    targets_of,
+    why_none,
+)
 
 if TYPE_CHECKING:
     from cve_agent.package.components.inventory import Inventory
@@ -48,8 +53,7 @@ class PatchPoint:
         """Raises Unsupported if the fix is for a component, and the source has no copy to take it."""
         found = self.find_targets(commits)
         # A bundled C library has no manifest, and is found by the fix's paths.
-        named = (Component.parse(purl) for commit in commits for purl in commit.components)
-        if not found.found and any(component.ecosystem for component in named):
+        if not found.found and any(component.ecosystem for component in named_components(commits)):
             raise Unsupported(why_none(self.inventory(), commits, found.unreached))
         return found
 

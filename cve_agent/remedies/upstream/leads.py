@@ -46,7 +46,7 @@ def _leads(advisory: Advisory, cve: str, settings: ForgeSettings) -> Iterator[Le
     # In a record of several CVEs, a patch may be another's.
     specific = set(advisory.cves) <= {cve}
     for reference in advisory.references:
-        tie: Tie = "fix" if specific and {"patch", "fix"} & set(reference.tags) else "reference"
+        tie: Tie = "fix" if specific and reference.is_fix else "reference"
         for link in find_links(reference.url.replace("http://", "https://", 1), settings):
             if tie == "fix" or not _CHANGELOG.search(link.url):
                 yield Lead(link, tie, source)

@@ -19,6 +19,7 @@ from dulwich.repo import Repo
 from cve_agent.base.errors import InputError, describe
 from cve_agent.base.files import folder_lock
 from cve_agent.base.logs import printable
+from cve_agent.base.wording import first_of
 from cve_agent.services.packaging.git_faults import GIT_FAULTS
 
 _MAX_LINKS = 40
@@ -145,5 +146,4 @@ def _faults_explained(root: Path) -> Iterator[None]:
 
 def named(paths: Iterable[bytes]) -> str:
     names = [printable(path.decode(errors="replace")) for path in sorted(set(paths))]
-    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(names[:_MAX_NAMED]) + more
+    return first_of(names, _MAX_NAMED)

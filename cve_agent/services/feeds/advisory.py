@@ -30,6 +30,10 @@ class Reference(Record):
     tags: tuple[str, ...] = ()
     """In lower case: `patch` in NVD and CVE records, `fix` in OSV."""
 
+    @property
+    def is_fix(self) -> bool:
+        return "patch" in self.tags or "fix" in self.tags
+
 
 class VersionRange(Record):
     """A missing bound is open. With kind `git` the bounds are commits, and only candidates for the fix."""
@@ -137,6 +141,16 @@ class Advisory(Record):
     cwes: tuple[str, ...] = ()
     references: tuple[Reference, ...] = ()
     affected: tuple[Affected, ...] = ()
+
+    @property
+    def is_rejection(self) -> bool:
+        """It withdraws the CVE id itself, which another database's record cannot do."""
+        return self.withdrawn and self.source in ("nvd", "cve")
+
+    @property
+    def ecosystems(self) -> set[str]:
+        """Those that count as checked by it. Too few CVE records name an ecosystem to stand for one."""
+        return {each.ecosystem for each in self.affected if each.ecosystem and self.source == "osv"}
 
 
 class Malformed(CollectionError):
