@@ -34,7 +34,7 @@ def fixes_at(places: Sequence[str], settings: Settings) -> tuple[Fix, ...]:
 
 
 def with_upstream(fixes: Sequence[Fix], place: str | None, settings: Settings) -> tuple[Fix, ...]:
-    repository = None if place is None else _repository(place, settings)
+    repository = repository_at(place, settings)
     return tuple(replace(fix, repository=repository) for fix in fixes)
 
 
@@ -64,7 +64,9 @@ def _fixes(place: str, settings: Settings) -> list[Fix]:
         raise InputError(f"{place} cannot be read: {error.strerror}") from None
 
 
-def _repository(place: str, settings: Settings) -> GitRepository:
+def repository_at(place: str | None, settings: Settings) -> GitRepository | None:
+    if place is None:
+        return None
     if not is_url(place):
         return Clone(Path(place))
     from cve_agent.remedies.upstream.address import checked_remote

@@ -1,6 +1,9 @@
 """Options and output that several commands share."""
 
-from collections.abc import Callable, Iterable
+import atexit
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import get_args
 
@@ -30,7 +33,7 @@ post_comment_option = click.option(
     "--post-comment", is_flag=True, help="Post the recommendation on the ticket, and attach the result."
 )
 submit_mr_option = click.option(
-    "--submit-mr", is_flag=True, help="Submit each prepared backport as a draft merge request."
+    "--submit-mr", is_flag=True, help="Submit each prepared change as a draft merge request."
 )
 workers_option = click.option(
     "--workers",
@@ -44,6 +47,12 @@ profile_option = click.option(
     type=click.Choice(get_args(ProfileName)),
     help="The distribution. Default: build.profile, else what the checkout shows, else hummingbird.",
 )
+write_option = click.option(
+    "--write", is_flag=True, help="Apply the change to the package directory and its metadata."
+)
+commit_option = click.option(
+    "--commit", is_flag=True, help="As --write, in one commit on a new branch. Nothing is pushed."
+)
 hand_off_option = click.option(
     "--hand-off",
     metavar="DIR",
@@ -54,7 +63,7 @@ hand_back_option = click.option(
     "--hand-back",
     metavar="DIR",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Take the fix from the work tree that you finished.",
+    help="Take your work from the folder that --hand-off made.",
 )
 blocks_option = click.option(
     "--blocks", metavar="NAME", help="Take service settings and secrets from the Prefect blocks of this name."
@@ -82,3 +91,17 @@ def emit_parts(parts: Callable[[], Iterable[bytes]], output: Path | None) -> Non
         raise AgentError(
             f"{output} cannot be written ({error.strerror}), so the JSON went to stdout"
         ) from None
+
+
+@contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """Modules and the source tree live until exit. Searching them for garbage takes a quarter of a run."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.freeze()  # With unfreeze, this ages every object, so that no collection is due at once.
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()

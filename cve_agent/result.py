@@ -40,6 +40,9 @@ EvidenceKind = Literal[
     "npm",
 ]
 Outcome = Literal["success", "empty", "partial", "failure", "limitation"]
+Action = Literal["create", "update", "delete"]
+Fate = Literal["kept", "dropped", "refreshed", "needs_human"]
+UpdatePolicy = Literal["backport-else-update", "update-first"]
 _MAX_DETAIL = 1000
 CLEARS = (Verdict.ALREADY_FIXED, Verdict.NOT_AFFECTED)
 # A priority's missing term. Zero would rank the unscored as harmless, and one would bury the urgent.
@@ -88,17 +91,28 @@ class ModelUsage(Record):
 
 
 class FileAction(Record):
-    action: Literal["create", "update"]
+    action: Action
     file_path: str = Field(description="Relative to the root of the packaging repository.")
-    content: str = Field(description="The whole file, in base64.")
+    content: str | None = Field(
+        default=None,
+        description="The whole file, in base64. Left out for `delete`.",
+        exclude_if=lambda content: content is None,
+    )
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if (self.content is None) != (self.action == "delete"):
+            raise ValueError("every file action but `delete` has content")
+        return self
 
     @classmethod
-    def of(cls, action: Literal["create", "update"], file_path: str, data: bytes) -> Self:
-        return cls(action=action, file_path=file_path, content=base64.b64encode(data).decode())
+    def of(cls, action: Action, file_path: str, data: bytes | None = None) -> Self:
+        content = None if data is None else base64.b64encode(data).decode()
+        return cls(action=action, file_path=file_path, content=content)
 
     @property
     def data(self) -> bytes:
-        return base64.b64decode(self.content)
+        return base64.b64decode(self.content or "")
 
 
 class PatchReport(Record):
@@ -142,6 +156,51 @@ class BackportReport(Record):
     def differences(self) -> list[str]:
         """How the patches differ from upstream, each line naming its patch."""
         return [f"{patch.name}: {line}" for patch in self.patches for line in patch.differences]
+
+
+class CarriedPatch(Record):
+    """What an update does with one of the package's patches."""
+
+    name: str
+    fate: Fate
+    reason: str
+    cves: list[str] = Field(default=[], description="Those that its name, its comment or its text gives.")
+    hunks: list[HunkReport] = Field(default=[], description="Filled when a person has to do the work.")
+
+
+class ArchiveReport(Record):
+    """A source file that an update brings."""
+
+    name: str
+    origin: str = Field(description="Its URL, or the name of the local file.")
+    sha256: str
+    verified_by: list[str] = Field(description="The checks that it passed; empty if none could be made.")
+    upload: bool = Field(description="It has to go to the lookaside cache before the change can be built.")
+
+
+class Closure(Record):
+    """Whether an update closes one CVE."""
+
+    cve: str
+    state: Literal["closed", "open", "unknown"]
+    reason: str
+
+
+class UpdateReport(Record):
+    old_version: str
+    new_version: str
+    old_release: str | None = None
+    new_release: str | None = None
+    patches: list[CarriedPatch] = []
+    archives: list[ArchiveReport] = []
+    closes: list[Closure] = []
+    changes: list[str] = Field(default=[], description="What else changes: step, commits, soname, licence.")
+    caveats: list[str] = []
+    diff: str | None = Field(default=None, description="The prepared change to the package, for reviewers.")
+
+    @property
+    def uploads(self) -> list[str]:
+        return [archive.name for archive in self.archives if archive.upload]
 
 
 class Priority(Record):
@@ -201,6 +260,10 @@ class InvestigationResult(Record):
         default=None, description="In a group: the ticket whose result holds the group's one change."
     )
     backport: BackportReport | None = None
+    update: UpdateReport | None = None
+    remedy: UpdatePolicy | None = Field(
+        default=None, description="Set if the `remedy` setting lets an update settle the ticket."
+    )
     priority: Priority | None = None
     evidence_digest: str | None = Field(default=None, description="Changes with the evidence; see --refresh.")
     collection_records: list[CollectionRecord] = []
@@ -221,14 +284,19 @@ class InvestigationResult(Record):
         return bool(self.file_actions or self.change_in)
 
     @property
+    def report(self) -> UpdateReport | BackportReport | None:
+        return self.update or self.backport
+
+    @property
     def warnings(self) -> list[str]:
-        return self.backport.caveats if self.backport else []
+        return self.report.caveats if self.report else []
 
     @property
     def label(self) -> str:
         if self.proposal and self.status is Verdict.NEEDS_HUMAN:
             return f"{self.status}, {self.proposal.status} proposed"
-        return f"{self.status}, backport prepared" if self.is_prepared else str(self.status)
+        remedy = "update" if self.update else "backport"
+        return f"{self.status}, {remedy} prepared" if self.is_prepared else str(self.status)
 
     def revised(self, **changes: object) -> Self:
         """A copy with these fields replaced, validated like a new result."""

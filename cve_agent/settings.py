@@ -20,6 +20,7 @@ from cve_agent.package.distribution import (
 from cve_agent.package.source.settings import SourceSettings
 from cve_agent.package.spec.settings import BuildSettings, ProfileName
 from cve_agent.remedies.backport.settings import BackportSettings
+from cve_agent.remedies.update.settings import RemedySettings
 from cve_agent.remedies.upstream.settings import DiscoverySettings
 from cve_agent.services.builds.choice import BuildsSettings
 from cve_agent.services.builds.settings import PulpSettings
@@ -54,6 +55,7 @@ class Settings(Section):
     build: BuildSettings = Field(default_factory=BuildSettings.model_construct)
     source: SourceSettings = Field(default_factory=SourceSettings.model_construct)
     backport: BackportSettings = Field(default_factory=BackportSettings.model_construct)
+    remedy: RemedySettings = Field(default_factory=RemedySettings.model_construct)
     model: ModelSettings | None = None
     investigation: InvestigationSettings = Field(default_factory=InvestigationSettings.model_construct)
     workqueue: WorkqueueSettings = Field(default_factory=WorkqueueSettings.model_construct)
@@ -125,6 +127,7 @@ class Settings(Section):
             update={
                 "packaging": packaging,
                 "build": build,
+                "remedy": self.remedy.under(stream.remedy) if stream.remedy else self.remedy,
                 "builds": stream.builds if stream.builds and stream.builds.names_store else self.builds,
                 "workqueue": self.workqueue.model_copy(update={"project": project, "target_branch": target}),
             }

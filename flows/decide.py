@@ -61,7 +61,9 @@ def decide(facts: Facts) -> Decision:
         fix, fit = _vet_and_fit(facts, origin, vetting.nominate(claim, origin, search, settings.forges))
     with knowing(facts := facts.noting(fix, fit)):
         decision = verdicts.remedied(facts, fix, fit) or _judge(facts, origin, sbom, search, fix, fit)
-    return _finished(facts, origin, search, decision)
+    return _finished(
+        facts, origin, search, verdicts.noting_fix(decision, fix), may_update=not (fit and fit.is_present)
+    )
 
 
 def _judge(
@@ -102,7 +104,8 @@ def prepare_cited(facts: Facts, decision: Decision) -> Decision:
         if error.retryable:
             raise
         fix, fit = NoFix(str(error)), None
-    return verdicts.with_cited(decision.result, fix, fit)
+    prepared = verdicts.noting_fix(verdicts.with_cited(decision.result, fix, fit), fix)
+    return prepared.model_copy(update={"releases": decision.releases})
 
 
 def _vet_and_fit(
@@ -134,11 +137,18 @@ def _vet_and_fit(
     )
 
 
-def _finished(facts: Facts, origin: Origin, search: Discovered | None, decision: Decision) -> Decision:
-    advisories, result = search.advisories if search else [], decision.result
-    if not decision.cited and (query := update_query(facts.claim, result, has_advisories=bool(advisories))):
-        result = advised(result, find_update(query, facts.revision, origin, advisories))
+def _finished(
+    facts: Facts, origin: Origin, search: Discovered | None, decision: Decision, *, may_update: bool
+) -> Decision:
+    advisories, result, releases = search.advisories if search else [], decision.result, None
+    policy = current_services().settings.remedy.policy(facts.package) if may_update else None
+    query = update_query(facts.claim, result, has_advisories=bool(advisories), may_update=bool(policy))
+    if query and (policy or not decision.cited):
+        advice = find_update(query, facts.revision, origin, advisories)
+        result, releases = (
+            result if decision.cited else advised(result, advice),
+            advice.releases if policy else None,
+        )
     found = [link.url for link in search.links] if search else []
-    return decision.model_copy(
-        update={"result": result.revised(evidence_digest=facts.evidence_digest(found))}
-    )
+    result = result.revised(evidence_digest=facts.evidence_digest(found), remedy=policy if releases else None)
+    return decision.model_copy(update={"result": result, "releases": releases})

@@ -15,7 +15,14 @@ from cve_agent.base.errors import AgentError
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions.options import Options
 from cve_agent.decisions.streams import Lane
-from cve_agent.reporting.queue import earlier_tickets, groups_of, published, siblings_of, undecided_members
+from cve_agent.reporting.queue import (
+    earlier_tickets,
+    groups_of,
+    open_tickets_of,
+    published,
+    siblings_of,
+    undecided_members,
+)
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.interface import QueueEntry
 from flows.boundary import on_current_evidence, outcome_of
@@ -53,17 +60,22 @@ def publish_groups(
 ) -> list[TicketOutcome]:
     # A lane has one branch, so its new work item must keep the fixes that earlier sweeps put there.
     again, streams = replace(options, refresh=False), current_services().streams
-    lanes = groups_of(outcomes, streams)
+    # An update is chosen for all of a package's open tickets.
+    updatable = groups_of(outcomes, streams, Options())
+    outcomes = outcomes + run_tickets(
+        open_tickets_of(queue, outcomes, streams, updatable), queue, again, workers
+    )
+    lanes = groups_of(outcomes, streams, options)
     found = fan_out(find_members, [{"lane": lane, "known": lanes[lane]} for lane in lanes], workers)
     members = undecided_members(dict(zip(lanes, found, strict=True)), outcomes)
     outcomes = outcomes + run_tickets(members, queue, again, workers)
-    analyzed = earlier_tickets(queue, outcomes, streams)
+    analyzed = earlier_tickets(queue, outcomes, streams, groups_of(outcomes, streams, options))
     may_join = fan_out(may_join_group, [{"key": entry.key} for entry in analyzed], workers)
     outcomes = outcomes + run_tickets(list(compress(analyzed, may_join)), queue, again, workers)
     siblings = siblings_of(queue, streams)
     calls = [
         {"lane": lane, "keys": keys, "options": options, "open_tickets": siblings.get(lane, "")}
-        for lane, keys in groups_of(outcomes, streams).items()
+        for lane, keys in groups_of(outcomes, streams, options).items()
     ]
     return published(
         outcomes, [outcome for group in fan_out(start_group, calls, workers) for outcome in group]

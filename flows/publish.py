@@ -1,4 +1,4 @@
-"""Stored results, one or a package's group: load, stack, submit, comment, attach. It decides nothing."""
+"""Stored results, one or a package's group: load, stack or update, submit, comment, attach. It decides nothing."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ from cve_agent.decisions.options import Options
 from cve_agent.decisions.streams import Lane
 from cve_agent.reporting.batch import Batch, Publication, in_key_order, item_for, may_yet_fit, next_branch
 from cve_agent.reporting.sweep_report import TicketOutcome
+from cve_agent.result import InvestigationResult
 from cve_agent.services.store.rows import Failure, GroupBranch
 from cve_agent.services.tickets.ticket import Embargoed
 from flows.boundary import foreseeable, outcome_of, unless_failed
@@ -27,8 +28,10 @@ from tasks.artifacts import show_publication
 from tasks.collect import find_packaging
 from tasks.group_runs import update_ticket_runs
 from tasks.limits import ticket_locks, writer_turn
+from tasks.package import sandbox
 from tasks.runs import current_run, run_child
 from tasks.store import forget_tickets
+from tasks.update import prepare_update
 from tasks.writes import Loaded
 
 log = logging.getLogger(f"cve_agent.{__name__}")
@@ -169,18 +172,30 @@ def _stack(batch: Batch, lane: Lane, keys: list[str], failures: Mapping[str, Fai
                 and current_services().streams.lane(loaded.subject.package, loaded.subject.stream) != lane
             ):
                 raise CollectionError(f"{key} is not a ticket of {lane.key}")
-            if loaded and loaded.is_stacked:
+            if loaded and (loaded.is_stacked or loaded.stored.result.remedy):
                 writes.recall_patches(loaded.stored.patches)
                 members[key] = loaded
         except (CollectionError, Outdated) as error:
             batch = batch.without(TicketOutcome.failed(key, _as_failure(error, "load-result"), None))
     try:
         revision = Revision(lane.package, find_packaging(lane.package))
-        results = writes.stack_backports(revision, members) if members else {}
+        results = _one_change(revision, members)
     except CollectionError as error:
         return batch.abandoned(error)
     stacked = tuple(key for key, result in results.items() if result.is_prepared)
     return replace(batch.with_results(results), package_state=revision.state, stacked=stacked)
+
+
+@sandbox()
+def _one_change(revision: Revision, members: Mapping[str, Loaded]) -> dict[str, InvestigationResult]:
+    fixes = {key: member for key, member in members.items() if member.is_stacked}
+    results = {key: member.stored.result for key, member in members.items()}
+    results |= writes.stack_backports(revision, fixes) if fixes else {}
+    return (
+        prepare_update(revision, members, results)
+        if any(each.remedy for each in results.values())
+        else results
+    )
 
 
 def _submit(batch: Batch, branch: GroupBranch | None, siblings: list[str]) -> Batch:

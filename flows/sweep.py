@@ -56,11 +56,8 @@ def sweep(
         log.info("%d tickets in the queue, %d due", len(queue), len(screened.due))
 
         outcomes = screened.cached + run_tickets(screened.due[:limit], queue, options, workers)
-        outcomes = (
-            publish_groups(outcomes, queue, options, workers)
-            if group
-            else with_conflicts(outcomes, services.streams)
-        )
+        outcomes = publish_groups(outcomes, queue, options, workers)
+        outcomes = outcomes if group else with_conflicts(outcomes, services.streams)
 
         report = sweep_report(queue, screened.skipped, outcomes, services.budget.spent)
         show_sweep(report)

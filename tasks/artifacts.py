@@ -11,7 +11,8 @@ from blocks.services import current_services
 from cve_agent.reporting.comment import evidence_line
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
-from cve_agent.result import BackportReport, CollectionRecord, InvestigationResult
+from cve_agent.reporting.update_text import update_sections
+from cve_agent.result import BackportReport, CollectionRecord, InvestigationResult, UpdateReport
 from tasks.markdown import link, prose, show, table
 from tasks.runs import current_client
 from tasks.server import keeps_history
@@ -34,10 +35,10 @@ def show_publication(outcomes: list[TicketOutcome], name: str) -> None:
     parts += _failures(outcomes)
     for outcome in outcomes:
         result = outcome.result or outcome.diagnostic
-        if result and result.file_actions and result.backport and result.backport.diff:
+        if result and result.file_actions and result.report and result.report.diff:
             state = "Submitted change" if outcome.branch else "Prepared change (not submitted)"
             where = [f"Branch: {code(outcome.branch)}"] if outcome.branch else []
-            parts += [f"### {state}", *where, fenced(result.backport.diff, "diff")]
+            parts += [f"### {state}", *where, fenced(result.report.diff, "diff")]
     show(f"publish-{name}", f"{sum(len(outcome.writes) for outcome in outcomes)} writes", parts)
 
 
@@ -104,6 +105,8 @@ def _ticket_page(outcome: TicketOutcome, awaits_group: bool) -> Iterator[str]:
         )
     if result.evidence:
         yield from ("### Evidence", prose(map(evidence_line, result.evidence)))
+    if result.update:
+        yield from _update_sections(result.update, result.commit_message, outcome)
     if result.backport and not awaits_group:
         yield from _backport_sections(result.backport, result.commit_message, outcome)
     if result.collection_records:
@@ -133,15 +136,27 @@ def _record_line(record: CollectionRecord) -> str:
     return f"[{outcome}] {record.step}: {record.detail}" + (f" ({provenance})" if provenance else "")
 
 
-def _backport_sections(report: BackportReport, message: str | None, outcome: TicketOutcome) -> Iterator[str]:
-    if report.differences or report.caveats:
-        yield from ("### Differences from upstream, and caveats", prose(report.differences + report.caveats))
+def _update_sections(report: UpdateReport, message: str | None, outcome: TicketOutcome) -> Iterator[str]:
+    for heading, lines in (update_sections(report) | {"Caveats": report.caveats}).items():
+        yield from (f"### {heading}", prose(lines)) if lines else ()
+    yield from _change_sections(report, message, outcome) if report.closes else ()
+
+
+def _change_sections(
+    report: BackportReport | UpdateReport, message: str | None, outcome: TicketOutcome
+) -> Iterator[str]:
     if report.diff:
         heading = "Submitted change" if outcome.branch else "Prepared change (not submitted by this run)"
         # The message names each ticket of a group, so that an embargo on any of them finds this page.
         yield from (f"### {heading}", *([prose([message])] if message else []), fenced(report.diff, "diff"))
-    elif report.patches and outcome.publish_run:
+    elif outcome.publish_run:
         yield f"The group's change is on the page of {_run_link('its publish run', outcome.publish_run)}."
+
+
+def _backport_sections(report: BackportReport, message: str | None, outcome: TicketOutcome) -> Iterator[str]:
+    if report.differences or report.caveats:
+        yield from ("### Differences from upstream, and caveats", prose(report.differences + report.caveats))
+    yield from _change_sections(report, message, outcome) if report.patches or report.diff else ()
     if report.head_start:
         yield "### Head start"
         rows = (

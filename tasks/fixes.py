@@ -14,12 +14,19 @@ from cve_agent.decisions.origin import Origin
 from cve_agent.decisions.upstream_check import upstream_check
 from cve_agent.decisions.vetting import NoFix, UpstreamCheck
 from cve_agent.remedies.backport.outcome import Request
-from cve_agent.remedies.upstream.advice import update_advice, vendored_pins
+from cve_agent.remedies.upstream.advice import (
+    is_own,
+    own_entries,
+    stated_versions,
+    update_advice,
+    vendored_pins,
+)
 from cve_agent.remedies.upstream.outcome import Discovered
 from cve_agent.result import CollectionRecord, record
 from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.services.forges.fix import PatchRef
 from cve_agent.services.forges.links import Link
+from cve_agent.services.store.rows import FixedReleases
 from cve_agent.services.tickets.subject import Subject
 from tasks.package import source_of
 from tasks.policy import step
@@ -70,21 +77,24 @@ def request_for(key: str, subject: Subject, patches: Sequence[PatchRef]) -> Requ
 def find_update(query: UpdateQuery, revision: Revision, origin: Origin, advisories: list[Advisory]) -> Advice:
     """Advice is optional, so it never fails the ticket."""
     records: list[CollectionRecord] = []
-    products = (origin.metadata or {}).get("cve_product") or []
     try:
         source = source_of(revision)
+        version, names = source.spec.builds[0].version, origin.names
+        if query.asks_feeds:
+            advisories = current_services().discovery.advisories(query.cve, records)
         text = update_advice(
             revision.package,
-            source.spec.builds[0].version,
+            version,
             source.spec_name,
             fixed_in=query.fixed_in,
             component=query.component,
-            advisories=current_services().discovery.advisories(query.cve, records)
-            if query.asks_feeds
-            else advisories,
+            advisories=advisories,
             pins=vendored_pins(source),
-            products=map(str, products if isinstance(products, list) else [products]),
+            products=names,
         )
     except (CollectionError, Unsupported) as error:
         return Advice(None, (*records, record("find-update", "limitation", str(error))))
-    return Advice(text, tuple(records))
+    is_anothers = origin.component or (query.component and not is_own(query.component, names, version))
+    stated = () if is_anothers else tuple(stated_versions(query.fixed_in))
+    releases = FixedReleases(stated=stated, ranges=tuple(own_entries(advisories, names, version)))
+    return Advice(text, tuple(records), releases)

@@ -26,7 +26,7 @@ from cve_agent.services.tickets.ticket import Embargoed, Ticket, attachment_name
 from cve_agent.services.workqueue.item import WorkItem
 from tasks.collect import read_ticket, reread
 from tasks.fixes import request_for
-from tasks.package import sandbox, source_of
+from tasks.package import source_of
 from tasks.policy import step
 from tasks.queue import with_priority
 from tasks.release_state import group_branch, keep_group_branch
@@ -41,6 +41,7 @@ class Loaded:
     subject: Subject
     is_closed: bool
     is_stacked: bool
+    is_affected: bool
 
 
 @task(**step("load-result"))
@@ -55,7 +56,8 @@ def load_result(key: str) -> Loaded | None:
     if not facts.ticket.closed and (reason := why_unpublishable(stored, facts, datetime.now(UTC))):
         raise Outdated(f"{key} has to be decided again: {reason}")
     stored = stored.model_copy(update={"result": with_priority(stored.result)})
-    return Loaded(stored, facts.subject, facts.ticket.closed, grouping.is_stacked(stored.result, facts.claim))
+    standing = (rule(stored.result, facts.claim) for rule in (grouping.is_stacked, grouping.is_affected))
+    return Loaded(stored, facts.subject, facts.ticket.closed, *standing)
 
 
 @task(**step("read-branch"))
@@ -91,8 +93,7 @@ def stack_backports(revision: Revision, members: Mapping[str, Loaded]) -> dict[s
     alone = {key: member.stored.result for key, member in members.items()}
     requests = [request_for(key, member.subject, member.stored.patches) for key, member in members.items()]
     try:
-        with sandbox():
-            outcomes = prepare_group(source_of(revision), requests)
+        outcomes = prepare_group(source_of(revision), requests)
     except Unsupported as obstacle:
         return {key: grouping.left_out(result, str(obstacle)) for key, result in alone.items()}
     return grouping.grouped(alone, dict(zip(members, outcomes, strict=True)))
@@ -107,7 +108,7 @@ def submit_work_item(
     if closed := [key for key in named if _open_ticket(key) is None]:
         raise Outdated(f"{', '.join(closed)} was closed or embargoed meanwhile")
     if services.packaging.state(item.package) != package_state:
-        raise Outdated(f"the packaging of {item.package} changed after the backport was prepared")
+        raise Outdated(f"the packaging of {item.package} changed after the change was prepared")
     # Both are kept first: a crash in between must not leave a fix on the branch unrecorded.
     if branch:
         assert services.lane

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +14,7 @@ from cve_agent.base.errors import InputError
 from cve_agent.package.spec.settings import ProfileName
 
 if TYPE_CHECKING:
-    from cli.backporting import Writing
+    from cli.directory import Writing
     from cve_agent.package.source.package import PackageSource
     from cve_agent.result import InvestigationResult
 
@@ -73,8 +69,8 @@ class _Typed:
     help="Files of the fix that are not needed, by upstream's paths. Repeat it for more.",
 )
 @click.option("--summary", default="", help="A few words on the flaw, for the patch's file name.")
-@click.option("--write", is_flag=True, help="Apply the change to the package directory and its metadata.")
-@click.option("--commit", is_flag=True, help="As --write, in one commit on a new branch. Nothing is pushed.")
+@options.write_option
+@options.commit_option
 @options.hand_off_option
 @options.hand_back_option
 @options.profile_option
@@ -87,12 +83,14 @@ def command(output: Path | None, **given: Any) -> None:
     """
     typed = _Typed(**given)
     _check_usage(typed)
-    with _rare_garbage_collection():
+    with options.rare_garbage_collection():
         result = _handed_back(typed, typed.hand_back) if typed.hand_back else _from_upstream(typed)
         options.emit(result.model_dump_json(indent=2), output)
 
 
 def _check_usage(typed: _Typed) -> None:
+    from cli.directory import require_spec
+
     if typed.hand_back and (typed.hand_off or typed.places or typed.leave_out):
         raise click.UsageError(
             "--hand-back takes the fix from the work tree; drop --fix, --leave-out and --hand-off."
@@ -100,12 +98,12 @@ def _check_usage(typed: _Typed) -> None:
     for name, given in (("--cve", typed.cves), ("--fix", typed.places)):
         if not (given or typed.hand_back):
             raise click.UsageError(f"Missing option '{name}'.")
-    if not any(typed.directory.glob("*.spec")):
-        raise InputError(f"{typed.directory} holds no spec file; name the package's own directory")
+    require_spec(typed.directory)
 
 
 def _from_upstream(typed: _Typed) -> InvestigationResult:
-    from cli.backporting import backport_directory, judge, opened
+    from cli.backporting import judge
+    from cli.directory import change_directory, opened
     from cli.fix_options import cves_of, fixes_at, for_component, with_upstream
     from cve_agent.remedies.backport.outcome import Request
     from cve_agent.settings import load_settings
@@ -119,7 +117,7 @@ def _from_upstream(typed: _Typed) -> InvestigationResult:
     fixes = with_upstream(fixes_at(typed.places, settings), typed.upstream, settings)
     fixes = for_component(fixes, typed.component)
     request = Request(cves, fixes, None, typed.summary, settings.backport.adapt, typed.leave_out)
-    result = backport_directory(
+    result = change_directory(
         typed.directory, partial(judge, request, typed.places, settings), settings, typed.writing
     )
     if typed.hand_off and not (typed.writing and result.file_actions):
@@ -144,8 +142,9 @@ def _hand_back_command(typed: _Typed) -> str:
 
 
 def _handed_back(typed: _Typed, directory: Path) -> InvestigationResult:
-    from cli.backporting import backport_directory, judge
+    from cli.backporting import judge
     from cli.by_hand import returned, with_next_step
+    from cli.directory import change_directory
     from cli.fix_options import cves_of, with_upstream
     from cve_agent.remedies.backport.manual.hand_back import require_same_package
     from cve_agent.remedies.backport.manual.record import WorkTree
@@ -166,18 +165,4 @@ def _handed_back(typed: _Typed, directory: Path) -> InvestigationResult:
         require_same_package(tree, record, source, request)
         return with_next_step(judge(request, [fix.origin for fix in fixes], settings, source), tree)
 
-    return backport_directory(typed.directory, decide, settings, typed.writing)
-
-
-@contextmanager
-def _rare_garbage_collection() -> Iterator[None]:
-    """Modules and the source tree live until exit. Searching them for garbage takes a quarter of a run."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
-    try:
-        yield
-    finally:
-        gc.freeze()  # With unfreeze, this ages every object, so that no collection is due at once.
-        gc.set_threshold(*thresholds)
-        gc.unfreeze()
+    return change_directory(typed.directory, decide, settings, typed.writing)

@@ -25,6 +25,7 @@ MIN_BYTES_PER_SECOND = 8 * 1024
 _MAX_REDIRECTS = 5
 _CHUNK_BYTES = 256 * 1024
 _DEFAULT_MAX_BYTES = 32 * MIB
+Check = Callable[[str], object]
 
 
 @dataclass(frozen=True)
@@ -114,9 +115,14 @@ class Http:
     def get(self, url: str, **arguments: Any) -> Response:
         return self.request("GET", url, **arguments)
 
-    def download(self, url: str, write: Callable[[bytes], object], *, max_bytes: int) -> None:
-        """Stream a file's stored bytes. Redirects to storage are followed over HTTPS, without our headers."""
-        with self._open_file(url, {}, accept={200}) as reply:
+    def download(
+        self, url: str, write: Callable[[bytes], object], *, max_bytes: int, check: Check | None = None
+    ) -> None:
+        """Stream a file's stored bytes. Redirects to storage are followed over HTTPS, without our headers.
+
+        `check` is shown each address before it is asked, and may raise.
+        """
+        with self._open_file(url, {}, accept={200}, check=check) as reply:
             for chunk in reply.up_to(max_bytes):
                 write(chunk)
 
@@ -142,10 +148,12 @@ class Http:
 
     @contextmanager
     def _open_file(
-        self, url: str, headers: Mapping[str, str], *, accept: Container[int]
+        self, url: str, headers: Mapping[str, str], *, accept: Container[int], check: Check | None = None
     ) -> Iterator[_Stream]:
         own, target = self._headers, url
         for _ in range(_MAX_REDIRECTS + 1):
+            if check:
+                check(target)
             # Some servers label a .tar.gz as gzip-encoded; decoding it would break its checksum.
             sent = {**own, **headers, "Accept-Encoding": "identity"}
             with self._open("GET", target, sent, decode=False) as hop:

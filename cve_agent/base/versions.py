@@ -25,6 +25,9 @@ _SCHEMES = {
 _BOUND = r"([^\s,<>=]+)"
 _INTERVAL = re.compile(rf"(?:(>=?) ?{_BOUND}(?:$| ?, ?(?=<)| (?=<)))?(?:(<=?) ?{_BOUND})?")
 _THROUGH = re.compile(rf"{_BOUND} through {_BOUND}")
+_PRERELEASE = re.compile(
+    r"(?<![a-z])(?:alpha|beta|rc|pre|preview|dev|snapshot|nightly|canary)(?![a-z])|^[0-9.]+[ab][0-9]+$", re.I
+)
 _YEAR_DIGITS = 4
 
 
@@ -90,6 +93,16 @@ def has_order(ecosystem: str) -> bool:
 def suffix(version: str) -> str:
     """What follows the numbers: `-rc1` for `v1.2.0-rc1`."""
     return _split(version)[1]
+
+
+def tokens(version: str) -> list[str]:
+    """Its runs of digits and of letters, which stay the same however it is spelled: `9_8_P1`, `9.8p1`."""
+    return re.findall(r"[0-9]+|[a-z]+", version.lower())
+
+
+def is_prerelease(version: str) -> bool:
+    """A lone letter, as in 1.1.1a, marks a later release. With a number, as in 3.13.0a1, it does not."""
+    return "~" in version or bool(_PRERELEASE.search(version))
 
 
 def release_line(version: str) -> tuple[int, ...]:

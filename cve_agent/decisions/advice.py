@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cve_agent.decisions.claim import Claim
 from cve_agent.result import CollectionRecord, InvestigationResult, Verdict
+from cve_agent.services.store.rows import FixedReleases
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,17 @@ class UpdateQuery:
 class Advice:
     text: str | None
     records: tuple[CollectionRecord, ...] = ()
+    releases: FixedReleases | None = None
 
 
-def update_query(claim: Claim, result: InvestigationResult, *, has_advisories: bool) -> UpdateQuery | None:
+def update_query(
+    claim: Claim, result: InvestigationResult, *, has_advisories: bool, may_update: bool = False
+) -> UpdateQuery | None:
     if result.status not in (Verdict.NEEDS_CHANGE, Verdict.NEEDS_HUMAN) or len(claim.cves) != 1:
         return None
-    # The feeds are slow and rate-limited, so they are asked only where a person would otherwise search.
+    # The feeds are slow and rate-limited, so they are asked only for an update, or to spare a person.
     asks_feeds = bool(claim.roles.fixes) and not claim.fixed_in and not result.file_actions
+    asks_feeds |= may_update and not (claim.fixed_in or has_advisories)
     if not (claim.fixed_in or has_advisories or asks_feeds):
         return None
     component = next(iter(claim.components), None)

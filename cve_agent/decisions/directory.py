@@ -1,10 +1,8 @@
 """The verdict on one package directory, with no ticket or build: the same rules, on the operator's word."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
-from cve_agent.base.errors import Unsupported
 from cve_agent.decisions import verdicts
 from cve_agent.decisions.build_match import NO_BUILDS
 from cve_agent.decisions.claim import Claim
@@ -14,7 +12,7 @@ from cve_agent.decisions.proof import Inspection, Unproved, prove
 from cve_agent.decisions.vetting import NoFix, Nomination, UpstreamCheck, VettedFix, vet
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import Request
-from cve_agent.result import CollectionRecord, InvestigationResult, Verdict, record
+from cve_agent.result import InvestigationResult, Verdict
 
 
 def judge_directory(
@@ -28,13 +26,13 @@ def judge_directory(
     ]
     base = InvestigationResult(
         ticket=request.ticket,
-        package=_name(source),
+        package=source.name,
         cves=list(request.cves),
         status=Verdict.NEEDS_HUMAN,
         confidence="low",
         summary="",
         evidence=list(dict.fromkeys(item for fix in vetted for item in fix.evidence)),
-        collection_records=[_record(source), *vetted[0].records],
+        collection_records=[source.record(), *vetted[0].records],
     )
     fixes = [fix for fix in vetted if isinstance(fix, VettedFix)]
     if refused := next((fix for fix in vetted if isinstance(fix, NoFix)), None):
@@ -47,18 +45,3 @@ def judge_directory(
     proof = next((each for each in proofs if isinstance(each, Unproved)), proofs[0])
     fix = replace(fixes[0], caveats=tuple(dict.fromkeys(each for fix in fixes for each in fix.caveats)))
     return verdicts.by_proof(base, fix, fit, proof) or verdicts.with_outcome(base, fit.outcome, fix.caveats)
-
-
-def _name(source: PackageSource) -> str:
-    """Outside rpms/, the directory may be called anything."""
-    with suppress(Unsupported):
-        if not source.checkout.repo_path:
-            return source.spec.builds[0].name
-    return source.checkout.name
-
-
-def _record(source: PackageSource) -> CollectionRecord:
-    try:
-        return record("read-package", "success", **source.provenance())
-    except Unsupported as error:
-        return record("read-package", "limitation", str(error))

@@ -101,7 +101,7 @@ class Facts:
         said = ticket.model_dump(
             include={"summary", "description", "affected_components", "affected", "fixes"}
         )
-        said |= ticket.model_dump(include=set(Keys._fields), exclude_defaults=True)
+        said |= ticket.model_dump(include={*Keys._fields, "fixed_in"}, exclude_defaults=True)
         if self.placement.refusal:
             said["is_unplaced"] = True  # So that adding its stream to the settings is news.
         return digest_of(digest_of(said, comments), self.listed_digests, self.built_nvr)

@@ -14,7 +14,11 @@ from cve_agent.services.tickets.ticket import Ticket
 
 def is_stacked(result: InvestigationResult, claim: Claim) -> bool:
     """Only an affected package takes a fix."""
-    return joins_group(result) and (result.status is Verdict.NEEDS_CHANGE or not claim.doubt)
+    return joins_group(result) and is_affected(result, claim)
+
+
+def is_affected(result: InvestigationResult, claim: Claim) -> bool:
+    return result.status is Verdict.NEEDS_CHANGE or not claim.doubt
 
 
 def is_misfit(result: InvestigationResult) -> bool:

@@ -21,7 +21,8 @@ class Options:
     grouped: bool = False
 
     def leaves_to_group(self, result: InvestigationResult) -> bool:
-        return self.grouped and joins_group(result)
+        """A package that may be updated has one change for all of its tickets, asked for or not."""
+        return bool(result.remedy) or (self.grouped and joins_group(result))
 
     def screens(self, standing: str, *, is_stored: bool) -> bool:
         """Whether a closer look could spare an eligible ticket its run, or give an analyzed one a new one."""

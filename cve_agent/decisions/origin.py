@@ -30,6 +30,12 @@ class Origin:
     """The vendored code that the ticket or its fix is about."""
 
     @property
+    def names(self) -> list[str]:
+        """The package's, and those that its metadata says advisories give it."""
+        products = (self.metadata or {}).get("cve_product") or []
+        return [self.upstream.package, *map(str, products if isinstance(products, list) else [products])]
+
+    @property
     def flawed(self) -> tuple[Upstream, str | None]:
         """The project that has the flaw, and its version here."""
         project = self.component or self

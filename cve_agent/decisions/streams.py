@@ -11,6 +11,7 @@ from cve_agent.base.identifiers import ServiceUrl
 from cve_agent.base.schema import ONE_OR_MANY, Section
 from cve_agent.package.distribution import release_of_stream
 from cve_agent.package.spec.settings import BuildSettings, ProfileName
+from cve_agent.remedies.update.settings import RemedySettings
 from cve_agent.services.builds.choice import BuildsSettings
 from cve_agent.services.packaging.settings import BranchName, Folder
 from cve_agent.services.tickets.subject import stream_name
@@ -28,6 +29,7 @@ class StreamSettings(Section):
     url: ServiceUrl | None = None
     macros: dict[str, str] = {}
     builds: BuildsSettings | None = None
+    remedy: RemedySettings | None = None
     project: str | None = None
     """The work items' project."""
     aliases: Annotated[tuple[StreamName, ...], ONE_OR_MANY] = ()

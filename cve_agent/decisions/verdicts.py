@@ -152,6 +152,11 @@ def with_cited(finding: InvestigationResult, fix: VettedFix | NoFix, fit: Fit | 
     return Decision(result=with_preparation(finding, fit.outcome, fix.caveats), patches=fix.patches)
 
 
+def noting_fix(decision: Decision, fix: VettedFix | NoFix) -> Decision:
+    doubt = (fix.unattributed or fix.gap or fix.second_thoughts) if isinstance(fix, VettedFix) else None
+    return decision.model_copy(update={"fix_doubt": doubt})
+
+
 def with_outcome(base: InvestigationResult, outcome: Outcome, caveats: Sequence[str]) -> InvestigationResult:
     """For a package that is known to be affected, and whose fix is not present."""
     found = _with_report(base, outcome, caveats).revised(summary=outcome.summary)

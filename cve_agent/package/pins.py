@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -14,6 +15,8 @@ _TAGGED = re.compile(
 _OLD = re.compile(r"(?P<digest>[0-9a-f]{32})[ \t]+\*?(?P<name>\S.*)", re.IGNORECASE)
 _DIGITS = {"sha512": 128, "sha256": 64, "md5": 32}
 _MAX_BYTES = 4 << 20
+Digest = Callable[[str, str], str]
+"""From a file's name and an algorithm."""
 
 
 class Pin(NamedTuple):
@@ -94,3 +97,41 @@ def _signatures(name: str, text: str) -> list[tuple[str, Pin]]:
         return [(file, Pin("sha256", digest.lower())) for file, digest in digests.items()]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise Unsupported(f'{name} is not of the form {{"Signatures": {{name: digest}}}}') from None
+
+
+def repinned(directory: Path, replaced: Mapping[str, str | None], digest: Digest) -> dict[str, bytes]:
+    """The new content of each pin file that changes. `replaced` has each old name's new one, or None."""
+    changed: dict[str, bytes] = {}
+    for name in ("sources", *(path.name for path in sorted(directory.glob("*.signatures.json")))):
+        old = path.read_bytes() if (path := package_file(directory, name)) else b""
+        new = (_repinned_sources if name == "sources" else _repinned_signatures)(
+            old.decode(), replaced, digest
+        )
+        changed |= {name: new.encode()} if new.encode() != old else {}
+    return changed
+
+
+def _repinned_sources(text: str, replaced: Mapping[str, str | None], digest: Digest) -> str:
+    mark = "\ufeff" * text.startswith("\ufeff")
+    lines = [(line, _sources(line)) for line in text.removeprefix(mark).splitlines(keepends=True)]
+    if not any(name in replaced for _, pinned in lines for name, _ in pinned):
+        return text
+    kept = []
+    for line, pinned in lines:
+        # The tools that read the file take no mixture of the old form and the new.
+        if not pinned or not (pinned[0][0] in replaced or _OLD.fullmatch(line.strip())):
+            kept.append(line)
+        elif new := replaced.get(pinned[0][0], pinned[0][0]):
+            kept.append(f"SHA512 ({new}) = {digest(new, 'sha512')}{line[len(line.rstrip()) :]}")
+    return mark + "".join(kept)
+
+
+def _repinned_signatures(text: str, replaced: Mapping[str, str | None], digest: Digest) -> str:
+    for old, new in replaced.items():
+        entry = rf'{re.escape(json.dumps(old))}(\s*:\s*)"[0-9a-fA-F]*"'
+        if new is None:
+            text = re.sub(rf"{entry}\s*,\s*|(?:,\s*)?{entry}", "", text, count=1)
+        elif found := re.search(entry, text):
+            pinned = f'{json.dumps(new)}{found[1]}"{digest(new, "sha256")}"'
+            text = text[: found.start()] + pinned + text[found.end() :]
+    return text

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cve_agent.base.files import digest_of
 from cve_agent.base.logs import printable
+from cve_agent.reporting.update_text import update_lines
 from cve_agent.result import BackportReport, Evidence, InvestigationResult, Verdict
 from cve_agent.services.tickets.interface import Passage
 from cve_agent.services.tickets.recommendation import HEADING, MARK, is_recommendation
@@ -39,6 +40,7 @@ def recommendation_digest(result: InvestigationResult, stream: str | None) -> st
         result.next_step if is_open and result.decided_by == "code" else None,
         *([result.proposal.status] if result.proposal else []),
         *([stream] if stream else []),
+        *([result.update.new_version] if result.update else []),
     )
 
 
@@ -51,6 +53,7 @@ def render(result: InvestigationResult) -> list[Passage]:
         *([f"It is part of one change with {result.change_in}."] if result.change_in else []),
         *(_patch_lines(report, result.summary) + report.caveats if report else []),
         *(f"Does not fit: {hunk.path} {hunk.hunk}: {hunk.reason}" for hunk in misfits),
+        *(update_lines(result.update) + result.update.caveats if result.update else []),
     ]
     verdict = [f"Package: {result.built_nvr or result.package}", f"CVE: {', '.join(result.cves)}"]
     if result.stream:
@@ -64,7 +67,7 @@ def render(result: InvestigationResult) -> list[Passage]:
         "Summary": [result.summary],
         "Next step": [result.next_step] if result.next_step else [],
         "Evidence": list(dict.fromkeys(map(evidence_line, result.evidence))),
-        "Backport": list(dict.fromkeys(backport)),
+        "Update" if result.update and not report else "Backport": list(dict.fromkeys(backport)),
     }
     digest = recommendation_digest(result, result.stream)
     mark = f"cve-agent recommendation {digest} evidence {result.evidence_digest}"

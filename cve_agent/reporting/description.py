@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 from cve_agent.base.logs import printable
 from cve_agent.package.spec.settings import ProfileName
-from cve_agent.result import BackportReport, InvestigationResult, PatchReport
+from cve_agent.reporting.update_text import update_sections
+from cve_agent.result import BackportReport, InvestigationResult, PatchReport, UpdateReport
 
 _MAX_DIFFERENCES = 4
 _MAX_CAVEATS = 30
@@ -31,17 +32,20 @@ def describe(
 ) -> str:
     is_hummingbird = profile == "hummingbird"
     builds = "Konflux builds the package" if is_hummingbird else "The package builds"
+    update = _update_of(results)
     verification = [
-        "- [x] The edited spec applies the patches at zero fuzz, after the package's own",
+        f"- [x] The edited spec applies {'each patch that stays' if update else 'the patches'} at zero fuzz"
+        + ", after the package's own" * (not update),
+        *(f"- [ ] {_code(name)} is in the lookaside cache" for name in (update.uploads if update else ())),
         f"- [ ] {builds}; nothing has been compiled yet",
-        "- [ ] A person has reviewed the backport",
+        f"- [ ] A person has reviewed the {'update' if update else 'backport'}",
     ]
     trailers = [*(f"Ref: {result.ticket}" for result in results), f"CVE: {', '.join(cves_of(results))}"]
     paragraphs = [
         _under("## Scope", [_scope(results)]),
         _conflicts(siblings),
         _under("**Not in this merge request:**", [f"- {_linked(line)}" for line in left_out]),
-        _under("## Fix", list(_fixes(results))),
+        *(_update_parts(update) if update else [_under("## Fix", list(_fixes(results)))]),
         _under("## Caveats", _caveats(results)),
         _under("## Verification", verification),
         trailers if is_hummingbird else [],
@@ -62,10 +66,28 @@ def _report(result: InvestigationResult) -> BackportReport:
     return result.backport
 
 
+def _update_of(results: Sequence[InvestigationResult]) -> UpdateReport | None:
+    """Each ticket's report has only its own CVE."""
+    closes = dict.fromkeys(each for result in results if result.update for each in result.update.closes)
+    return results[0].update and results[0].update.model_copy(update={"closes": list(closes)})
+
+
+def _update_parts(update: UpdateReport) -> Iterator[list[str]]:
+    if update.uploads:
+        names = ", ".join(map(_code, update.uploads))
+        yield [f"**Not ready: upload {names} to the lookaside cache first.** The checksums are below."]
+    for heading, lines in update_sections(update).items():
+        shown = _at_most(_MAX_CAVEATS, list(map(_linked, lines)), "in the tickets' results")
+        yield _under(f"## {heading}", [f"- {line}" for line in shown])
+
+
 def _scope(results: Sequence[InvestigationResult]) -> str:
-    first, report, cves = results[0], _report(results[0]), cves_of(results)
+    first, report, cves = results[0], results[0].report, cves_of(results)
+    assert report
     what = f"fix for {cves[0]}" if len(cves) == 1 else f"fixes for {len(cves)} CVEs"
     text = f"Backports the upstream {what} to {_code(first.package or '')}"
+    if update := first.update:
+        text = f"Updates {_code(first.package or '')} from {_code(update.old_version)} to {_code(update.new_version)}"
     text += f" in {_code(first.stream)}" if first.stream else ""
     text += f", last built as {_code(first.built_nvr)}." if first.built_nvr else "."
     if report.old_release and report.new_release and report.old_release != report.new_release:
@@ -136,7 +158,7 @@ def _reasoning(result: InvestigationResult) -> str:
 def _caveats(results: Sequence[InvestigationResult]) -> list[str]:
     having: dict[str, list[InvestigationResult]] = {}
     for result in results:
-        for caveat in _report(result).caveats:
+        for caveat in result.warnings:
             having.setdefault(caveat, []).append(result)
     lines, every = [], cves_of(results)
     for caveat, members in having.items():

@@ -1,13 +1,15 @@
 """What a sweep makes of its queue: which tickets get a run, and which are published together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from cve_agent.decisions.options import joins_group
+from cve_agent.decisions.options import Options
 from cve_agent.decisions.streams import Lane, Streams
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.interface import QueueEntry
+
+_OPEN = ("eligible", "analyzed")
 
 
 @dataclass(frozen=True)
@@ -37,27 +39,40 @@ def siblings_of(queue: Sequence[QueueEntry], streams: Streams) -> dict[Lane | No
     """Each lane's open tickets, as one text that all of them share."""
     keys: dict[Lane | None, list[str]] = {}
     for entry in queue:
-        if (lane := streams.lane(entry.package, entry.stream)) and entry.standing in ("eligible", "analyzed"):
+        if (lane := streams.lane(entry.package, entry.stream)) and entry.standing in _OPEN:
             keys.setdefault(lane, []).append(entry.key)
     return {lane: " ".join(names) for lane, names in keys.items()}
 
 
-def groups_of(outcomes: Sequence[TicketOutcome], streams: Streams) -> dict[Lane, list[str]]:
+def groups_of(outcomes: Sequence[TicketOutcome], streams: Streams, options: Options) -> dict[Lane, list[str]]:
     groups: dict[Lane, list[str]] = {}
     for outcome in outcomes:
         result = outcome.result
-        if result and joins_group(result) and (lane := streams.lane(result.package, result.stream)):
+        if (
+            result
+            and options.leaves_to_group(result)
+            and (lane := streams.lane(result.package, result.stream))
+        ):
             groups.setdefault(lane, []).append(outcome.ticket)
     return groups
 
 
 def earlier_tickets(
-    queue: Sequence[QueueEntry], outcomes: Sequence[TicketOutcome], streams: Streams
+    queue: Sequence[QueueEntry], outcomes: Sequence[TicketOutcome], streams: Streams, lanes: Collection[Lane]
 ) -> list[QueueEntry]:
-    """The analyzed tickets of each lane that now has a group."""
-    lanes, decided = groups_of(outcomes, streams), {outcome.ticket for outcome in outcomes}
-    analyzed = (entry for entry in queue if entry.standing == "analyzed" and entry.key not in decided)
-    return [entry for entry in analyzed if streams.lane(entry.package, entry.stream) in lanes]
+    """The analyzed tickets of the lanes."""
+    return [
+        entry for entry in open_tickets_of(queue, outcomes, streams, lanes) if entry.standing == "analyzed"
+    ]
+
+
+def open_tickets_of(
+    queue: Sequence[QueueEntry], outcomes: Sequence[TicketOutcome], streams: Streams, lanes: Collection[Lane]
+) -> list[QueueEntry]:
+    """Those of the lanes that have no outcome yet."""
+    decided = {outcome.ticket for outcome in outcomes}
+    entries = (entry for entry in queue if entry.standing in _OPEN and entry.key not in decided)
+    return [entry for entry in entries if streams.lane(entry.package, entry.stream) in lanes]
 
 
 def undecided_members(

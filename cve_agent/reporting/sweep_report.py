@@ -55,7 +55,7 @@ class Counts(Record):
     attempted: int
     succeeded: int
     failed: int
-    prepared: int = Field(description="Results that carry a backport, cached ones included.")
+    prepared: int = Field(description="Results that carry a change, cached ones included.")
     verdicts: dict[Verdict, int]
 
 
@@ -97,7 +97,7 @@ def sweep_report(
 
 
 def _by_lane(outcomes: Sequence[TicketOutcome], streams: Streams) -> dict[Lane, list[TicketOutcome]]:
-    """The outcomes that carry a backport."""
+    """The outcomes that carry a change."""
     lanes: dict[Lane, list[TicketOutcome]] = {}
     for outcome in outcomes:
         result = outcome.result
@@ -112,5 +112,6 @@ def with_conflicts(outcomes: Sequence[TicketOutcome], streams: Streams) -> list[
         outcome.ticket: [other.ticket for other in siblings if other is not outcome]
         for siblings in _by_lane(outcomes, streams).values()
         for outcome in siblings
+        if not (outcome.result and outcome.result.remedy)
     }
     return [item.model_copy(update={"conflicts_with": rivals.get(item.ticket, [])}) for item in outcomes]

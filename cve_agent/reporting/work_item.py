@@ -6,7 +6,7 @@ from cve_agent.base.files import digest_of
 from cve_agent.package.spec.changelog import undated
 from cve_agent.package.spec.settings import ProfileName
 from cve_agent.reporting.description import cves_of, describe
-from cve_agent.result import FileAction, InvestigationResult
+from cve_agent.result import FileAction, InvestigationResult, UpdateReport
 from cve_agent.services.store.rows import GroupBranch
 from cve_agent.services.workqueue.item import BRANCH_PREFIX, WorkItem
 from cve_agent.services.workqueue.settings import WorkqueueSettings
@@ -44,7 +44,7 @@ def work_item(
         source_branch=BRANCH_PREFIX + branch,
         idempotency_key=f"cve-agent/{'+'.join(tickets)}/{content}",
         commit_message=first.commit_message,
-        mr_title=_title(tickets, first.package, cves_of(results)),
+        mr_title=_title(tickets, first.package, cves_of(results), first.update),
         mr_description=describe(results, profile, siblings, left_out),
         file_actions=first.file_actions,
         tickets=tickets,
@@ -63,16 +63,18 @@ def numbered(item: WorkItem, number: int) -> WorkItem:
     return item.model_copy(update={"idempotency_key": key})
 
 
-def _title(tickets: list[str], package: str, cves: list[str]) -> str:
-    title = f"{', '.join(tickets)}: {package}: fix {', '.join(cves)}"
+def _title(tickets: list[str], package: str, cves: list[str], update: UpdateReport | None) -> str:
+    what = f"update to {update.new_version}, fix" if update else "fix"
+    waiting = " (waits for a source upload)" if update and update.uploads else ""
+    title = f"{', '.join(tickets)}: {package}: {what} {', '.join(cves)}{waiting}"
     if len(title) <= _MAX_TITLE:
         return title
-    return f"{tickets[0]} and {len(tickets) - 1} more: {package}: fix {len(cves)} CVEs"
+    return f"{tickets[0]} and {len(tickets) - 1} more: {package}: {what} {len(cves)} CVEs{waiting}"
 
 
 def _files(result: InvestigationResult) -> list[dict[str, str]]:
     """Without the date of the changelog entry that the change adds, which is the day it was prepared."""
-    diff = (result.backport and result.backport.diff) or ""
+    diff = (result.report and result.report.diff) or ""
     files = []
     for action in result.file_actions:
         if action.file_path.endswith(".spec"):
@@ -80,5 +82,5 @@ def _files(result: InvestigationResult) -> list[dict[str, str]]:
             lines = zip(action.data.split(b"\n"), bare.split(b"\n"), strict=True)
             if any(f"\n+{line.decode(errors='replace')}\n" in diff for line, other in lines if line != other):
                 action = FileAction.of(action.action, action.file_path, bare)
-        files.append(dict(action))
+        files.append(action.model_dump())
     return files

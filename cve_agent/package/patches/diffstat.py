@@ -40,6 +40,14 @@ def shortfall(preamble: bytes, files: Sequence[FileDiff]) -> str | None:
     return None
 
 
+def without_diffstat(prose: bytes) -> bytes:
+    """For a patch whose counts have changed."""
+    lines = _SUMMARY.sub(b"", prose).split(b"\n")
+    return (
+        b"\n".join(line for line in lines if not _ENTRY.fullmatch(line)) if _SUMMARY.search(prose) else prose
+    )
+
+
 def cut_files(prose: bytes, files: Sequence[FileDiff]) -> list[str]:
     """The endings of the paths whose diffs are absent, or smaller than a patch's diffstats say."""
     listed: Counter[str] = Counter()

@@ -2,8 +2,10 @@
 
 import hashlib
 import io
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 from typing import BinaryIO
 
 from cve_agent.base.compression import Damaged, decompressed
@@ -26,19 +28,30 @@ class PackageFiles:
         """Each downstream patch that did not apply to a file that was read, in words. %prep would fail."""
         self._checkout = checkout
         self._resources = resources
-        self._members: dict[str, list[Member]] = {}
+        self._given: Mapping[str, bytes | Path] = {}
+        self._members: dict[tuple[str, object], list[Member]] = {}
         self._patches: dict[tuple[str, bool], Patch] = {}
+
+    def having(self, files: Mapping[str, bytes | Path]) -> "PackageFiles":
+        """With these in place of the package's own. Archives that stay are still read only once."""
+        other = PackageFiles(self._checkout, self.settings, self._resources)
+        other._given = {**self._given, **files}
+        other._members = self._members
+        return other
 
     @cached_property
     def pins(self) -> dict[str, Pin]:
-        return read_pins(self._checkout.directory)
+        return {
+            name: pin for name, pin in read_pins(self._checkout.directory).items() if name not in self._given
+        }
 
     def members(self, name: str) -> list[Member]:
-        if name not in self._members:
+        key = (name, self._given.get(name))
+        if key not in self._members:
             # An archive that is committed beside the spec is pinned by the repository's own revision.
             stream = self._resources.enter_context(self._open(name))
-            self._members[name] = list_members(name, stream, self.settings, self._resources)
-        return self._members[name]
+            self._members[key] = list_members(name, stream, self.settings, self._resources)
+        return self._members[key]
 
     def read(self, name: str) -> bytes:
         with self._open(name) as stream:
@@ -78,8 +91,10 @@ class PackageFiles:
         return self._patches[name, as_mail]
 
     def _open(self, name: str) -> BinaryIO:
-        pin = self.pins.get(name)
-        if path := package_file(self._checkout.directory, name):
+        pin, given = self.pins.get(name), self._given.get(name)
+        if isinstance(given, bytes):
+            return io.BytesIO(given)
+        if path := given or package_file(self._checkout.directory, name):
             try:
                 stream = path.open("rb")
             except OSError as error:

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -17,6 +17,7 @@ from cve_agent.package.spec.evaluate import evaluate
 from cve_agent.package.spec.locate import find_spec, read_spec
 from cve_agent.package.spec.plan import Build, Spec, Unpack
 from cve_agent.package.spec.settings import BuildSettings
+from cve_agent.result import CollectionRecord, record
 from cve_agent.services.packaging.checkout import PackageCheckout
 
 
@@ -77,8 +78,14 @@ class PackageSource:
 
     def under(self, spec: Spec, note: str) -> "PackageSource":
         """The same files under an edited spec, which `note` describes. It closes with this one."""
+        other = self.becoming(spec, self.files)
+        other.edit = SpecEdit(self.spec.content, note)
+        return other
+
+    def becoming(self, spec: Spec, files: PackageFiles) -> "PackageSource":
+        """The package as a change would leave it. It closes with this one."""
         other = PackageSource(self.checkout, self._build)
-        other.spec, other.files, other.edit = spec, self.files, SpecEdit(self.spec.content, note)
+        other.spec, other.files = spec, files
         return other
 
     def prepares_as(self, other: "PackageSource") -> bool:
@@ -107,6 +114,20 @@ class PackageSource:
     def archives(self) -> list[str]:
         steps = (step for build in self.spec.builds for step in build.steps)
         return list(dict.fromkeys(step.file for step in steps if isinstance(step, Unpack)))
+
+    @property
+    def name(self) -> str:
+        """A directory that is its own repository may be called anything."""
+        with suppress(Unsupported):
+            if not self.checkout.repo_path:
+                return self.spec.builds[0].name
+        return self.checkout.name
+
+    def record(self) -> CollectionRecord:
+        try:
+            return record("read-package", "success", **self.provenance())
+        except Unsupported as error:
+            return record("read-package", "limitation", str(error))
 
     def provenance(self) -> dict[str, str]:
         build = self.spec.builds[0]

@@ -36,7 +36,7 @@ def _apply_file(
     tree: Tree, start: Tree, step: ApplyPatch, directory: str, diff: FileDiff, failures: set[str]
 ) -> None:
     """`start` is the tree before the patch, from which git takes what it renames or copies."""
-    source, target = _names(tree, step, directory, diff)
+    source, target = patched_names(tree, step, directory, diff)
     if not (is_plain_path(source) and is_plain_path(target)):
         raise Unsupported(f"{step.file} names a file that is not below the directory where it is applied")
     source_path, target_path = posixpath.join(directory, source), posixpath.join(directory, target)
@@ -69,7 +69,7 @@ def _apply_file(
     tree.put(target_path, File(size, load, taint or doubt, base, step.file, diff.raw))
 
 
-def _names(tree: Tree, step: ApplyPatch, directory: str, diff: FileDiff) -> tuple[str, str]:
+def patched_names(tree: Tree, step: ApplyPatch, directory: str, diff: FileDiff) -> tuple[str, str]:
     """The file that is read and the file that is written."""
     stripped = (strip_path(path, step.strip) for path in (diff.old_path, diff.new_path) if path)
     names = [posixpath.normpath(name) for name in stripped if name] or [""]

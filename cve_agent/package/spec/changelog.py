@@ -10,7 +10,7 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.package.spec import syntax
 from cve_agent.package.spec.conditions import CONDITIONAL
 from cve_agent.package.spec.edit import Edited
-from cve_agent.package.spec.evaluate import evaluate, evaluate_with_readers
+from cve_agent.package.spec.evaluate import evaluate_again
 from cve_agent.package.spec.packager import packager_of
 from cve_agent.package.spec.plan import Spec
 from cve_agent.package.spec.profiles import runs_rpmautospec
@@ -39,7 +39,7 @@ def undated(spec: bytes) -> bytes:
 def add_entry(spec: Spec, items: Sequence[str], today: date | None = None) -> Edited:
     """The spec with an entry for its Version and Release, unless the commit message serves as that."""
     lines = syntax.decode(spec.content).split("\n")
-    reader = evaluate_with_readers(spec.content, spec.directory, spec.settings)[1][0]
+    reader = evaluate_again(spec, spec.content)[1][0]
     release = reader.tags.releases[0]
     section = _section(lines)
     if any(map(_AUTOMATIC.match, lines)):
@@ -142,7 +142,7 @@ def _inserted(content: bytes, entry: list[str], section: int, first: int | None)
 
 
 def _proved(spec: Spec, content: bytes) -> Spec:
-    edited = evaluate(content, spec.directory, spec.settings)
+    edited = evaluate_again(spec, content)[0]
     before, after = (
         [(b.name, b.version, b.release, [step.file for step in b.stack], len(b.steps)) for b in each.builds]
         for each in (spec, edited)

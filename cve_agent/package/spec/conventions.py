@@ -10,6 +10,7 @@ class Conventions:
     """Each field is also a setting of the same name."""
 
     release_bump: ReleaseBump
+    first_release: str
     changelog: bool
     patch_names: PatchNames
     patch_comments: bool
@@ -17,10 +18,10 @@ class Conventions:
 
 
 _CONVENTIONS: dict[ProfileName, Conventions] = {
-    "hummingbird": Conventions("micro", False, "numbered", False, "hummingbird"),
-    "fedora": Conventions("whole", True, "neighbours", True, "fedora"),
-    "centos-stream": Conventions("whole", True, "neighbours", True, "centos-stream"),
-    "azure-linux": Conventions("whole", True, "cve", False, "azure-linux"),
+    "hummingbird": Conventions("micro", "0.1", False, "numbered", False, "hummingbird"),
+    "fedora": Conventions("whole", "1", True, "neighbours", True, "fedora"),
+    "centos-stream": Conventions("whole", "1", True, "neighbours", True, "centos-stream"),
+    "azure-linux": Conventions("whole", "1", True, "cve", False, "azure-linux"),
 }
 
 

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.package.spec.evaluate import evaluate_with_readers
+from cve_agent.package.spec.lines import LineEdit, SpecLines
 from cve_agent.package.spec.plan import ApplyPatch, Build, Enter, Opaque, Slot, Spec, Step, Unpack
-from cve_agent.package.spec.reader import Reader
 from cve_agent.package.spec.release import bumps, check_raised, release_caveats
 from cve_agent.package.spec.syntax import as_text
 from cve_agent.package.spec.unknown import refusal, shown
@@ -20,15 +19,6 @@ _APPLY_LINE = re.compile(r"\s*%patch( +-P *| +|)(?=[0-9])")
 _ANY_APPLY = re.compile(r"\s*(?:%\{[!?]+\w+:\s*)?%(?:auto)?patch")
 _AUTOMATIC = re.compile(r"\s*%(?:autosetup|forgeautosetup|autopatch)\b")
 _MAX_APPLY_PLACES = 8
-
-
-@dataclass(frozen=True)
-class _Change:
-    """Line numbers are those of the original spec."""
-
-    added: tuple[tuple[int, str], ...]
-    """Each new line, with the number of the line that it follows."""
-    replaced: dict[int, str] = field(default_factory=dict)
 
 
 class Edited(NamedTuple):
@@ -73,14 +63,10 @@ def add_patches(
     raise problems[0]
 
 
-class _Editor:
+class _Editor(SpecLines):
     def __init__(self, spec: Spec, after: Unpack | None) -> None:
-        self._spec = spec
         self._after = after
-        self.readers = evaluate_with_readers(spec.content, spec.directory, spec.settings)[1]
-        text = spec.content.decode(errors="surrogateescape")
-        self._mark = "\ufeff" if text.startswith("\ufeff") else ""
-        self.lines = text.removeprefix(self._mark).split("\n")
+        super().__init__(spec)
         self._boundaries = self.readers[0].boundaries
         # Declarations in branches that are not taken count, so that no other build meets a clash.
         self._tags = self._matching(_PATCH_TAG, 0, self._boundaries[-1].after)
@@ -95,15 +81,7 @@ class _Editor:
         numbered = enumerate(self.lines[start:end], start + 1)
         return [(line, found) for line, text in numbered if (found := pattern.match(text))]
 
-    def evaluate(self, change: _Change) -> tuple[Spec, list[Reader]]:
-        ending = "\r" if self.lines[0].endswith("\r") else ""
-        lines = [change.replaced.get(number, text) for number, text in enumerate(self.lines, 1)]
-        for number, text in sorted(change.added, key=lambda added: added[0])[::-1]:
-            lines.insert(number, text + ending)
-        content = (self._mark + "\n".join(lines)).encode(errors="surrogateescape")
-        return evaluate_with_readers(content, self._spec.directory, self._spec.settings)
-
-    def commented(self, change: _Change, comments: Mapping[str, Sequence[str]]) -> _Change:
+    def commented(self, change: LineEdit, comments: Mapping[str, Sequence[str]]) -> LineEdit:
         """With a blank line above each comment, if one parts the last two patches."""
         last = [line for line, _ in self._tags[-2:]]
         spaced = len(last) == 2 and not all(line.strip() for line in self.lines[last[0] : last[1]])
@@ -114,9 +92,9 @@ class _Editor:
             added.append((after, text))
         return replace(change, added=tuple(added))
 
-    def place(self, files: Sequence[str]) -> tuple[_Change, Slot]:
+    def place(self, files: Sequence[str]) -> tuple[LineEdit, Slot]:
         """The first edit that works in the directory of the first patch, or else the first that works."""
-        build = self._spec.builds[0]
+        build = self.spec.builds[0]
         wanted = build.stack[0].directory if build.stack else build.source_directory
         working, problem = [], None
         for change, number in self._candidates(files):
@@ -133,17 +111,17 @@ class _Editor:
         last = self._after or self._anchor(build)
         raise refusal(last.line, last.text, f"no new patch can follow this line ({problem})")
 
-    def _candidates(self, files: Sequence[str]) -> Iterator[tuple[_Change, int]]:
+    def _candidates(self, files: Sequence[str]) -> Iterator[tuple[LineEdit, int]]:
         for declared, number in self._declarations(files, numbered=False):
-            yield _Change(declared, self._with_strip_level()), number
+            yield LineEdit(declared, self._with_strip_level()), number
         for after in self._apply_places():
             for declared, number in self._declarations(files, numbered=True):
-                yield _Change(declared + self._apply_lines(after, number, len(files))), number
+                yield LineEdit(declared + self._apply_lines(after, number, len(files))), number
         yield from self._as_sources(files)
 
-    def _as_sources(self, files: Sequence[str]) -> Iterator[tuple[_Change, int]]:
+    def _as_sources(self, files: Sequence[str]) -> Iterator[tuple[LineEdit, int]]:
         """Where the last patch is a Source applied by hand, %autosetup would apply a Patch before it."""
-        build = self._spec.builds[0]
+        build = self.spec.builds[0]
         if not any(source.file == step.file for source in build.sources for step in build.stack[-1:]):
             return
         preamble = [b.after for b in self._boundaries if b.section == "preamble"]
@@ -155,13 +133,13 @@ class _Editor:
         for after in self._apply_places():
             numbers = range(first, first + len(files))
             lines = tuple((after, f"patch -p1 --fuzz=0 < %{{SOURCE{number}}}") for number in numbers)
-            yield _Change(tags + lines), first
+            yield LineEdit(tags + lines), first
 
     def _declarations(
         self, files: Sequence[str], *, numbered: bool
     ) -> Iterator[tuple[tuple[tuple[int, str], ...], int]]:
         """The ways to declare the files, the one in the spec's own style first."""
-        patches = [patch for build in self._spec.builds for patch in build.patches]
+        patches = [patch for build in self.spec.builds for patch in build.patches]
         listed = [
             b.after for b in self._boundaries if b.section == "patchlist" and self.lines[b.after - 1].strip()
         ]
@@ -208,10 +186,10 @@ class _Editor:
         prep = [boundary.after for boundary in self._boundaries if boundary.section == "prep"]
         if not prep:
             return []
-        anchor = max(self._anchor(build).line for build in self._spec.builds)
+        anchor = max(self._anchor(build).line for build in self.spec.builds)
         anchor = max(anchor, self._after.line if self._after else 0)
         written = [line for line, _ in self._matching(_ANY_APPLY, anchor, prep[-1])]
-        moves = [s.line for s in self._spec.builds[0].steps if isinstance(s, Enter) and s.line > anchor]
+        moves = [s.line for s in self.spec.builds[0].steps if isinstance(s, Enter) and s.line > anchor]
         lines = [max([anchor, *written]), anchor, *moves][:_MAX_APPLY_PLACES]
         outside = [next((after for after in prep if after >= line), prep[-1]) for line in lines]
         # Last comes the anchor's own branch, for one that goes on to run opaque code.
@@ -226,7 +204,7 @@ class _Editor:
         """On every architecture, nothing but the new patches may differ, and they must come last."""
         outcomes = {name: build for build in edited.builds for name in build.architectures}
         positions, manners = [], set()
-        for old in self._spec.builds:
+        for old in self.spec.builds:
             for architecture in old.architectures:
                 new = outcomes.get(architecture, old)
                 position = self._position(old, new, files)

@@ -1,6 +1,6 @@
 """Evaluates a spec for each architecture of the build profile, or refuses with the offending line."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -23,9 +23,15 @@ def evaluate(content: bytes, directory: Path | None, settings: BuildSettings) ->
     return evaluate_with_readers(content, directory, settings)[0]
 
 
+def evaluate_again(spec: Spec, content: bytes) -> tuple[Spec, list[Reader]]:
+    """With this content, which may be the spec's own."""
+    return evaluate_with_readers(content, spec.directory, spec.settings, spec.deleted)
+
+
 def evaluate_with_readers(
-    content: bytes, directory: Path | None, settings: BuildSettings
+    content: bytes, directory: Path | None, settings: BuildSettings, deleted: Collection[str] = ()
 ) -> tuple[Spec, list[Reader]]:
+    """The files `deleted` are taken to be gone from the directory."""
     text = syntax.decode(within_limit(content, "the spec"))
     readers: dict[str, Reader] = {}
     for architecture in profiles.architectures(settings):
@@ -36,10 +42,12 @@ def evaluate_with_readers(
     distinct = list(dict.fromkeys(built.values()))
     builds: dict[object, Build] = {}
     for reader in distinct:
-        build = _build(reader, tuple(name for name in built if built[name] is reader), directory, text)
+        build = _build(
+            reader, tuple(name for name in built if built[name] is reader), directory, text, deleted
+        )
         key = (build.name, build.version, build.release, build.patches, build.steps)
         builds[key] = _merged(builds[key], build) if key in builds else build
-    return Spec(content, directory, settings, tuple(builds.values())), distinct
+    return Spec(content, directory, settings, tuple(builds.values()), deleted), distinct
 
 
 def same_reading(readers: Mapping[str, _Reader], architecture: str) -> _Reader | None:
@@ -65,7 +73,13 @@ def _merged(first: Build, second: Build) -> Build:
     return replace(first, **{f: tuple(dict.fromkeys(getattr(first, f) + getattr(second, f))) for f in fields})  # type: ignore[arg-type]
 
 
-def _build(reader: Reader, architectures: tuple[str, ...], directory: Path | None, text: str) -> Build:
+def _build(
+    reader: Reader,
+    architectures: tuple[str, ...],
+    directory: Path | None,
+    text: str,
+    deleted: Collection[str],
+) -> Build:
     tags, macros = reader.tags, reader.macros
     name, version = (_required(reader, tag, text) for tag in ("name", "version"))
     patches = tuple(_printable(patch) for patch in tags.files["patch"].values())
@@ -94,7 +108,7 @@ def _build(reader: Reader, architectures: tuple[str, ...], directory: Path | Non
         build_requires=tuple(tags.dependencies["buildrequires"]),
         notes=(
             *tags.notes,
-            *_unread_notes(reader, directory, sources + patches, text),
+            *_unread_notes(reader, directory, {*deleted, *(each.file for each in sources + patches)}, text),
             *_unapplied_notes(patches, steps),
         ),
     )
@@ -142,13 +156,12 @@ def _check_order(steps: tuple[Step, ...]) -> None:
 
 
 def _unread_notes(
-    reader: Reader, directory: Path | None, declared: tuple[Declared, ...], text: str
+    reader: Reader, directory: Path | None, names: Collection[str], text: str
 ) -> tuple[str, ...]:
     """A line among the tags that is not understood may declare patches. Files lying about would show it."""
     if not reader.unread:
         return ()
     first = reader.unread[0]
-    names = {each.file for each in declared}
     for path in sorted(directory.glob("*")) if directory else ():
         if path.name.endswith(_PATCH_SUFFIXES) and path.name not in names and path.name not in text:
             raise refusal(

@@ -7,6 +7,7 @@ itself. A path may hold `..` and may pass through symbolic links, so whoever rep
 A `file` is the plain name of a file in the package directory or the lookaside.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -193,6 +194,13 @@ class Build:
     def stack(self) -> tuple[ApplyPatch, ...]:
         return tuple(step for step in self.steps if isinstance(step, ApplyPatch))
 
+    @property
+    def main_source(self) -> Declared | None:
+        """The first that %prep unpacks or copies in."""
+        by_file = {source.file: source for source in self.sources}
+        used = (step.file for kind in (Unpack, CopyIn) for step in self.steps if isinstance(step, kind))
+        return next((by_file[file] for file in used if file in by_file), None)
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -201,6 +209,8 @@ class Spec:
     settings: BuildSettings
     builds: tuple[Build, ...]
     """One for each distinct %prep plan and patch list; the first holds the first architecture."""
+    deleted: Collection[str] = ()
+    """Files that an edit has done away with, though the directory still has them."""
 
 
 @dataclass(frozen=True)

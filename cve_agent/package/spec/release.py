@@ -1,26 +1,19 @@
-"""Raises a Release: by the micro bump, `4` to `4.1`, or by the whole one, `4` to `5`."""
+"""Raises a Release, from `4` to `4.1` or to `5`, or starts it again for a new version."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.versions import compare_rpm
 from cve_agent.package.spec.conventions import conventions_of
+from cve_agent.package.spec.holders import MACRO, MAX_LENGTH, Holder, holders_of, macro_spans
 from cve_agent.package.spec.macros import Macros
 from cve_agent.package.spec.profiles import COUNTED_RELEASE, runs_rpmautospec
 from cve_agent.package.spec.reader import Reader
 from cve_agent.package.spec.settings import BuildSettings
-from cve_agent.package.spec.syntax import closing
 from cve_agent.package.spec.tags import Value
 from cve_agent.package.spec.unknown import refusal
 
-_TAG = re.compile(r"\s*Release\s*:\s*(.*\S)", re.IGNORECASE)
-# The group is the value. A definition may stand inside a test, as in `%{!?rel:%global rel 3}`.
-_DEFINITION = (
-    r"\s*(?:%\{{[!?]+\w+:\s*%(?:global|define)\s+{0}\s+(.*\S)\s*\}}\s*$|%(?:global|define)\s+{0}\s+(.*\S))"
-)
-_MACRO = re.compile(r"%%|%\{?[!?]*(\w+)")
 _PLAIN_MACRO = re.compile(r"%\{?(\w+)")
 _DIST = re.compile(r"%\{\??dist\}|%\??dist\b|%\{\?dist:%\{?dist\}?\}")
 _AUTORELEASE = re.compile(r"%autorelease((?:\s.*)?)|%\{\??autorelease\b([^{}]*)\}")
@@ -28,27 +21,12 @@ _BASE_FLAG = re.compile(r"(?<=-b)\s*([0-9]+)")
 _PROCESSED = re.compile(r"## RPMAUTOSPEC:.*\bautorelease\b")
 _DATE = re.compile(r"^(?:19|20)[0-9]{6}|\.(?:19|20)[0-9]{6,12}$")
 _MICRO = re.compile(r"(?<=\.)[0-9]{1,5}$")
+_BUMPS = re.compile(r"(?:\.[0-9]{1,5}){1,9}$")
 # In text whose macros are masked with %. The `0.` of a pre-release is no counter, and nor is a date.
 _COUNTER = re.compile(r"(?<![^.%\s])(?!0\.)[0-9]{1,5}(?![0-9])")
 _LEADING_MACRO = re.compile(r"(?:0\.|%\{[!?]+\w+(?::[^{}]*)?\})*%\{?(\w+)")
 _COUNTER_NAMES = ("baserelease", "rpmrelease", "release", "rel")
 """Macros that by custom hold the count of builds, wherever in the Release they stand."""
-_MAX_HOLDERS = 40
-_MAX_LENGTH = 400
-
-
-class _Holder(NamedTuple):
-    """A line that gives the Release, or a part of it."""
-
-    line: int
-    macro: str
-    """Empty for the tag itself."""
-    before: str
-    text: str
-    after: str
-
-    def rewritten(self, text: str) -> tuple[int, str]:
-        return self.line, self.before + text + self.after
 
 
 def bumps(
@@ -64,7 +42,7 @@ def bumps(
             for index, release in enumerate(reader.tags.releases):
                 if is_left_alone(lines, reader.macros, release, settings):
                     continue
-                holders = _holders(lines, reader.macros, release.line)
+                holders = holders_of(lines, reader.macros, release.line)
                 # A subpackage's Release may be made of one that is raised already.
                 if any(holder.line in changed for holder in holders):
                     continue
@@ -83,6 +61,44 @@ def bumps(
         yield changed
 
 
+def resets(lines: list[str], readers: list[Reader], settings: BuildSettings) -> dict[int, str]:
+    """The lines that start the main package's Release again. What is no part of the count stays."""
+    first = conventions_of(settings).first_release
+    changed: dict[int, str] = {}
+    for reader in readers:
+        if not reader.tags.releases:
+            raise Unsupported("the spec has no Release tag")
+        release = reader.tags.releases[0]
+        if is_left_alone(lines, reader.macros, release, settings):
+            continue
+        holders = holders_of(lines, reader.macros, release.line)
+        try:
+            _check_raisable(reader.macros, release, holders, settings)
+        except Unsupported as error:
+            raise refusal(
+                release.line, lines[release.line - 1], f"Release cannot be reset, as {error}"
+            ) from None
+        changed |= dict(_started_again(holders, lines, first))
+    return changed
+
+
+def _started_again(holders: list[Holder], lines: list[str], first: str) -> Iterator[tuple[int, str]]:
+    counting = _counting_holder(holders, lines)
+    for holder in holders:
+        end = _dist_position(holder.text)
+        head, tail = holder.text[:end], "" if end is None else holder.text[end:]
+        if holder is counting and _AUTORELEASE.fullmatch(holder.text):
+            head, tail = first, "%{?dist}"
+        elif holder is (counting or holders[0]) and "%" not in head:
+            head = first
+        elif holder is counting and (counter := _COUNTER.search(_masked(head))):
+            head = head[: counter.start()].removesuffix("0.") + first + _BUMPS.sub("", head[counter.end() :])
+        elif counting and end is not None:
+            head = _BUMPS.sub("", head)
+        if (text := head + _BUMPS.sub("", tail)) != holder.text:
+            yield holder.rewritten(text)
+
+
 def check_raised(
     lines: list[str], before: list[Reader], after: list[Reader], settings: BuildSettings
 ) -> None:
@@ -95,7 +111,9 @@ def check_raised(
 def release_caveats(lines: list[str], reader: Reader, settings: BuildSettings) -> list[str]:
     """What a reviewer should know about the bump of this, the unedited spec."""
     release = reader.tags.releases[0]
-    if is_counted(reader.macros, release) or not _is_automatic(_holders(lines, reader.macros, release.line)):
+    if is_counted(reader.macros, release) or not _is_automatic(
+        holders_of(lines, reader.macros, release.line)
+    ):
         return []
     if is_left_alone(lines, reader.macros, release, settings):
         return [
@@ -121,52 +139,28 @@ def is_left_alone(lines: list[str], macros: Macros, release: Value, settings: Bu
     """Whether the Release is rpmautospec's, to be counted or counted already."""
     return is_counted(macros, release) or (
         runs_rpmautospec(settings)
-        and _is_automatic(_holders(lines, macros, release.line))
+        and _is_automatic(holders_of(lines, macros, release.line))
         and any(map(_PROCESSED.match, lines[: release.line]))
     )
 
 
-def _is_automatic(holders: list[_Holder]) -> bool:
-    return any("autorelease" in _MACRO.findall(holder.text) for holder in holders)
+def _is_automatic(holders: list[Holder]) -> bool:
+    return any("autorelease" in MACRO.findall(holder.text) for holder in holders)
 
 
-def _holders(lines: list[str], macros: Macros, line: int) -> list[_Holder]:
-    """The tag, then the live definitions of the macros that it is made of, nearest first."""
-    holders = list(filter(None, [_holder(lines, line, "")]))
-    for holder in holders:
-        for name in filter(None, dict.fromkeys(_MACRO.findall(holder.text))):
-            macros.spend(1)
-            # A %global is expanded where it stands, and a %define where the tag does.
-            defined = macros.line_of(name, before=holder.line) or macros.line_of(name, before=line)
-            if defined and len(holders) < _MAX_HOLDERS and all(each.line != defined for each in holders):
-                holders += filter(None, [_holder(lines, defined, name) or _holder(lines, defined, "")])
-    return holders
-
-
-def _holder(lines: list[str], line: int, macro: str) -> _Holder | None:
-    written = lines[line - 1]
-    if len(written) > _MAX_LENGTH or written.rstrip().endswith("\\"):
-        return None
-    found = re.match(_DEFINITION.format(macro), written) if macro else _TAG.match(written)
-    if not found or not found.lastindex:
-        return None
-    start, end = found.span(found.lastindex)
-    return _Holder(line, macro, written[:start], written[start:end], written[end:])
-
-
-def _check_raisable(macros: Macros, release: Value, holders: list[_Holder], settings: BuildSettings) -> None:
+def _check_raisable(macros: Macros, release: Value, holders: list[Holder], settings: BuildSettings) -> None:
     if _is_automatic(holders) and "profile" not in settings.model_fields_set and settings.rpmautospec is None:
         raise Unsupported(
             "it uses %autorelease and no distribution is named; give --profile, or set build.profile"
         )
     value = macros.unknowns.require(without_dist(macros, release), "it")
-    if len(value) > _MAX_LENGTH or not value.isascii():
+    if len(value) > MAX_LENGTH or not value.isascii():
         raise Unsupported("it is too long or not ASCII")
     if not holders:
         raise Unsupported("it is not written on one plain line")
 
 
-def _micro(holders: list[_Holder], macros: Macros, release: Value, base: str | None) -> tuple[int, str]:
+def _micro(holders: list[Holder], macros: Macros, release: Value, base: str | None) -> tuple[int, str]:
     """Directly before the dist tag."""
     dist = macros.value("dist")
     current, _, rest = release.text.partition(dist) if dist else (release.text, "", "")
@@ -185,20 +179,31 @@ def _micro(holders: list[_Holder], macros: Macros, release: Value, base: str | N
     return holder.rewritten((_raised(head, *micro.span()) if micro else f"{head}.1") + tail)
 
 
-def _counted_up(holders: list[_Holder], lines: list[str]) -> tuple[int, str] | None:
-    """Raises the number that counts the builds, if one can be told."""
-    by_name: dict[str | None, _Holder] = {holder.macro: holder for holder in reversed(holders)}
+def _counted_up(holders: list[Holder], lines: list[str]) -> tuple[int, str] | None:
+    if not (holder := _counting_holder(holders, lines)):
+        return None
+    if automatic := _AUTORELEASE.fullmatch(holder.text):
+        return holder.rewritten(_next_base(automatic))
+    counter = _counter(holder)
+    return counter and holder.rewritten(_raised(holder.text, *counter.span()))
+
+
+def _counting_holder(holders: list[Holder], lines: list[str]) -> Holder | None:
+    """The one with the number that counts the builds, if that can be told."""
+    by_name: dict[str | None, Holder] = {holder.macro: holder for holder in reversed(holders)}
     for first in filter(None, map(by_name.get, (*_COUNTER_NAMES, ""))):
-        holder: _Holder | None = first
+        holder: Holder | None = first
         for _ in holders:
             if holder is None:
                 break
-            if automatic := _AUTORELEASE.fullmatch(holder.text):
-                return holder.rewritten(_next_base(automatic))
-            if counter := _COUNTER.search(_masked(holder.text)[: _dist_position(holder.text)]):
-                return holder.rewritten(_raised(holder.text, *counter.span()))
+            if _AUTORELEASE.fullmatch(holder.text) or _counter(holder):
+                return holder
             holder = by_name.get(_counting_macro(holder.text, lines))
     return None
+
+
+def _counter(holder: Holder) -> re.Match[str] | None:
+    return _COUNTER.search(_masked(holder.text)[: _dist_position(holder.text)])
 
 
 def _counting_macro(text: str, lines: list[str]) -> str | None:
@@ -208,7 +213,7 @@ def _counting_macro(text: str, lines: list[str]) -> str | None:
     """
     if not (leading := _LEADING_MACRO.match(text)):
         return None
-    outermost = (_PLAIN_MACRO.match(text, start) for start, _ in _macro_spans(text))
+    outermost = (_PLAIN_MACRO.match(text, start) for start, _ in macro_spans(text))
     named = [found[1] for found in outermost if found and "rel" in found[1].lower()]
     use = re.compile(rf"%\{{?[!?]*{leading[1]}\b")
     return leading[1] if named == [leading[1]] or sum(1 for line in lines if use.search(line)) == 1 else None
@@ -223,7 +228,7 @@ def _next_base(automatic: re.Match[str]) -> str:
     return f"{text[:end]} -b 2{text[end:]}"
 
 
-def _tail(holder: _Holder) -> tuple[int, str]:
+def _tail(holder: Holder) -> tuple[int, str]:
     """After the dist tag, as rpmdev-bumpspec does when it finds no counter."""
     minor = _MICRO.search(holder.text)
     return holder.rewritten(_raised(holder.text, *minor.span()) if minor else f"{holder.text}.1")
@@ -233,22 +238,11 @@ def _raised(text: str, start: int, end: int) -> str:
     return f"{text[:start]}{int(text[start:end]) + 1:0{end - start}}{text[end:]}"
 
 
-def _macro_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each macro stands that is outside the brackets of all others."""
-    end = 0
-    while (start := text.find("%", end)) >= 0:
-        if text.startswith(("%{", "%(", "%["), start):
-            end = closing(text, start + 1) + 1
-        else:
-            end = bare.end() if (bare := _MACRO.match(text, start)) else start + 1
-        yield start, end
-
-
 def _masked(text: str) -> str:
-    for start, end in list(_macro_spans(text)):
+    for start, end in list(macro_spans(text)):
         text = text[:start] + "%" * (end - start) + text[end:]
     return text
 
 
 def _dist_position(text: str) -> int | None:
-    return next((start for start, _ in _macro_spans(text) if _DIST.match(text, start)), None)
+    return next((start for start, _ in macro_spans(text) if _DIST.match(text, start)), None)

@@ -35,6 +35,8 @@ class BuildSettings(Section):
     """Whether a commit itself raises %autorelease. Default: as the profile says."""
     release_bump: ReleaseBump | None = None
     """`micro` makes Release 4 into 4.1, and `whole` into 5. Default: as the profile says."""
+    first_release: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,5}(\.[0-9]{1,5}){0,3}$")] | None = None
+    """The Release after a version update. Default: as the profile says."""
     changelog: bool | None = None
     """Whether a change adds an entry to %changelog. Default: as the profile says."""
     patch_names: PatchNames | None = None

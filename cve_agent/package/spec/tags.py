@@ -39,6 +39,8 @@ class Tags:
         self.files: dict[str, dict[int, Declared]] = {"source": {}, "patch": {}}
         self.dependencies: dict[str, list[Dependency]] = {"provides": [], "requires": [], "buildrequires": []}
         self.subpackages: list[str] = []
+        self.own: dict[str, dict[str, Value]] = {}
+        """By subpackage, the Epoch, Version and Release that it sets itself."""
         self.architectures: dict[str, str] = {}
         self.prep_options: list[str] = []
         self._highest = {"source": -1, "patch": -1}
@@ -72,6 +74,8 @@ class Tags:
             self.main[name] = known
             if name in _DEFINES_MACRO:
                 self._macros.define(name.upper(), value)
+        elif name in ("epoch", "version", "release"):
+            self.own.setdefault(self.subpackages[-1], {})[name] = known
 
     def declare(self, kind: str, digits: str, location: str) -> None:
         macros, files = self._macros, self.files[kind]

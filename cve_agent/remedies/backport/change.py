@@ -1,12 +1,10 @@
 """Turns stacked patches into the change to the package: file actions, commit message and report."""
 
-import difflib
 import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cve_agent.base.logs import printable
-from cve_agent.package.patches.diff import split_lines
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.changelog import add_entry
 from cve_agent.package.spec.conventions import conventions_of
@@ -21,9 +19,8 @@ from cve_agent.remedies.backport.outcome import Change, Request
 from cve_agent.remedies.backport.patch_file import program_of
 from cve_agent.remedies.backport.patch_point import PatchPoint
 from cve_agent.remedies.backport.wording import changelog_items, commit_message, patch_comment
-from cve_agent.result import BackportReport, Evidence, FileAction, PatchReport
-
-_MAX_DIFF_CHARACTERS = 200_000
+from cve_agent.remedies.edits import FileEdit, diff_of
+from cve_agent.result import BackportReport, Evidence, PatchReport
 
 
 class Member(NamedTuple):
@@ -45,9 +42,9 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
     spec, caveats = _edited_spec(source, point, requests, patches)
     original, note = source.edit or (source.spec.content, None)
     caveats += [note] if note else []
-    files: list[tuple[str, bytes | None, bytes]] = [
-        *((posixpath.join(checkout.repo_path, file.name), None, file.content) for file in patches),
-        (posixpath.join(checkout.repo_path, source.spec_name), original, spec.content),
+    files = [
+        *(FileEdit(posixpath.join(checkout.repo_path, file.name), None, file.content) for file in patches),
+        FileEdit(posixpath.join(checkout.repo_path, source.spec_name), original, spec.content),
     ]
     outside: dict[str, bytes] = {}
     if settings.profile == "hummingbird" and (
@@ -57,15 +54,15 @@ def compose(source: PackageSource, point: PatchPoint, members: Sequence[Member])
     if settings.profile == "azure-linux":
         outside, left = raised_manifests(checkout, source.spec, spec)
         caveats += companion_caveats(source, [cve for request in requests for cve in request.cves]) + left
-    files += [(path, checkout.outside[path], new) for path, new in outside.items()]
+    files += [FileEdit(path, checkout.outside[path], new) for path, new in outside.items()]
     caveats = source_caveats(source) + caveats
     added = [_Added(file.owner, report) for file in patches for report in file.reports]
-    package = checkout.name if checkout.repo_path else spec.builds[0].name
-    actions = [FileAction.of("create" if old is None else "update", path, new) for path, old, new in files]
+    package = source.name
+    actions = [file.action for file in files]
     message = commit_message(
         conventions_of(settings).commit_style, package, requests, [each.patch for each in added]
     )
-    diff = "".join(_diff(*file) for file in reversed(files))[:_MAX_DIFF_CHARACTERS]
+    diff = diff_of(reversed(files))
     changes = []
     for position, (request, fitted) in enumerate(members):
         holding = _holding(request, added, requests[:position])
@@ -139,14 +136,3 @@ def _summary(package: str, request: Request, holding: Sequence[_Added]) -> str:
         f"Prepared a backport of the fix for {listed(list(request.cves))} to {package}: {count}"
         f" patch{'es' * (count > 1)}{commits}, {manner}.{shared}"
     )
-
-
-def _diff(path: str, old: bytes | None, new: bytes) -> str:
-    before, after = (
-        [line.decode(errors="replace").removesuffix("\n") for line in split_lines(data)]
-        for data in (old or b"", new)
-    )
-    lines = difflib.unified_diff(
-        before, after, "/dev/null" if old is None else f"a/{path}", f"b/{path}", lineterm=""
-    )
-    return "".join(f"{line}\n" for line in lines)

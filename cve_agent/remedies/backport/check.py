@@ -44,6 +44,8 @@ class FixCheck:
     taint: str | None
     carried_by: list[str]
     hunks: list[HunkReport]
+    unfixed: str | None = None
+    """Code that is built goes without the fix, though its lines are there."""
 
 
 def check_fix(
@@ -82,8 +84,11 @@ def _check(
     if found.state == "applies":
         adapted = [line for commit in found.commits for line in differences(commit, found.layout)]
         detail += f" once adapted: {listed(adapted, '; ')}" if adapted else " as it is"
-    taint = why_incomplete(source, point, found) or doubt_about(source, point, found)
-    return FixCheck(found.state, detail, found.paths, taint, found.carried_by, head_start(found.commits))
+    incomplete = why_incomplete(source, point, found)
+    taint, hunks = incomplete or doubt_about(source, point, found), head_start(found.commits)
+    return FixCheck(
+        found.state, detail, found.paths, taint, found.carried_by, hunks, incomplete or found.unfixed
+    )
 
 
 def assess_on(

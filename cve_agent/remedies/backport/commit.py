@@ -46,7 +46,7 @@ def prepare_and_commit(
             if not result.file_actions:
                 return result, None
             with repository.turn():
-                work_tree.require_clean(read())
+                work_tree.require_clean(read(), [action.file_path for action in result.file_actions])
                 with signals_held():
                     switch, actions = _switch_for(repository, result, author)
                     work_tree.switch(switch, partial(write, actions))
@@ -81,7 +81,7 @@ def _switch_for(
             f"the branch {branch} exists, with another change or from another commit; switch to it, or"
             " rename or delete it to commit this one"
         )
-    return Switch(branch, commit.decode(), [os.fsdecode(edit.file.path) for edit in edits], author), actions
+    return Switch(branch, commit.decode(), [os.fsdecode(edit.path) for edit in edits], author), actions
 
 
 def _branch_name(start: str, result: InvestigationResult) -> str:
@@ -91,8 +91,9 @@ def _branch_name(start: str, result: InvestigationResult) -> str:
     cves = sorted(result.cves)
     if len(cves) > _MAX_CVES_IN_NAME:
         cves = [cves[0], f"and-{len(cves) - 1}-more"]
-    package = re.sub(r"[^\w+-]", "_", result.package or "package")[:100]
-    return f"{refs.COMMIT_PREFIX}{start}/{'-'.join([package, *cves])}"
+    names = [result.package or "package", *([result.update.new_version] if result.update else [])]
+    words = [re.sub(r"[^\w+-]", "_", name)[:100] for name in names]
+    return f"{refs.COMMIT_PREFIX}{start}/{'-'.join([*words, *cves])}"
 
 
 def _as_committed(
@@ -103,12 +104,12 @@ def _as_committed(
     edits: Sequence[Edit],
 ) -> list[FileAction] | None:
     """The actions with the commit's changelog date, if it is this very change on this base."""
-    files, dated = [], []
+    committed, dated = [], []
     for action, edit in zip(actions, edits, strict=True):
-        file = repository.find(commit, edit.file.path)
-        if file is None or file.mode != edit.file.mode:
+        file = repository.find(commit, edit.path)
+        if (file and file.mode) != (edit.file and edit.file.mode):
             return None
-        data = repository.content(file)
+        data = repository.content(file) if file else b""
         if data != edit.data and not (
             action.file_path.endswith(".spec") and undated(data) == undated(edit.data)
         ):
@@ -118,8 +119,10 @@ def _as_committed(
             action = FileAction.of(
                 action.action, action.file_path, data.replace(b"\n", b"\r\n") if is_converted else data
             )
-        files.append(file)
+        committed.append(Edit(edit.path, file))
         dated.append(action)
     made = repository.commit(commit)
-    is_same = made.parents == [base] and made.tree == tree_with(repository, base, files, MemoryObjectStore())
+    is_same = made.parents == [base] and made.tree == tree_with(
+        repository, base, committed, MemoryObjectStore()
+    )
     return dated if is_same else None

@@ -1,54 +1,25 @@
-"""The files of Azure Linux's repository that its CI expects to change along with a package's Release."""
+"""The files of Azure Linux's repository that its CI expects to change along with a package."""
 
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Literal
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.logs import printable
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec import syntax
+from cve_agent.package.spec.binaries import Binary, binaries_of
 from cve_agent.package.spec.plan import Spec
 from cve_agent.package.spec.reader import Reader
-from cve_agent.package.spec.tags import TAG
 from cve_agent.package.spec.unknown import is_known
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.outside import MANIFEST_FOLDER, MANIFESTS, TIES
 
-_TIED_RELEASES = re.compile(r"^version_release_matching_groups = \[.*?^\]", re.MULTILINE | re.DOTALL)
+_TIES = r"(?ms)^{}_matching_groups = \[.*?^\]"
 _LINE = re.compile(r"\ufeff?(?P<name>\S+)-(?P<version>[^-\s]+)-(?P<release>[^-\s]+)\.\w+\.rpm\s*")
 _DEBUGINFO = "-debuginfo"
-
-
-class _Binary(NamedTuple):
-    epoch: str = "0"
-    version: str = ""
-    release: str = ""
-
-    def is_on(self, line: re.Match[str]) -> bool:
-        versions = (self.version, f"{self.epoch}:{self.version}")
-        return line["version"] in versions and line["release"] == self.release
-
-
-class _BinaryReader(Reader):
-    """Keeps each subpackage's own Epoch, Version and Release."""
-
-    def binaries(self) -> dict[str, _Binary]:
-        main = {tag: value.text for tag, value in self.tags.main.items() if tag in _Binary._fields}
-        names = (self.macros.value("NAME"), *self.tags.subpackages)
-        return {name: _Binary(**main | self._own.get(name, {})) for name in names}
-
-    def _read_all(self, text: str) -> None:
-        self._own: dict[str, dict[str, str]] = {}
-        super()._read_all(text)
-
-    def _outside_prep(self, line: str) -> None:
-        if self._section == "package" and (tag := TAG.match(line)) and tag[1].lower() in _Binary._fields:
-            value = "" if self.macros.doubt else tag[4].strip()
-            self._own.setdefault(self.tags.subpackages[-1], {})[tag[1].lower()] = value
-        super()._outside_prep(line)
 
 
 def raised_manifests(checkout: PackageCheckout, old: Spec, new: Spec) -> tuple[dict[str, bytes], list[str]]:
@@ -70,10 +41,13 @@ def raised_manifests(checkout: PackageCheckout, old: Spec, new: Spec) -> tuple[d
             if line is None:
                 continue
             name = line["name"] if line["name"] in before else line["name"].removesuffix(_DEBUGINFO)
-            release = after.get(name, _Binary()).release
-            if name in before and before[name].is_on(line) and release and is_known(release):
-                start, end = line.span("release")
-                lines[number] = line.string[:start] + release + line.string[end:]
+            built = after.get(name, Binary())
+            if name in before and _is_on(before[name], line) and built.is_known:
+                epoch = "".join(line["version"].rpartition(":")[:2])
+                start, end = line.start("version"), line.end("release")
+                lines[number] = (
+                    f"{line.string[:start]}{epoch}{built.version}-{built.release}{line.string[end:]}"
+                )
             elif name in names or name in before or _may_be_built(line, before):
                 left.setdefault(path, []).append(line["name"])
         if (content := "\n".join(lines).encode(errors="surrogateescape")) != data:
@@ -81,20 +55,23 @@ def raised_manifests(checkout: PackageCheckout, old: Spec, new: Spec) -> tuple[d
     return edited, [_left_caveat(left)] if left else []
 
 
-def _binaries(spec: Spec, architecture: str) -> dict[str, _Binary]:
+def _binaries(spec: Spec, architecture: str) -> dict[str, Binary]:
     """The main package comes first. A spec that cannot be read for the architecture has none."""
     try:
-        return _BinaryReader(
-            syntax.decode(spec.content), spec.directory, spec.settings, architecture
-        ).binaries()
+        return binaries_of(Reader(syntax.decode(spec.content), spec.directory, spec.settings, architecture))
     except Unsupported:
         return {}
 
 
-def _may_be_built(line: re.Match[str], binaries: Mapping[str, _Binary]) -> bool:
+def _is_on(binary: Binary, line: re.Match[str]) -> bool:
+    versions = (binary.version, f"{binary.epoch}:{binary.version}")
+    return line["version"] in versions and line["release"] == binary.release
+
+
+def _may_be_built(line: re.Match[str], binaries: Mapping[str, Binary]) -> bool:
     """A macro can add a subpackage, or name one, in a way that was not followed."""
-    name, main = next(iter(binaries.items()), ("", _Binary()))
-    return main.is_on(line) and (line["name"].startswith(f"{name}-") or not all(map(is_known, binaries)))
+    name, main = next(iter(binaries.items()), ("", Binary()))
+    return _is_on(main, line) and (line["name"].startswith(f"{name}-") or not all(map(is_known, binaries)))
 
 
 def _left_caveat(left: Mapping[str, Sequence[str]]) -> str:
@@ -115,14 +92,15 @@ def companion_caveats(source: PackageSource, cves: Sequence[str]) -> list[str]:
     ]
     if source.spec.builds[0].name == "glibc":
         caveats.append("each spec that requires glibc-static names this Release, and needs a bump of its own")
-    if tied := _tied_specs(checkout.outside.get(TIES, b""), f"{checkout.repo_path}/{source.spec_name}"):
+    if tied := tied_specs(source, "version_release"):
         caveats.append(f"CI wants the same Release in {', '.join(tied)}; raise it there too")
     return [printable(caveat) for caveat in caveats]
 
 
-def _tied_specs(script: bytes, own: str) -> list[str]:
-    """The script that lists them is read as text, never run."""
-    listing = _TIED_RELEASES.search(script.decode("utf-8-sig", "replace"))
+def tied_specs(source: PackageSource, tags: Literal["version", "version_release"]) -> list[str]:
+    """Those that must have the same tags. The script that lists them is read as text, never run."""
+    script, own = source.checkout.outside.get(TIES, b""), f"{source.checkout.repo_path}/{source.spec_name}"
+    listing = re.search(_TIES.format(tags), script.decode("utf-8-sig", "replace"))
     groups = (
         re.findall(r'"([^"\n]+\.spec)"', part) for part in (listing[0] if listing else "").split("frozenset")
     )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from cve_agent.base.logs import printable
 from cve_agent.services.packaging.checkout import PackageCheckout
-from cve_agent.services.packaging.outside import MANIFEST_FOLDER, MANIFESTS, SPEC_FOLDERS, outside_paths
+from cve_agent.services.packaging.outside import REGISTRATIONS, SHARED, SPEC_FOLDERS, outside_paths
 
 _log = logging.getLogger(__name__)
 _NAME = ".cve-agent-write.json"
@@ -24,13 +24,15 @@ class Entry(NamedTuple):
     old: str | None
     """The digest of what the file held; None for a new file."""
     new: str | None
+    """None for a file that is deleted."""
 
 
 class Journal:
     def __init__(self, checkout: PackageCheckout) -> None:
         self.directory = checkout.directory
         self.root = checkout.root
-        self.companions = [self.root / path for path in checkout.companion_paths]
+        written = [*checkout.companion_paths, *checkout.outside.keys() & {REGISTRATIONS}]
+        self.companions = [self.root / path for path in written]
         self.path = self.directory / _NAME
         self._outside = {self.root / path for path in outside_paths(checkout.repo_path)}
 
@@ -38,10 +40,8 @@ class Journal:
         return os.path.lexists(self.path)
 
     def shared_folder(self) -> Path | None:
-        """Where this write, or the one that was cut short, replaces files that other packages share."""
-        is_shared = self._are_shared([*self.companions, *self._entries()])
-        folder = self.root / MANIFEST_FOLDER
-        return folder if is_shared and folder.is_dir() else None
+        """What to lock if this write, or the one that was cut short, may replace other packages' files."""
+        return self.root if self._are_shared([*self.companions, *self._entries()]) else None
 
     def others(self) -> list["Journal"]:
         """Those of other packages that name a shared file."""
@@ -54,7 +54,7 @@ class Journal:
         return [journal for journal in journals if self._are_shared([*journal._entries()])]
 
     def _are_shared(self, paths: Sequence[Path]) -> bool:
-        return any(self.root / manifest in paths for manifest in MANIFESTS)
+        return any(self.root / shared in paths and self.root / shared in self._outside for shared in SHARED)
 
     def begin(self, entries: Sequence[Entry]) -> None:
         """It reaches the disk before any other file is made."""
@@ -72,12 +72,12 @@ class Journal:
                 if entry.old is None and now == entry.new:
                     path.unlink(missing_ok=True)
             elif now != entry.new and digest(content(staged(path))) == entry.new:
-                if now == entry.old:
-                    staged(path).replace(path.resolve())
+                if now != entry.old:
+                    _log.warning("%s was edited meanwhile; make its change by hand", printable(entry.path))
+                elif entry.new is None:
+                    path.unlink()
                 else:
-                    _log.warning(
-                        "%s was edited meanwhile; record the backport in it by hand", printable(entry.path)
-                    )
+                    staged(path).replace(path.resolve())
             _remove(staged(path))
         sync(*entries)
         _remove(self.path)
@@ -93,8 +93,8 @@ class Journal:
         return {
             path: entry
             for path, entry in places.items()
-            # Outside the directory a write creates nothing, so undoing one never deletes a file there.
-            if (path in self._outside and entry.old is not None)
+            # Outside the directory a write creates and deletes nothing, so no journal deletes a file there.
+            if (path in self._outside and None not in (entry.old, entry.new))
             or (path.parent == self.directory and path.name != "..")
         }
 

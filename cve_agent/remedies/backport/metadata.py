@@ -29,11 +29,20 @@ def base_release(checkout: PackageCheckout) -> str | None:
     return None if release is None else str(release)
 
 
-def marked_modified(checkout: PackageCheckout, reasons: Sequence[str]) -> bytes | None:
-    """The new content; None if the package has no metadata or it stays as it is."""
+def marked_modified(
+    checkout: PackageCheckout, reasons: Sequence[str], version: str | None = None
+) -> bytes | None:
+    """The new content; None if the package has no metadata or it stays as it is.
+
+    With a new `version`, the package is ahead of the one that it was imported from, and has no base release.
+    """
     if checkout.metadata is None:
         return None
     fields = _fields(checkout)
+    if version:
+        origin = fields.get("fedora")
+        (origin if isinstance(origin, dict) else fields).pop("release", None)
+        fields["version"] = version
     status = fields.get(_STATUS, "clean")
     if status in ("independent", "native"):
         changed = {key: value for key, value in fields.items() if key != _REASON}
@@ -45,9 +54,9 @@ def marked_modified(checkout: PackageCheckout, reasons: Sequence[str]) -> bytes 
         changed = fields | {_STATUS: "modified", _REASON: reason}
     else:
         raise Unsupported(f"{checkout.metadata_path} has an unknown {_STATUS}")
-    if changed == fields:
+    if changed == (original := _fields(checkout)):
         return None
-    if list(fields) == sorted(fields):
+    if list(original) == sorted(original):
         changed = dict(sorted(changed.items()))
     indent = re.search(rb"\n([ \t]+)", checkout.metadata)
     text = json.dumps(

@@ -1,11 +1,13 @@
 """The source as a new patch would meet it, with the changes made so far laid over it."""
 
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
+from cve_agent.package.patches.diff import Hunk
+from cve_agent.package.shipping.hunks import serves_only_tests
 from cve_agent.package.shipping.roles import Role, Roles
 from cve_agent.package.source.tree import Directory, File, Tree
 from cve_agent.package.spec.scripts import Scripts
@@ -62,6 +64,9 @@ class Overlay:
         file = self.base.files.get(path)
         return file.read() if file else None
 
+    def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
+        return {path: data for path in paths if (data := self.read(path)) is not None}
+
     def may_hold(self, path: str, *words: bytes) -> bool:
         return path in self.changed or self.base.files[path].may_hold(*words)
 
@@ -85,6 +90,10 @@ class Overlay:
         if is_go and self.target and posixpath.dirname(path) in self.target.packages:
             return "source"
         return self.base.roles.of(path)
+
+    def is_for_tests(self, path: str, hunk: Hunk) -> bool:
+        """Of a hunk to a build file."""
+        return serves_only_tests(path, self.read(path) or b"", hunk, self.base.roles)
 
     def upstream_path(self, path: str) -> str:
         return self.target.upstream(path) if self.target else path

@@ -11,7 +11,6 @@ from cve_agent.package.patches.render import render_diff
 from cve_agent.package.spec.plan import Slot
 from cve_agent.remedies.backport.explain import differences
 from cve_agent.remedies.backport.layout import Layout
-from cve_agent.remedies.backport.overlay import Overlay
 from cve_agent.remedies.backport.patch_point import PatchPoint
 from cve_agent.remedies.backport.series import CommitFit
 from cve_agent.remedies.backport.upstream import UpstreamCommit
@@ -67,19 +66,15 @@ def program_of(slot: Slot) -> str:
 def _objection(patch: bytes, fit: CommitFit, point: PatchPoint, slot: Slot) -> str | None:
     """The real program must turn the files into exactly what was planned, and make no others."""
     paths = [change.path for change in fit.changes]
-    before = _contents(fit.before, paths)
-    if any(_contents(overlay, paths) != before for overlay in point.overlays):
+    before = fit.before.contents(paths)
+    if any(overlay.contents(paths) != before for overlay in point.overlays):
         return "the files differ from one architecture to another"
     try:
-        attributes = _contents(fit.before, attribute_paths(paths))
+        attributes = fit.before.contents(attribute_paths(paths))
         after = run_engine(slot.engine, before, [patch], strip=slot.strip, attributes=attributes)
     except Rejected as error:
         return str(error)
-    return None if after == _contents(fit.after, paths) else "it changes other lines than it should"
-
-
-def _contents(overlay: Overlay, paths: list[str]) -> dict[str, bytes]:
-    return {path: data for path in paths if (data := overlay.read(path)) is not None}
+    return None if after == fit.after.contents(paths) else "it changes other lines than it should"
 
 
 def _header(commit: UpstreamCommit, found: list[str]) -> bytes:

@@ -8,7 +8,6 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import Edit, FileDiff, Hunk, split_lines
 from cve_agent.package.patches.render import FileChange
 from cve_agent.package.shipping.build_file import kind_of
-from cve_agent.package.shipping.hunks import serves_only_tests
 from cve_agent.package.shipping.roles import Role
 from cve_agent.remedies.backport.fit import EditFit, HunkFit, State, fit_hunks
 from cve_agent.remedies.backport.layout import Layout
@@ -130,9 +129,9 @@ def _parts(overlay: Overlay, diff: FileDiff, layout: Layout, *, apart: bool) -> 
 
 def _test_hunks(overlay: Overlay, path: str, diff: FileDiff) -> tuple[Hunk, ...]:
     is_build_file = kind_of(path) or path.endswith(("proj", ".filters"))
-    if not (is_build_file and diff.old_path == diff.new_path and (content := overlay.read(path))):
+    if not (is_build_file and diff.old_path == diff.new_path and overlay.read(path)):
         return ()
-    return tuple(hunk for hunk in diff.hunks if serves_only_tests(path, content, hunk, overlay.base.roles))
+    return tuple(hunk for hunk in diff.hunks if overlay.is_for_tests(path, hunk))
 
 
 def _fails_for_tests(overlay: Overlay, file: FileFit) -> bool:

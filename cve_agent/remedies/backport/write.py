@@ -1,8 +1,7 @@
 """Changes a package in place: wholly or not at all, and never over an edit that was made meanwhile.
 
-New files go in first, then the spec, then the files outside the directory. The spec's rename is the commit
-point, so the package always builds as before or as after. A journal lets the next run finish or undo what a
-kill left.
+New files go in first, then the spec, then the other edits, and deletions come last. The spec's rename is the
+commit point. A journal lets the next run finish or undo what a kill left.
 """
 
 import logging
@@ -21,6 +20,7 @@ from cve_agent.remedies.backport.journal import Entry, Journal, content, digest,
 from cve_agent.result import FileAction, InvestigationResult
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.interface import PackageChanged
+from cve_agent.services.packaging.local import MAX_HASHED_BYTES
 
 _log = logging.getLogger(__name__)
 _ATTEMPTS = 3
@@ -85,7 +85,11 @@ def change_in_place(
         stamps = _stamps(journal)
         # File times are coarse, so what will be overwritten is also compared by content.
         originals = {
-            path: content(path) for path in stamps if path.suffix == ".spec" or path in journal.companions
+            path: content(path)
+            for path, stamp in stamps.items()
+            if path.suffix == ".spec"
+            or path in journal.companions
+            or (stamp and stamp[1] <= MAX_HASHED_BYTES)
         }
         try:
             return apply(prepare(read()), partial(_write_and_tell, journal, originals, stamps))
@@ -106,23 +110,30 @@ def _write_and_tell(
         _write(journal, actions, originals, stamps)
     except OSError as error:
         raise _failure(journal, error) from None
-    _log.info("wrote %s", ", ".join(action.file_path for action in actions))
+    _log.info("wrote %s", ", ".join(action.file_path for action in actions if action.action != "delete"))
+    if deleted := [action.file_path for action in actions if action.action == "delete"]:
+        _log.info("deleted %s", ", ".join(deleted))
 
 
 def _write(
     journal: Journal, actions: Sequence[FileAction], originals: dict[Path, bytes | None], stamps: _Stamps
 ) -> None:
-    data = {journal.root / action.file_path: action.data for action in actions}
-    created = [journal.root / action.file_path for action in actions if action.action == "create"]
+    places = {journal.root / action.file_path: action for action in actions}
+    data = {path: action.data for path, action in places.items() if action.action != "delete"}
+    created = [path for path in data if places[path].action == "create"]
     updated = sorted((path for path in data if path not in created), key=lambda path: path.suffix != ".spec")
-    old = {path: originals.get(path) for path in updated}
+    old = {
+        path: originals[path] if path in originals else content(path)
+        for path in places
+        if path not in created
+    }
     if None in old.values() or any(map(os.path.lexists, created)):
         raise PackageChanged
     try:
         journal.begin(
             [
-                Entry(str(path.relative_to(journal.root)), digest(old.get(path)), digest(data[path]))
-                for path in data
+                Entry(str(path.relative_to(journal.root)), digest(old.get(path)), digest(data.get(path)))
+                for path in places
             ]
         )
         for path, new in data.items():
@@ -147,7 +158,7 @@ def _write(
         journal.settle()
         raise
     else:
-        journal.settle()
+        journal.settle()  # This makes the deletions.
 
 
 def _replace(path: Path, old: bytes | None, new: bytes, undo: ExitStack) -> None:

@@ -40,8 +40,17 @@ def checked_remote(url: str, forges: ForgeSettings, resolve: Resolver = resolve_
     if repository is None:
         raise Unsupported("a repository is read only at a plain https:// URL, without credentials or query")
     host = repository.clone_url.split("/")[2]
+    # Pinned, so that a second look-up by git cannot give another answer.
+    pinned = ",".join(
+        f"[{each}]" if ":" in each else each for each in public_addresses(host, forges, resolve)
+    )
+    return Remote(repository, f"{host}:443:{pinned}" if pinned else None)
+
+
+def public_addresses(host: str, forges: ForgeSettings, resolve: Resolver = resolve_host) -> list[str]:
+    """Raises Unsupported unless all are public. A host in `forges.hosts` is not looked up, and has none."""
     if host in forges.hosts:
-        return Remote(repository, None)
+        return []
     if ":" in host:
         raise Unsupported(f"{host} is not on the HTTPS port, and is not in forges.hosts")
     addresses = list(dict.fromkeys(resolve(host)))
@@ -49,9 +58,7 @@ def checked_remote(url: str, forges: ForgeSettings, resolve: Resolver = resolve_
         raise Unsupported(f"the host {host} is unknown")
     if not all(map(_is_public, addresses)):
         raise Unsupported(f"{host} is not a public address, and is not in forges.hosts")
-    # Pinned, so that a second look-up by git cannot give another answer.
-    pinned = ",".join(f"[{address}]" if ":" in address else address for address in addresses)
-    return Remote(repository, f"{host}:443:{pinned}")
+    return addresses
 
 
 def _is_public(text: str) -> bool:

@@ -64,13 +64,8 @@ def update_advice(
 
     `fixed_in` is about `component` when the ticket names one. `products` are the package's other names.
     """
-    names = (package, *products)
-
-    def is_own(name: str) -> bool:
-        return any(Component.parse(name).is_package(each, version) for each in names)
-
-    stated = _versions(part for text in fixed_in for part in re.split(r"[\s,;]+", text))
-    foreign = Component.parse(component) if component and not is_own(component) else None
+    names, stated = (package, *products), stated_versions(fixed_in)
+    foreign = Component.parse(component) if component and not is_own(component, names, version) else None
     affected = [entry for advisory in advisories if not advisory.withdrawn for entry in advisory.affected]
     sentences = []
     for dependency in dict.fromkeys(pin.dependency for pin in pins):
@@ -85,14 +80,33 @@ def update_advice(
             )
     if sentences:
         return " ".join(sentences[:_MAX_DEPENDENCIES])
-    own = [entry for entry in affected if any(map(is_own, entry.names))]
-    fixed = ([] if foreign else stated) + _versions(each for entry in own for each in entry.fixed_releases)
-    on_line = [each for each in fixed if release_line(each) == release_line(version)]
-    # Where sources disagree, only the highest satisfies them all.
-    target = max(on_line, key=_ORDER, default=None)
-    if target and _compare(target, version) > 0:
+    if target := fixed_on_line(version, [] if foreign else stated, own_entries(advisories, names, version)):
         return f"Update {package} from {version} to the fixed release {target} (Version in {spec_name})."
     return None
+
+
+def is_own(name: str, names: Iterable[str], version: str) -> bool:
+    """Whether a ticket or an advisory means the package itself, which has these `names`."""
+    return any(Component.parse(name).is_package(each, version) for each in names)
+
+
+def own_entries(advisories: Iterable[Advisory], names: Sequence[str], version: str) -> list[Affected]:
+    entries = (entry for advisory in advisories if not advisory.withdrawn for entry in advisory.affected)
+    return [entry for entry in entries if any(is_own(name, names, version) for name in entry.names)]
+
+
+def stated_versions(fixed_in: Iterable[str]) -> list[str]:
+    return _versions(part for text in fixed_in for part in re.split(r"[\s,;]+", text))
+
+
+def fixed_on_line(version: str, stated: Iterable[str], own: Iterable[Affected]) -> str | None:
+    """The later release on that version's line that is said to be fixed."""
+    fixed = [*stated, *_versions(each for entry in own for each in entry.fixed_releases)]
+    # Where sources disagree, only the highest satisfies them all.
+    target = max(
+        (each for each in fixed if release_line(each) == release_line(version)), key=_ORDER, default=None
+    )
+    return target if target and _compare(target, version) > 0 else None
 
 
 def _dependency_target(dependency: Dependency, affected: Sequence[Affected], stated: list[str]) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -21,6 +22,7 @@ from cve_agent.remedies.upstream.settings import DiscoverySettings
 
 _log = logging.getLogger(__name__)
 _SEAL = "intact.digest"
+_T = TypeVar("_T")
 
 
 @contextmanager
@@ -60,7 +62,10 @@ class KeptRepository:
             lambda history: history.fetch_blobs(filter(None, (_id_of(history, name) for name in blobs)))
         )
 
-    def _ask(self, question: Callable[[History], bytes | None]) -> bytes | None:
+    def tags(self) -> dict[str, str]:
+        return self._ask(History.tags) or {}
+
+    def _ask(self, question: Callable[[History], _T]) -> _T | None:
         if self._failed:
             return None
         try:
@@ -68,7 +73,7 @@ class KeptRepository:
                 return question(history)
         except (CollectionError, Unsupported) as error:
             self._failed = True
-            _log.warning("upstream's history is not used for the backport: %s", error)
+            _log.warning("upstream's history is not used: %s", error)
             return None
 
 

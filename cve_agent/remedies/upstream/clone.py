@@ -1,5 +1,6 @@
 """A user's own clone of upstream's repository. It is only read."""
 
+import re
 import subprocess
 from collections.abc import Collection
 from pathlib import Path
@@ -41,3 +42,12 @@ class Clone:
 
     def fetch_blobs(self, blobs: Collection[str]) -> None:
         """A clone has what it has."""
+
+    def tags(self) -> dict[str, str]:
+        return tags_in(self.query("show-ref", "--tags", "--dereference") or b"")
+
+
+def tags_in(listing: bytes) -> dict[str, str]:
+    """Each tag's commit, from what `git show-ref` or `git ls-remote` prints."""
+    listed = re.findall(rb"(?m)^(\w+)[ \t]refs/tags/([^\s^]+)(?:\^\{\})?$", listing)
+    return {name.decode(errors="replace"): sha.decode() for sha, name in listed}

@@ -133,9 +133,15 @@ class Discovery:
         """The fix, with the history of its repository if that source is switched on."""
         if "history" not in self._settings.sources or not is_url(fix.origin):
             return fix
-        link = parse_link(fix.origin, self._forges.settings)
-        remote = partial(checked_remote, link.repository, self._forges.settings)
-        return replace(fix, repository=KeptRepository(remote, self._settings))
+        return replace(fix, repository=self._kept(parse_link(fix.origin, self._forges.settings).repository))
+
+    def repository_of(self, upstream: Upstream) -> KeptRepository | None:
+        """The package's own history, if that source is switched on."""
+        known = sorted(upstream.repositories, key=lambda each: not each.forge)
+        return self._kept(known[0].url) if known and "history" in self._settings.sources else None
+
+    def _kept(self, url: str) -> KeptRepository:
+        return KeptRepository(partial(checked_remote, url, self._forges.settings), self._settings)
 
     def taken(self, link: Link) -> Taken:
         """The forge's answer, or where it has none, that of the repository's branches."""

@@ -10,6 +10,7 @@ from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.http import MIB, USER_AGENT
 from cve_agent.base.process import run_git
 from cve_agent.remedies.upstream.address import Remote
+from cve_agent.remedies.upstream.clone import tags_in
 from cve_agent.remedies.upstream.commit import Commit
 from cve_agent.remedies.upstream.settings import DiscoverySettings
 
@@ -67,10 +68,7 @@ class History:
 
     def tags(self) -> dict[str, str]:
         """Each tag's commit, which need not be in the copy."""
-        listed = re.findall(
-            rb"(?m)^(\w+)\trefs/tags/(.+?)(?:\^\{\})?$", (self._folder / "tag-list").read_bytes()
-        )
-        return {name.decode(errors="replace"): sha.decode() for sha, name in listed}
+        return tags_in((self._folder / "tag-list").read_bytes())
 
     def commit(self, sha: str) -> Commit | None:
         if not COMMIT_ID.fullmatch(sha):

@@ -17,7 +17,7 @@ _Z = NormalDist().inv_cdf(0.975)
 _PACKAGE_FACTS: dict[Fact, str] = {"srpm": "SRPM", "sbom": "SBOM", "packaging": "rpms repo"}
 _OTHER_CAVEATS: dict[Fact, str] = {
     "upstream": "upstream was read as it is today, so a fix or advisory may be newer than the cutoff",
-    "workspace_keys": "`affected` or `fixes` has no date, and is taken to predate the cutoff",
+    "workspace_keys": "`affected`, `fixes` or `fixed_in` has no date, and is taken to predate the cutoff",
 }
 
 

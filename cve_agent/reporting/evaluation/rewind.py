@@ -39,6 +39,7 @@ _FIELDS: dict[str, Callable[[str], object]] = {
     "affected_components": _split(r"[;,\n]"),
     "affected": lambda text: text.casefold() in ("true", "yes"),
     "fixes": _split(r"\n"),
+    "fixed_in": _split(r"[\s,;]"),
     "package": lambda text: text if PACKAGE_NAME.fullmatch(text) else None,
     "cves": cve_ids,
     "stream": lambda text: "-".join(text.lower().strip("[]").split()) or None,
@@ -50,7 +51,7 @@ class Rewound:
     ticket: Ticket
     cutoff: datetime
     undated_keys: list[str]
-    """A workspace ticket's `affected` and `fixes`, where they stand though nothing dates them."""
+    """A workspace ticket's `affected`, `fixes` and `fixed_in`, where they stand though nothing dates them."""
     notes: list[str]
 
 
@@ -85,7 +86,9 @@ def rewind(ticket: Ticket, changes: Sequence[FieldChange], embargo: EmbargoRule)
         }
     )
     logged = {change.field for change in changes}
-    undated = [name for name in ("affected", "fixes") if getattr(past, name) and name not in logged]
+    undated = [
+        name for name in ("affected", "fixes", "fixed_in") if getattr(past, name) and name not in logged
+    ]
     return Rewound(past, cutoff, undated, _losses(ticket.comments, cutoff))
 
 

@@ -107,7 +107,8 @@ def _doubt(result: InvestigationResult) -> str | None:
 
 def _action(result: InvestigationResult) -> str:
     if result.is_prepared:
-        return "A backport is prepared, but not built. Update once a build with it is published."
+        remedy = "An update" if result.update else "A backport"
+        return f"{remedy} is prepared, but not built. Update once a build with it is published."
     if result.status is Verdict.NO_UPSTREAM_FIX:
         return "No fix exists yet. Update once upstream has one and a build with it is published."
     return UPDATE

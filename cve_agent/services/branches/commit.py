@@ -17,8 +17,10 @@ _IDENTITY = re.compile(r"[^<>\x00-\x20][^<>\x00-\x1f]* <[^<>\x00-\x1f]*>")
 
 
 class Edit(NamedTuple):
-    file: File
-    data: bytes
+    path: bytes
+    file: File | None = None
+    """None: it is deleted."""
+    data: bytes = b""
     """As git stores it."""
 
 
@@ -41,6 +43,9 @@ def edits_for(repository: Repository, base: ObjectID, actions: Sequence[FileActi
     edits = []
     for action in actions:
         path, old = repository.path_of(action.file_path), None
+        if action.action == "delete":
+            edits.append(Edit(path))
+            continue
         if action.action == "create":
             if repository.find(base, path):
                 raise Refused(f"{named([path])} would be added, but git has it already")
@@ -48,16 +53,21 @@ def edits_for(repository: Repository, base: ObjectID, actions: Sequence[FileActi
             raise Refused(f"{named([path])} is not committed, or is a link to a file that is not")
         path, mode = (old.path, old.mode) if old else (path, stat.S_IFREG | 0o644)
         data = conversion.stored(path, action.data, old)
-        edits.append(Edit(File(path, mode, Blob.from_string(data).id), data))
+        edits.append(Edit(path, File(path, mode, Blob.from_string(data).id), data))
     return edits
 
 
 def tree_with(
-    repository: Repository, base: ObjectID, files: Sequence[File], made: MemoryObjectStore
+    repository: Repository, base: ObjectID, edits: Sequence[Edit], made: MemoryObjectStore
 ) -> ObjectID:
     """The new trees go to `made`. Only the folders above the files are read."""
     store = OverlayObjectStore([made, repository.store], made)
-    return commit_tree_changes(store, ObjectID(repository.commit(base).tree), list(files))
+    changes = [
+        edit.file or (edit.path, None, None)
+        for edit in edits
+        if edit.file or repository.find(base, edit.path)
+    ]
+    return commit_tree_changes(store, ObjectID(repository.commit(base).tree), changes)
 
 
 def make_commit(
@@ -66,13 +76,14 @@ def make_commit(
     """Stores it. No branch has it yet."""
     made = MemoryObjectStore()
     commit = Commit()
-    commit.tree = tree_with(repository, base, [edit.file for edit in edits], made)
+    commit.tree = tree_with(repository, base, edits, made)
     commit.parents = [base]
     commit.author = commit.committer = identity(author)
     commit.author_time, commit.author_timezone = commit.commit_time, commit.commit_timezone = now()
     commit.message = message.replace("\0", "").rstrip("\n").encode(errors="replace") + b"\n"
     repository.store.fsync_object_files = True
-    for each in (*(Blob.from_string(edit.data) for edit in edits), *(made[name] for name in made), commit):
+    blobs = (Blob.from_string(edit.data) for edit in edits if edit.file)
+    for each in (*blobs, *(made[name] for name in made), commit):
         # git takes no lock on an object, so this one is what a killed run left.
         name = each.id.decode()
         (repository.shared_folder / "objects" / name[:2] / f"{name[2:]}.lock").unlink(missing_ok=True)

@@ -17,8 +17,13 @@ from cve_agent.services.packaging.outside import SHARED, companion_paths, outsid
 _PATCH_TAG = re.compile(rb"^[ \t]*Patch\d*[ \t]*:[ \t]*(\S+)", re.MULTILINE | re.IGNORECASE)
 
 
-def differing(repository: Repository, commit: ObjectID, package: PackageCheckout) -> list[bytes]:
-    """Among its companions and the files at the directory's top, which are all that a spec can name."""
+def differing(
+    repository: Repository, commit: ObjectID, package: PackageCheckout, written: Collection[str] = ()
+) -> list[bytes]:
+    """Among its companions and the files at the directory's top, which are all that a spec can name.
+
+    `written` are the paths of a change's file actions. A shared file among them counts too.
+    """
     conversion = Conversion(repository)
     path = repository.path_of(package.repo_path)
     folder = repository.find(commit, path)
@@ -29,7 +34,7 @@ def differing(repository: Repository, commit: ObjectID, package: PackageCheckout
         # A package that was written out of a commit has no links.
         if stat.S_ISREG(file.mode) or (stat.S_ISLNK(file.mode) and not package.revision):
             found += _changed(repository, conversion, commit, file, package.directory / name)
-    return [*found, *_changed_companions(repository, conversion, commit, package)]
+    return [*found, *_changed_companions(repository, conversion, commit, package, written)]
 
 
 def is_unchanged(repository: Repository, conversion: Conversion, file: File, place: Path) -> bool:
@@ -49,7 +54,11 @@ def _changed(
 
 
 def _changed_companions(
-    repository: Repository, conversion: Conversion, commit: ObjectID, package: PackageCheckout
+    repository: Repository,
+    conversion: Conversion,
+    commit: ObjectID,
+    package: PackageCheckout,
+    written: Collection[str],
 ) -> Iterator[bytes]:
     for name in outside_paths(package.repo_path):
         data, path = package.outside.get(name), repository.path_of(name)
@@ -62,7 +71,7 @@ def _changed_companions(
             is_same = conversion.matches(file, data)
         # An edit may also have taken the package out of a shared file.
         if not is_same and (
-            name in package.companion_paths
+            name in (*package.companion_paths, *written)
             or (file and name in companion_paths(package.repo_path, {name: repository.content(file)}))
         ):
             yield path

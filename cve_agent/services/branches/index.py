@@ -5,7 +5,7 @@ import io
 import os
 import stat
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import groupby
 
@@ -57,12 +57,13 @@ class Index:
         is_same = (entry.mtime, entry.ctime, entry.size) == (seen.mtime, seen.ctime, seen.size)
         return is_same and not self._is_racy(entry)
 
-    def having(self, files: dict[File, os.stat_result | None]) -> bytes:
+    def having(self, files: dict[File, os.stat_result | None], deleted: Collection[bytes]) -> bytes:
         """The index with these files. Where one has no status, git looks at its content."""
         # A size of zero does that. Without it, a newer index would hide an edit to a racy file.
         entries = {
             path: replace(entry, size=0) if self._is_racy(entry) else entry
             for path, entry in self.entries.items()
+            if path not in deleted
         }
         for file, status in files.items():
             unseen = IndexEntry(0, 0, 0, 0, file.mode, 0, 0, 0, file.blob)

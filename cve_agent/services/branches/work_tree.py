@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class WorkTree:
         self._index: Index | None = None
         self._clean_on: ObjectID | None = None
 
-    def require_clean(self, package: PackageCheckout) -> None:
+    def require_clean(self, package: PackageCheckout, written: Collection[str] = ()) -> None:
         """Raises Refused, naming the files, if a commit would take in or cover work of the user's."""
         repository = self._repository
         for name, work in _UNDER_WAY.items():
@@ -63,7 +63,7 @@ class WorkTree:
         _, commit = refs.head(repository)
         index = self._current_index()
         staged = [] if self._clean_on == commit else index.staged(commit)
-        found = {*staged, *differing(repository, commit, package), *self._edited(index, package)}
+        found = {*staged, *differing(repository, commit, package, written), *self._edited(index, package)}
         if absent := [path for path in found - set(staged) if self._is_left_out(index, path)]:
             raise Refused(f"the sparse checkout lacks {named(absent)}; see `git sparse-checkout add`")
         if found:
@@ -115,7 +115,7 @@ class WorkTree:
     def _finish(self, switch: Switch, locks: _Locks) -> None:
         repository, commit = self._repository, ObjectID(switch.commit.encode())
         try:
-            index = self._current_index().having(self._statuses(switch))
+            index = self._current_index().having(self._statuses(switch), self._deleted(switch))
             if refs.tip(repository, refs.ref_of(switch.branch)) is None:
                 refs.move_branch(repository, locks.branch, None, commit, switch.author)
             locks.index_file.replace(index)
@@ -133,7 +133,12 @@ class WorkTree:
         )
 
     def _has_files_of(self, switch: Switch) -> bool:
-        return all(self._statuses(switch).values())
+        places = map(self._repository.on_disk, self._deleted(switch))
+        return all(self._statuses(switch).values()) and not any(map(os.path.lexists, places))
+
+    def _deleted(self, switch: Switch) -> list[bytes]:
+        commit = ObjectID(switch.commit.encode())
+        return [path for path in map(os.fsencode, switch.paths) if not self._repository.find(commit, path)]
 
     def _statuses(self, switch: Switch) -> dict[File, os.stat_result | None]:
         """None for a file that is not the commit's. The status is taken first, so no edit hides behind it."""
@@ -141,9 +146,9 @@ class WorkTree:
         statuses = {}
         for path in map(os.fsencode, switch.paths):
             file, place = repository.find(ObjectID(switch.commit.encode()), path), repository.on_disk(path)
-            assert file
-            status = place.lstat() if place.is_file() else None
-            statuses[file] = status if is_unchanged(repository, conversion, file, place) else None
+            if file:
+                status = place.lstat() if place.is_file() else None
+                statuses[file] = status if is_unchanged(repository, conversion, file, place) else None
         return statuses
 
     def _current_index(self) -> Index:

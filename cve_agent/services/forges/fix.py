@@ -16,6 +16,9 @@ class GitRepository(Protocol):
     def fetch_blobs(self, blobs: Collection[str]) -> None:
         """Bring in those that a partial copy lacks. Each is named by its id or as `COMMIT:PATH`."""
 
+    def tags(self) -> dict[str, str]:
+        """Each tag's commit, which a partial copy may lack."""
+
 
 @dataclass(frozen=True)
 class Fix:

@@ -11,7 +11,9 @@ MANIFESTS = {
 }
 """Azure Linux's lists of its toolchain's binary packages, each with its architecture."""
 TIES = "toolkit/scripts/check_entangled_specs.py"
-SHARED = (*MANIFESTS, TIES)
+REGISTRATIONS = "cgmanifest.json"
+"""Azure Linux's list of each package's version and download address. Only an update changes it."""
+SHARED = (*MANIFESTS, TIES, REGISTRATIONS)
 """They are every package's, and a checkout may well lack them."""
 SPEC_FOLDERS = ("SPECS", "SPECS-EXTENDED", "SPECS-SIGNED")
 
@@ -30,7 +32,7 @@ def outside_paths(repo_path: str) -> tuple[str, ...]:
 
 
 def companion_paths(repo_path: str, outside: Mapping[str, bytes]) -> list[str]:
-    """Those that belong to the package: they are part of its state, and a change may write no others.
+    """Those that belong to the package: they are part of its state, and a backport writes no others.
 
     Only the shared files have to be in `outside`.
     """

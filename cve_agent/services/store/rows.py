@@ -8,10 +8,18 @@ from pydantic import ConfigDict
 
 from cve_agent.base.schema import Record
 from cve_agent.result import InvestigationResult
+from cve_agent.services.feeds.advisory import Affected
 from cve_agent.services.forges.fix import Adaptation, PatchRef
 
 Failure = Literal["passing", "lasting"]
 """How a run ended without a result. A passing cause, such as an outage or a spent budget, ends by itself."""
+
+
+class FixedReleases(Record):
+    """What is said of the package's own releases and a ticket's CVE."""
+
+    stated: tuple[str, ...] = ()
+    ranges: tuple[Affected, ...] = ()
 
 
 class Decision(Record):
@@ -20,6 +28,10 @@ class Decision(Record):
     """The vetted fix, from which a group is stacked."""
     cited: tuple[str, ...] = ()
     """Commits that the model cited and that are not yet prepared. A retry goes on from here."""
+    releases: FixedReleases | None = None
+    """Kept if an update may settle the ticket."""
+    fix_doubt: str | None = None
+    """Why a release that has the fix may still have the flaw."""
 
 
 class StoredResult(Decision):

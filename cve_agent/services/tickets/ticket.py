@@ -64,6 +64,8 @@ class Ticket(Record):
     """A workspace ticket's own statement, in place of an analysis comment."""
     fixes: list[str] = []
     """A workspace ticket's fixes: URLs, or paths from the workspace root."""
+    fixed_in: list[str] = []
+    """A workspace ticket's fixed releases, one for each release line."""
     package: str | None = None
     """With `cves` and `stream`: a workspace ticket's own statement of its subject."""
     cves: list[str] = []

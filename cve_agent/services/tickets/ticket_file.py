@@ -12,6 +12,7 @@ from cve_agent.base.errors import CollectionError, InputError
 from cve_agent.base.identifiers import CVE_ID, PACKAGE_NAME, cve_ids
 from cve_agent.base.moments import Moment
 from cve_agent.base.schema import Section, describe
+from cve_agent.base.versions import numbers
 from cve_agent.base.yaml_file import read_yaml
 from cve_agent.services.tickets.embargo import EmbargoRule, Markers
 from cve_agent.services.tickets.subject import Keys, stream_name
@@ -60,6 +61,12 @@ def _cves(typed: list[str]) -> list[str]:
     return cve_ids(" ".join(typed))
 
 
+def _releases(typed: list[str]) -> list[str]:
+    if not all(numbers(each.lower()) for each in typed):
+        raise ValueError("must be versions, such as 1.2.3")
+    return [each.lstrip("vV") for each in typed]
+
+
 def _package(name: str) -> str:
     if not PACKAGE_NAME.fullmatch(name):
         raise ValueError("must be the name of one source package")
@@ -105,6 +112,7 @@ class TicketFile(_Typed):
     changelog: list[_Change] = []
     affected: bool = False
     fixes: Annotated[list[str], _list_of(r"\n")] = []
+    fixed_in: Annotated[list[str], _list_of(r"[\s,;]+"), AfterValidator(_releases)] = []
 
     @property
     def keys(self) -> Keys:

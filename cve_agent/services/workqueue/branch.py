@@ -71,7 +71,7 @@ class BranchSink:
         """File actions are whole files, so on any other base they would bring in or undo other work."""
         base = self._base_commit(repository)
         with self._packaging.checkout(item.package, item.package_state) as package:
-            if paths := differing(repository, base, package):
+            if paths := differing(repository, base, package, [each.file_path for each in item.file_actions]):
                 raise Refused(
                     f"the change was prepared from files that differ from {self._base or 'HEAD'} of"
                     f" {repository.top}: {named(paths)}; commit or stash them, or update that branch"

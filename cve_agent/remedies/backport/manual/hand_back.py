@@ -68,18 +68,23 @@ def read_adaptation(tree: WorkTree, record: HandOff, person: str | None) -> Adap
         _require_text(path, file)
     known = {*record.applied, *(each.place.partition(":")[0] for each in record.rejected)}
     edited = [path for path, file in files.items() if _code(path, file.now) != _code(path, file.handed_off)]
-    if not any(path in known or suggested_role(path) == "source" for path in edited):
+    # Of a carried patch, the new release may need only what fits.
+    if not (record.patch and record.applied) and not any(
+        path in known or suggested_role(path) == "source" for path in edited
+    ):
+        instead = f"give --drop {record.patch}" if record.patch else "backport with --leave-out"
         raise InputError(
             f"no code in {tree.path} was changed since the hand-off; if what does not fit is not needed,"
-            " backport with --leave-out instead"
+            f" {instead} instead"
         )
     patched = [path for path, file in files.items() if _code(path, file.now) != _code(path, file.packaged)]
     if not patched:
         raise InputError(f"{tree.path} has the packaged code again, so there is no patch")
     unmet = _unmet(record, files, patched)
-    gap = f"nothing in it resembles upstream's change to {listed(unmet)}" if unmet else None
+    model = "the old patch's" if record.patch else "upstream's"
+    gap = f"nothing in it resembles {model} change to {listed(unmet)}" if unmet else None
     by = f" ({person})" if person else ""
-    differences = [f"a person{by} adapted it by hand, in {listed(edited)}", *filter(None, [gap])]
+    differences = [f"a person{by} adapted it by hand, in {listed(edited or patched)}", *filter(None, [gap])]
     # How a hunk was placed no longer says anything about a file that was edited since.
     differences += (line for line in record.differences if line.partition(": hunk ")[0] not in edited)
     return Adaptation(

@@ -5,7 +5,7 @@ import posixpath
 import shutil
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from cve_agent.remedies.backport.manual.record import (
     Packaged,
     Rejected,
     SavedFix,
+    Subject,
     WorkTree,
     code_words,
 )
@@ -61,28 +62,38 @@ def hand_off(
     if point.slot is None:
         raise Unsupported(f"the spec takes no new patch: {point.obstacle}")
     partial = _what_fits(point, commits, adapt=request.adapt)
+    settings = source.spec.settings
+    subject = Subject(
+        package=Packaged.of(source),
+        profile=settings.profile if "profile" in settings.model_fields_set else None,
+        ticket=request.ticket,
+        cves=request.cves,
+        title=request.title,
+        fixes=tuple(
+            SavedFix(patch=f.patch, origin=f.origin, commit=f.commit, components=f.components)
+            for f in request.fixes
+        ),
+        leave_out=request.leave_out,
+    )
+    make_work_tree(directory, partial, subject, lambda rejects: note(result, partial, rejects, command))
+
+
+def make_work_tree(
+    directory: Path, partial: Partial, subject: Subject, write_note: Callable[[dict[str, str]], str]
+) -> None:
+    """`write_note` gets the name of each path's .rej file."""
     directory = directory.resolve()
     unfinished = WorkTree(directory.with_name(f".{directory.name[:100]}.{uuid.uuid4().hex[:8]}"))
     try:
         unfinished.path.mkdir(parents=True)
         packaged, handed_off = _commits(unfinished, partial)
         rejects = _write_rejects(unfinished.path, partial.rejects)
-        for number, fix in enumerate(request.fixes, 1):
+        for number, fix in enumerate(subject.fixes, 1):
             _put(unfinished.path, f"{FOLDER}/upstream-{number}.patch", fix.patch)
-        _put(unfinished.path, NOTE, note(result, partial, rejects, command).encode(errors="replace"))
-        settings = source.spec.settings
+        _put(unfinished.path, NOTE, write_note(rejects).encode(errors="replace"))
         unfinished.keep(
             HandOff(
-                package=Packaged.of(source),
-                profile=settings.profile if "profile" in settings.model_fields_set else None,
-                ticket=request.ticket,
-                cves=request.cves,
-                title=request.title,
-                fixes=tuple(
-                    SavedFix(patch=f.patch, origin=f.origin, commit=f.commit, components=f.components)
-                    for f in request.fixes
-                ),
-                leave_out=request.leave_out,
+                **dict(subject),
                 packaged=packaged,
                 handed_off=handed_off,
                 applied=tuple(partial.applied),

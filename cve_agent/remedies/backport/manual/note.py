@@ -7,7 +7,7 @@ from cve_agent.base.logs import printable
 from cve_agent.package.syntax.scope import extent
 from cve_agent.remedies.backport.manual.partial import Partial, Reject
 from cve_agent.remedies.backport.manual.record import FOLDER
-from cve_agent.result import HunkReport, InvestigationResult
+from cve_agent.result import CarriedPatch, HunkReport, InvestigationResult
 
 _MAX_SHOWN = 12
 _MAX_CODE_LINES = 60
@@ -29,12 +29,29 @@ def note(result: InvestigationResult, partial: Partial, rejects: Mapping[str, st
         f"Upstream's patches are in `{FOLDER}/`. They come from:",
         _block(result.backport.commits),
         *_section("Prerequisites that this release lacks", result.backport.prerequisites),
-        *_section("Applied", [*partial.overlay.changed, *partial.differences]),
     ]
-    if partial.rejects:
-        parts.append("## What does not fit")
-        parts += _misfits(partial, rejects, result.backport.head_start)
-    return "\n\n".join(parts) + "\n"
+    return _with_progress(parts, partial, rejects, result.backport.head_start)
+
+
+def update_note(
+    patch: CarriedPatch, version: str, partial: Partial, rejects: Mapping[str, str], command: str
+) -> str:
+    parts = [
+        f"# Adapt a patch to {version}",
+        _block(wrap(f"{patch.name}: {patch.reason}", _WIDTH, break_long_words=False)),
+        _STEPS.replace("the fix", "the patch"),
+        _block([command]),
+        "That takes all work trees beside this one too. If the patch is not needed, add `--drop NAME`.",
+    ]
+    return _with_progress(parts, partial, rejects, patch.hunks)
+
+
+def _with_progress(
+    parts: list[str], partial: Partial, rejects: Mapping[str, str], hunks: Sequence[HunkReport]
+) -> str:
+    applied = _section("Applied", [*partial.overlay.changed, *partial.differences])
+    misfits = ["## What does not fit", *_misfits(partial, rejects, hunks)] if partial.rejects else []
+    return "\n\n".join([*parts, *applied, *misfits]) + "\n"
 
 
 def _section(title: str, lines: Sequence[str]) -> list[str]:

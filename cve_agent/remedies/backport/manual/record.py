@@ -62,16 +62,23 @@ def code_words(lines: Iterable[bytes]) -> set[str]:
     return {word.decode(errors="replace") for line in lines for word in words(line)}
 
 
-class HandOff(Record):
+class Subject(Record):
+    """What was handed off: a fix to backport, or one of the patches of a package that is being updated."""
+
     schema_version: Literal[1] = 1
     package: Packaged
-    profile: ProfileName | None
+    profile: ProfileName | None = None
     """If one was chosen or inferred."""
-    ticket: str | None
-    cves: Annotated[tuple[str, ...], Field(min_length=1)]
-    title: str
-    fixes: tuple[SavedFix, ...]
-    leave_out: tuple[str, ...]
+    ticket: str | None = None
+    cves: tuple[str, ...] = ()
+    title: str = ""
+    fixes: tuple[SavedFix, ...] = ()
+    leave_out: tuple[str, ...] = ()
+    patch: str | None = None
+    """Its name, for an update."""
+
+
+class HandOff(Subject):
     packaged: _ObjectId
     """The commit of the prepared source."""
     handed_off: _ObjectId
@@ -104,13 +111,16 @@ class WorkTree:
     def keep(self, record: HandOff) -> None:
         write_whole(self._record, record.model_dump_json(indent=2).encode())
 
-    def record(self) -> HandOff:
+    def record(self, command: Literal["backport", "update"] = "backport") -> HandOff:
         if not self._record.is_file():
             raise InputError(f"{self.path} is not the top of a work tree that --hand-off made")
         try:
-            return HandOff.model_validate(read_json(self._record))
+            record = HandOff.model_validate(read_json(self._record))
         except ValidationError as error:
             raise InputError(f"{self._record} is damaged: {describe(error)}") from None
+        if not (record.patch if command == "update" else record.cves and record.fixes):
+            raise InputError(f"{self.path} was not handed off by `{command}`")
+        return record
 
     @property
     def _record(self) -> Path:
