@@ -3,7 +3,8 @@
     python -m benchmarks.update_patches CORPUS CLONES [--only REGEX] [--without-history]
 
 For each case the releases are: the last one that lacks upstream's fix, which must not cost the package its
-patch; the first that has the fix; and the newest. Their archives are made with `git archive`.
+patch; the first that has the fix; and the newest. Their archives are made with `git archive`. For the last
+two, the package's other patches are dropped unjudged, which saves most of the time.
 """
 
 import argparse
@@ -58,7 +59,9 @@ def targets(clone: Clone, case: dict) -> Iterator[tuple[str, str, str]]:
     )
 
 
-def fate(folder: Path, case: dict, clone: Path, version: str, tag: str, history: bool) -> tuple[str, str]:
+def fate(
+    folder: Path, case: dict, clone: Path, version: str, tag: str, history: bool, alone: bool
+) -> tuple[str, str]:
     with (
         tempfile.TemporaryDirectory() as scratch,
         PackageSource(PackageCheckout(case["package"], folder / "after", "")) as source,
@@ -78,9 +81,12 @@ def fate(folder: Path, case: dict, clone: Path, version: str, tag: str, history:
         ]
         if subprocess.run(command, capture_output=True, check=False).returncode:
             return "no archive", ""
-        update = prepare_update(
-            source, UpdateRequest(version, archives=(archive,), repository=Clone(clone) if history else None)
+        others = tuple(
+            each.file for each in source.spec.builds[0].patches if each.file not in case["patches"]
         )
+        repository = Clone(clone) if history else None
+        request = UpdateRequest(version, archives=(archive,), repository=repository, drop=others * alone)
+        update = prepare_update(source, request)
     patches = [patch for patch in update.report.patches if patch.name in case["patches"]]
     if not patches:
         return "no archive", update.summary
@@ -108,7 +114,9 @@ def main() -> None:
         clone = options.clones / case["upstream"]["repo"].replace("/", "+")
         clone = clone / "repo" if (clone / "repo").exists() else clone
         for kind, version, tag in targets(Clone(clone), case):
-            found, reason = fate(marker.parent, case, clone, version, tag, not options.without_history)
+            found, reason = fate(
+                marker.parent, case, clone, version, tag, not options.without_history, kind != LACKS
+            )
             counts[kind, found] += 1
             if found.startswith("dropped") == (kind == LACKS):
                 print(f"{case['id']} to {version} ({kind}): {found}: {reason}", file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""Stored results, one or a package's group: load, stack or update, submit, comment, attach. It decides nothing."""
+"""Stored results, one or a package's group: load, stack or update, submit, comment, attach."""
 
 import logging
 from collections.abc import Mapping, Sequence

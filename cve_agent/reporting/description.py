@@ -87,7 +87,8 @@ def _scope(results: Sequence[InvestigationResult]) -> str:
     what = f"fix for {cves[0]}" if len(cves) == 1 else f"fixes for {len(cves)} CVEs"
     text = f"Backports the upstream {what} to {_code(first.package or '')}"
     if update := first.update:
-        text = f"Updates {_code(first.package or '')} from {_code(update.old_version)} to {_code(update.new_version)}"
+        old, new = _code(update.old_version), _code(update.new_version)
+        text = f"Updates {_code(first.package or '')} from {old} to {new}"
     text += f" in {_code(first.stream)}" if first.stream else ""
     text += f", last built as {_code(first.built_nvr)}." if first.built_nvr else "."
     if report.old_release and report.new_release and report.old_release != report.new_release:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.exact import apply_unambiguous
+from cve_agent.package.syntax.languages import language_of
 from cve_agent.remedies.backport.assess import Assessment, assess
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.fit import State
@@ -104,17 +105,14 @@ def _not_applying(
     ancestry: Ancestry | None,
     adapt: bool,
 ) -> Decided:
-    """Tests and documentation count only in a patch that changes nothing else."""
-    found = assess(Overlay(patch.base), patch.commits, tolerant=True)
-    if not any(file.essential for fit in found.commits for file in fit.sources):
-        found = whole
+    found = _of_shipped_code(patch, whole)
     if found.state == "present":
         return _held(patch, whole, found, f"{_HELD} to code that ships")
-    if followers := _with_followers(patch, later(), found):
-        return _held(patch, whole, found, f"the new source has its changes, as {listed(followers)} left them")
     traced = ancestry.trace(patch, found) if ancestry and not found.unfixed else Traced()
     if traced.holders:
         return _held(patch, whole, found, _by_ancestry(traced).reason)
+    if not traced.is_reverted and (followers := _with_followers(patch, later(), found)):
+        return _held(patch, whole, found, f"the new source has its changes, as {listed(followers)} left them")
     reason = _of_patch(found.detail)
     if adapt and (fitting := next(filter(is_placed, (whole, found)), None)):
         try:
@@ -122,6 +120,17 @@ def _not_applying(
         except Unsupported as error:
             reason = _of_patch(str(error))
     return Decided("needs_human", "; ".join(filter(None, [reason, traced.remark])), found=found)
+
+
+def _of_shipped_code(patch: Carried, whole: Assessment) -> Assessment:
+    """Tests and documentation count only in a patch that changes nothing else. Files may have moved."""
+    overlay = Overlay(patch.base)
+    if all(
+        language_of(path) and overlay.exists(path) and overlay.role(path) == "source" for path in patch.paths
+    ):
+        return whole
+    found = assess(overlay, patch.commits, tolerant=True)
+    return found if any(file.essential for fit in found.commits for file in fit.sources) else whole
 
 
 def _by_ancestry(traced: Traced) -> Decided:
@@ -146,8 +155,12 @@ def _with_followers(patch: Carried, later: Sequence[Carried], found: Assessment)
             continue
         series.append(other)
         lines |= _added(other)
+        # A tolerant search of a long series takes seconds.
         commits = [commit for each in series for commit in each.commits]
-        if assess(found.commits[0].before, commits, tolerant=True, layout=found.layout).state == "present":
+        if (
+            assess(found.commits[0].before, commits, tolerant=len(series) == 2, layout=found.layout).state
+            == "present"
+        ):
             return [each.name for each in series[1:]]
         if len(series) > _MAX_FOLLOWERS:
             break

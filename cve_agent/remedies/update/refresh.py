@@ -12,7 +12,8 @@ from cve_agent.package.patches.programs import Rejected, run_engine
 from cve_agent.package.patches.render import FileChange, render_diff
 from cve_agent.remedies.backport.assess import Assessment
 from cve_agent.remedies.backport.explain import differences, listed
-from cve_agent.remedies.backport.fit import State
+from cve_agent.remedies.backport.fit import EditFit, State
+from cve_agent.remedies.backport.pattern import Method
 from cve_agent.remedies.backport.series import CommitFit, FileFit
 from cve_agent.remedies.backport.spots import why_ineffective
 from cve_agent.remedies.update.carried import Carried
@@ -21,10 +22,16 @@ from cve_agent.remedies.update.carried import Carried
 def is_placed(found: Assessment) -> bool:
     """Whether each edit either has one place or is there already, and some are left to make."""
     edits = [edit for fit in found.commits for file in fit.sources for edit in file.essential]
-    there = [edit for edit in edits if edit.state is State.PRESENT and (not edit.place or edit.place.firm)]
+    there = [edit for edit in edits if edit.state is State.PRESENT and _is_sure(edit)]
     fitting = [edit for edit in edits if edit.state is State.FITS]
     is_split = found.state == "partly_present" and there and fitting and len(there + fitting) == len(edits)
     return found.state == "applies" or bool(is_split and not why_ineffective(found.commits))
+
+
+def _is_sure(edit: EditFit) -> bool:
+    """Code that a patch removes may live on in another form, so its absence counts only among the same lines."""
+    adds = bool(edit.wanted and edit.wanted.added.code)
+    return not edit.place or (edit.place.firm and (adds or edit.place.method <= Method.SPACING))
 
 
 def how_refreshed(found: Assessment) -> str:

@@ -134,6 +134,8 @@ class _Replay:
                 if isinstance(step, ApplyPatch) and step.directory == patch.step.directory
             ]
 
+        if dropped := _on_their_word(patch.name, self.request):
+            return dropped
         try:
             if adaptation := self.request.adaptations.get(patch.name):
                 decided = adapted(patch, adaptation)
@@ -143,13 +145,9 @@ class _Replay:
                 raise Unsupported("it has to be refreshed, and is compressed")
         except Unsupported as error:
             decided = Decided("needs_human", str(error))
-        return self._overruled(patch, decided)
+        return self._kept(patch, decided) if patch.name in self.request.keep else decided
 
-    def _overruled(self, patch: Carried, decided: Decided) -> Decided:
-        if patch.name not in self.request.keep:
-            return (
-                decided if decided.fate == "dropped" else _on_their_word(patch.name, self.request) or decided
-            )
+    def _kept(self, patch: Carried, decided: Decided) -> Decided:
         if decided.fate == "kept":
             return decided
         if patch.applies or any(map(Overlay(patch.base).taint, patch.paths)):
