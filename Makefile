@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 
 demo: .venv/.base
 	$(BIN)/hummingbird-cve-agent sweep --workspace examples/demo --output examples/demo/out/report.json
-	@echo "The report, with the prepared patch and spec, is in examples/demo/out/report.json."
+	@echo "The report, with the prepared changes, is in examples/demo/out/report.json."
 
 demo-triage: .venv/.base
 	$(BIN)/hummingbird-cve-agent ingest examples/triage/*.json examples/triage/advisory.txt --no-embed \

@@ -116,7 +116,7 @@ def _completed(
     return request
 
 
-def _download(source: PackageSource, settings: Settings, url: str) -> Path:
+def _download(source: PackageSource, settings: Settings, url: str) -> tuple[Path, str]:
     from cve_agent.decisions.origin import origin_of
     from cve_agent.remedies.update.download import Downloads
 

@@ -36,11 +36,14 @@ def end_of_ticket(
 ) -> TicketOutcome | State[Any]:
     with log_scope(key):
         outcome = _outcome(key, settle).model_copy(update={"flow_run": str(current_run().id)})
+        awaits_group = bool(
+            outcome.result and options.leaves_to_group(outcome.result) and not outcome.publish_run
+        )
         if outcome.result:
-            log.info("%s%s", outcome.result.label, " (cached)" if outcome.cached else "")
-    awaits_group = bool(
-        outcome.result and options.leaves_to_group(outcome.result) and not outcome.publish_run
-    )
+            may_update = ", until its package's update is tried" * bool(
+                awaits_group and outcome.result.remedy
+            )
+            log.info("%s%s%s", outcome.result.label, " (cached)" if outcome.cached else "", may_update)
     show_ticket(outcome, awaits_group=awaits_group)
     if awaits_group:
         return Completed(name=AWAITS_GROUP, data=outcome, message="Its package's group is published later.")

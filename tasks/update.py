@@ -8,7 +8,7 @@ from blocks.services import current_services
 from cve_agent.base.errors import Unsupported
 from cve_agent.decisions.facts import Revision
 from cve_agent.decisions.origin import origin_of
-from cve_agent.decisions.updated import Candidate, with_update
+from cve_agent.decisions.remedy import Candidate, with_update
 from cve_agent.remedies.update.download import Downloads
 from cve_agent.remedies.update.request import Flaw, UpdateRequest
 from cve_agent.result import InvestigationResult

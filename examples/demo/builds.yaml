@@ -2,3 +2,4 @@
 - {nvr: inkwell-1.8.0-2.hum1, uploaded: 2026-01-12 14:30}
 - {nvr: inkwell-1.8.0-2.1.hum1, uploaded: 2026-03-09 16:40}
 - {nvr: blotter-0.9.3-5.hum1, uploaded: 2026-01-20 11:00}
+- {nvr: sealwax-2.2.0-4.1.hum1, uploaded: 2026-02-17 09:20}

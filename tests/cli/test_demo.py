@@ -35,10 +35,16 @@ def test_the_demo(workspace, tmp_path):
         "HUM-2": "already_fixed",
         "HUM-3": "needs_human",
         "HUM-5": "needs_change",
+        "HUM-6": "needs_change",
     }
+    update = report["tickets"][-1]["result"]["update"]
+    assert (update["new_version"], [each["fate"] for each in update["patches"]]) == (
+        "2.2.1",
+        ["kept", "dropped"],
+    )
     assert report["counts"]["skipped_embargoed"] == 1
     written = {folder.name: len(list(folder.iterdir())) for folder in (workspace / "out").iterdir()}
-    assert written == {"comments": 4, "attachments": 4, "work-items": 2}
+    assert written == {"comments": 5, "attachments": 5, "work-items": 3}
     assert list((tmp_path / "tmp").iterdir()) == []
 
 

@@ -3,7 +3,8 @@
 A release holds a patch only if
 1. it has commits, which the old release lacks, that the patch names or that made most of the patch's lines;
 2. in each hunk that is not there as it is, every line of code is one that upstream changed too;
-3. no commit has reverted one of those, by its message or by its lines;
+3. no commit has reverted one of those, by its message or by its lines, or has removed one of the patch's
+   checks and added no other;
 4. none of the patch's hunks can still be applied.
 The caller has compared the archive with the release's tag.
 """
@@ -27,6 +28,7 @@ from cve_agent.remedies.update.releases import Logged, Releases
 _COMMIT_ID = re.compile(r"\b[0-9a-f]{7,40}\b")
 _SUBJECT = re.compile(r"(?m)^Subject: *(?:\[[^]\n]*\] *)*(.*(?:\n[ \t].*)*)")
 _PLAIN_DIFFS = ("-p", "-U0", "--no-merges", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+_CHECK = re.compile(rb"\b(?:if|elif|unless|while|assert)\b")
 _MAX_READ = 400
 _MAX_COMPARED = 500
 _MIN_SUBJECT = 12
@@ -75,7 +77,7 @@ class Ancestry:
         if not holders:
             return Traced()
         said = f"upstream's {cited(holders)} made a like change"
-        if revert := self._revert(holders, changes):
+        if revert := self._revert(holders, changes, wanted):
             return Traced(remark=f"{said}, and {cited([revert])} took it back", is_reverted=True)
         if any(map(_can_be_applied, files)):
             return Traced(remark=f"{said}, but some of the patch can still be applied")
@@ -104,13 +106,18 @@ class Ancestry:
                 changes[each.commit] = _changed_lines(history.mail(each.commit) or b"")
         return changes
 
-    def _revert(self, holders: Sequence[Logged], changes: dict[str, set[Line]]) -> Logged | None:
+    def _revert(
+        self, holders: Sequence[Logged], changes: dict[str, set[Line]], wanted: set[Line]
+    ) -> Logged | None:
         commits = self.releases.commits
         for holder in holders:
             opposite = {Line(not line.is_added, line.code) for line in changes[holder.commit]}
+            checks = {line for line in opposite if _is_check(line) and Line(True, line.code) in wanted}
             for later in commits[: commits.index(holder)]:
                 lines = changes.get(later.commit, set())
                 if lines and 5 * len(lines & opposite) >= 4 * len(lines | opposite):
+                    return later
+                if lines & checks and not any(line.is_added and _is_check(line) for line in lines):
                     return later
             if revert := self.releases.revert_of(holder):
                 return revert
@@ -121,6 +128,10 @@ def cited(commits: Sequence[Logged]) -> str:
     return printable(
         f"commit{'s' * (len(commits) > 1)} {', '.join(each.commit[:12] for each in commits[:8])}"
     )
+
+
+def _is_check(line: Line) -> bool:
+    return bool(_CHECK.search(line.code))
 
 
 def _can_be_applied(file: FileFit) -> bool:

@@ -93,7 +93,7 @@ def _obtained(
         )
     if request.download is None:
         raise Unsupported("it was not given, and nothing is downloaded")
-    return request.download(url), url
+    return request.download(url)
 
 
 def _folders(

@@ -29,7 +29,7 @@ class Downloads:
     max_mib: int
     cache_mib: int
 
-    def __call__(self, location: str) -> Path:
+    def __call__(self, location: str) -> tuple[Path, str]:
         """The file is kept by its address, so that each sweep prepares the same change."""
         url = self._checked(location)
         with storing("the new archive"):
@@ -40,7 +40,7 @@ class Downloads:
             else:
                 evict(folder, self.cache_mib * MIB)
                 self.retry.call(lambda: self._download(url, entry))
-        return entry
+        return entry, url
 
     def _checked(self, location: str) -> str:
         try:

@@ -29,7 +29,7 @@ def is_placed(found: Assessment) -> bool:
 
 
 def _is_sure(edit: EditFit) -> bool:
-    """Code that a patch removes may live on in another form, so its absence counts only among the same lines."""
+    """Removed code may live on in another form, so its absence counts only among the same lines."""
     adds = bool(edit.wanted and edit.wanted.added.code)
     return not edit.place or (edit.place.firm and (adds or edit.place.method <= Method.SPACING))
 

@@ -14,8 +14,8 @@ from cve_agent.services.forges.fix import Adaptation, Fix, GitRepository
 if TYPE_CHECKING:
     from cve_agent.services.feeds.advisory import Affected
 
-Download = Callable[[str], Path]
-"""From a Source URL. Raises Unsupported if that may not be asked."""
+Download = Callable[[str], tuple[Path, str]]
+"""From a Source URL, the file and the address that was asked. Raises Unsupported if none may be."""
 
 
 @dataclass(frozen=True)

@@ -53,11 +53,11 @@ class PatchRef:
 
 @dataclass(frozen=True)
 class Adaptation:
-    """A person's version of a whole fix, for one release of one package."""
+    """A person's version of a whole fix or of a carried patch, for one release of one package."""
 
     diff: bytes = field(repr=False)
     of: str
-    """The identity of upstream's commits."""
+    """The identity of upstream's commits, or the patch's name."""
     version: str
     by: str
     differences: tuple[str, ...]

@@ -89,7 +89,7 @@ def read_adaptation(tree: WorkTree, record: HandOff, person: str | None) -> Adap
     differences += (line for line in record.differences if line.partition(": hunk ")[0] not in edited)
     return Adaptation(
         diff=_diff(files),
-        of=identity_of(record.request.fixes),
+        of=record.patch or identity_of(record.request.fixes),
         version=record.package.version,
         by=person or "a person",
         differences=tuple(differences),
