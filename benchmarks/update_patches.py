@@ -66,7 +66,7 @@ def fate(
         tempfile.TemporaryDirectory() as scratch,
         PackageSource(PackageCheckout(case["package"], folder / "after", "")) as source,
     ):
-        old = case["upstream_version"]
+        old, own = case["upstream_version"], {name.replace("/", "-") for name in case["patches"]}
         archive = Path(scratch, case["orig"]["file"].replace(old, version))
         top = case["orig"]["topdir"].replace(old, version)
         command = [
@@ -81,13 +81,11 @@ def fate(
         ]
         if subprocess.run(command, capture_output=True, check=False).returncode:
             return "no archive", ""
-        others = tuple(
-            each.file for each in source.spec.builds[0].patches if each.file not in case["patches"]
-        )
+        others = tuple(each.file for each in source.spec.builds[0].patches if each.file not in own)
         repository = Clone(clone) if history else None
         request = UpdateRequest(version, archives=(archive,), repository=repository, drop=others * alone)
         update = prepare_update(source, request)
-    patches = [patch for patch in update.report.patches if patch.name in case["patches"]]
+    patches = [patch for patch in update.report.patches if patch.name in own]
     if not patches:
         return "no archive", update.summary
     fates = {

@@ -96,14 +96,13 @@ def main() -> None:
             rows.append(row := measure(folder, options.clones, Path(scratch)))
             print(f"{folder.name:44}", *(f"{seconds:6.2f}" for seconds in row.values()), flush=True)
     print(
-        f"{len(rows)} cases at load {os.getloadavg()[0]:.1f}; total, its ratio, the median ratio, and cases within 1x"
+        f"{len(rows)} cases at load {os.getloadavg()[0]:.1f}: total, its ratio, median ratio, cases within 1x"
     )
     for name in rows[0]:
         total, ratios = sum(row[name] for row in rows), [row[name] / row[BASE] for row in rows]
         share = total / sum(row[BASE] for row in rows)
-        print(
-            f"  {name:28}{total:7.2f} s{share:6.2f}x{statistics.median(ratios):6.2f}x{sum(each <= 1 for each in ratios):4}"
-        )
+        median, within = statistics.median(ratios), sum(each <= 1 for each in ratios)
+        print(f"  {name:28}{total:7.2f} s{share:6.2f}x{median:6.2f}x{within:4}")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 A release holds a patch only if
 1. it has commits, which the old release lacks, that the patch names or that made most of the patch's lines;
 2. in each hunk that is not there as it is, every line of code is one that upstream changed too;
-3. no commit has reverted one of those, by its message or by its lines, or has removed one of the patch's
-   checks and added no other;
+3. no commit has reverted one of those, by its message or by its lines, or has removed a check of a
+   hunk that is wholly gone and added no other;
 4. none of the patch's hunks can still be applied.
 The caller has compared the archive with the release's tag.
 """
@@ -77,8 +77,15 @@ class Ancestry:
         if not holders:
             return Traced()
         said = f"upstream's {cited(holders)} made a like change"
-        if revert := self._revert(holders, changes, wanted):
-            return Traced(remark=f"{said}, and {cited([revert])} took it back", is_reverted=True)
+        texts = {file.path: found.commits[0].before.text(file.path) for file in files}
+        gone = {line for file in files for line in _vanished_checks(file, texts[file.path])}
+        reverts = {each: revert for each in holders if (revert := self._revert(each, changes, gone))}
+        # A change that was reverted may have landed again.
+        if not (holders := [each for each in holders if each not in reverts]):
+            return Traced(remark=f"{said}, and {cited([*reverts.values()])} took it back", is_reverted=True)
+        changes = {
+            commit: lines for commit, lines in changes.items() if commit not in {e.commit for e in reverts}
+        }
         if any(map(_can_be_applied, files)):
             return Traced(remark=f"{said}, but some of the patch can still be applied")
         made, others = (
@@ -86,7 +93,7 @@ class Ancestry:
             set().union(*changes.values()),
         )
         for file in files:
-            if line := next(_own_lines(file, found.commits[0].before.text(file.path), made, others), None):
+            if line := next(_own_lines(file, texts[file.path], made, others), None):
                 shown = printable(line.code[:80].decode(errors="replace"))
                 return Traced(remark=f"{said}, but did not {'add' if line.is_added else 'remove'} `{shown}`")
         return Traced(holders)
@@ -106,22 +113,16 @@ class Ancestry:
                 changes[each.commit] = _changed_lines(history.mail(each.commit) or b"")
         return changes
 
-    def _revert(
-        self, holders: Sequence[Logged], changes: dict[str, set[Line]], wanted: set[Line]
-    ) -> Logged | None:
+    def _revert(self, holder: Logged, changes: dict[str, set[Line]], gone: set[Line]) -> Logged | None:
         commits = self.releases.commits
-        for holder in holders:
-            opposite = {Line(not line.is_added, line.code) for line in changes[holder.commit]}
-            checks = {line for line in opposite if _is_check(line) and Line(True, line.code) in wanted}
-            for later in commits[: commits.index(holder)]:
-                lines = changes.get(later.commit, set())
-                if lines and 5 * len(lines & opposite) >= 4 * len(lines | opposite):
-                    return later
-                if lines & checks and not any(line.is_added and _is_check(line) for line in lines):
-                    return later
-            if revert := self.releases.revert_of(holder):
-                return revert
-        return None
+        opposite = {Line(not line.is_added, line.code) for line in changes[holder.commit]}
+        for later in commits[: commits.index(holder)]:
+            lines = changes.get(later.commit, set())
+            if lines and 5 * len(lines & opposite) >= 4 * len(lines | opposite):
+                return later
+            if lines & gone and not any(line.is_added and _CHECK.search(line.code) for line in lines):
+                return later
+        return self.releases.revert_of(holder)
 
 
 def cited(commits: Sequence[Logged]) -> str:
@@ -130,8 +131,13 @@ def cited(commits: Sequence[Logged]) -> str:
     )
 
 
-def _is_check(line: Line) -> bool:
-    return bool(_CHECK.search(line.code))
+def _vanished_checks(file: FileFit, text: Text) -> Iterator[Line]:
+    """As removals, those of each hunk of whose added code nothing is left."""
+    now = {_flat(line) for line in text.lines}
+    for hunk in _unseen(file):
+        added = {code for edit in hunk.edits for code in _code(edit.lines, text)} - set(map(_flat, hunk.old))
+        if added.isdisjoint(now):
+            yield from (Line(False, code) for code in added if _CHECK.search(code))
 
 
 def _can_be_applied(file: FileFit) -> bool:

@@ -1,6 +1,7 @@
 """Whether the updated package is free of a CVE: by the fix's presence, its ancestry, or the stated range."""
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.logs import printable
 from cve_agent.base.versions import fixed_later, release_line
 from cve_agent.package.source.package import PackageSource
@@ -21,6 +22,11 @@ def closure(flaw: Flaw, updated: PackageSource, old_version: str, ancestry: Ance
         is_closed, said = _by_range(flaw, old_version, updated.spec.builds[0].version)
         reason = said if is_closed is not None else f"{reason}, and {said}"
     if is_closed is None:
+        commits = ancestry.releases.commits if ancestry else []
+        if naming := [
+            each for each in commits if flaw.cve in each.message and flaw.cve in cve_ids(each.message)
+        ]:
+            reason += f"; the release has upstream's {cited(naming)}, whose message names it"
         return Closure(cve=flaw.cve, state="unknown", reason=printable(reason))
     return Closure(cve=flaw.cve, state="closed" if is_closed else "open", reason=printable(reason))
 

@@ -173,11 +173,13 @@ def _added(patch: Carried) -> set[bytes]:
 
 
 def _refreshed(patch: Carried, found: Assessment, traced: Traced) -> Decided:
-    if traced.remark and not traced.is_reverted:
+    states = [{edit.state for file in fit.sources for edit in file.essential} for fit in found.commits]
+    is_first_of_series = states[0] == {State.PRESENT} and all(len(each) == 1 for each in states)
+    if traced.remark and not (traced.is_reverted or is_first_of_series):
         raise Unsupported("it could be refreshed, and might then do its work twice")
     left_out = [file.path for fit in found.commits for file in fit.files if file.left_out]
     caveat = f"{patch.name} loses its change to {listed(left_out)}, which does not fit" if left_out else None
-    reason = "; ".join(filter(None, [_of_patch(how_refreshed(found)), traced.remark]))
+    reason = "; ".join(filter(None, [_of_patch(how_refreshed(found)), traced.remark * traced.is_reverted]))
     return Decided("refreshed", reason, refreshed(patch, found.commits), caveat)
 
 

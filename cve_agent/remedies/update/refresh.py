@@ -70,7 +70,7 @@ def refreshed(patch: Carried, fits: Sequence[CommitFit]) -> bytes:
 
 def handed_back(patch: Carried, fits: Sequence[CommitFit], note: str) -> bytes:
     """A person's version, under the patch's own heading."""
-    heading = without_diffstat(patch.patch.preamble)
+    heading = without_diffstat(patch.text[: max(patch.text.find(patch.diffs[0].raw), 0)])
     message, divider, rest = heading.partition(b"\n---\n")
     said = message.rstrip(b"\n") + b"\n\n" * bool(message) + printable(note).encode()
     diffs = (_rendered(patch, change) for fit in fits for change in fit.changes)

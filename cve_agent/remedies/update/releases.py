@@ -84,11 +84,9 @@ class Releases:
 
     def revert_of(self, commit: Logged) -> Logged | None:
         said = re.compile(rf"(?i)\brevert(?:s|ed|ing)?\b.{{0,200}}?\b{commit.commit[:7]}", re.DOTALL)
-        for each in self.commits:
+        for each in self.commits[: self.commits.index(commit)]:
             is_named = each.subject.lower().startswith("revert") and commit.subject[:60] in each.subject
-            if each != commit and (
-                is_named or (commit.commit[:7] in each.message and said.search(each.message))
-            ):
+            if is_named or (commit.commit[:7] in each.message and said.search(each.message)):
                 return each
         return None
 

@@ -240,6 +240,22 @@ class TestAncestry:
         upgrade.commit("Tidy up", {PATH: unfixed if is_with_other_work else READER})
         assert fates(upgrade.release({PATH: unfixed}).prepare(history=True)) == {NAME: "needs_human"}
 
+    def test_a_fix_that_landed_again_after_its_revert_is_dropped(self, tmp_path):
+        upgrade = Upgrade(tmp_path, {NAME: FIX})
+        for message, text in (
+            (SUBJECT, FIXED_READER),
+            (f'Revert "{SUBJECT}"', READER),
+            (SUBJECT, FIXED_READER),
+        ):
+            upgrade.commit(message, {PATH: text})
+        assert fates(upgrade.release({PATH: REWORKED}).prepare(history=True)) == {NAME: "dropped"}
+
+    def test_of_a_series_the_part_that_upstream_lacks_stays(self, tmp_path):
+        final = edited(FIXED_READER, ">= NAME_SIZE", ">= NAME_SIZE || length > size")
+        upgrade = Upgrade(tmp_path, {NAME: FIX + patch(final, FIXED_READER, "Mind the size too")})
+        upgrade.commit(SUBJECT, {PATH: FIXED_READER})
+        assert upgrade.prepped(upgrade.release().prepare(history=True))[PATH] == final
+
     def test_a_commit_that_is_only_mentioned_proves_nothing(self, tmp_path):
         upgrade = Upgrade(tmp_path, {NAME: FIX})
         other = upgrade.commit("Use a helper", {PATH: edited(REWORKED, "name_is_too_long(q, length)", "!q")})
