@@ -15,6 +15,7 @@ from cli.directory import Writing, change_directory, require_spec
 from cli.fix_options import cves_of, fixes_at, repository_at
 from cve_agent.base.files import write_whole
 from cve_agent.decisions.updated import update_result
+from cve_agent.package.pins import Pin
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.settings import ProfileName
 from cve_agent.remedies.update.prepare import Update, prepare_update
@@ -63,13 +64,13 @@ def update_directory(typed: Typed) -> InvestigationResult:
         drop=tuple(Path(name).name for name in typed.drop),
         keep=tuple(Path(name).name for name in typed.keep),
     )
-    uploads: dict[str, Path] = {}
+    uploads: dict[str, tuple[Path, Pin | None]] = {}
 
     def decide(source: PackageSource) -> InvestigationResult:
         records: list[CollectionRecord] = []
         asked = _completed(request, typed, source, settings, records)
         update = prepare_update(source, asked)
-        uploads.update(update.uploads)
+        uploads.update({name: (path, source.files.pins.get(name)) for name, path in update.uploads.items()})
         if typed.hand_off:
             _hand_off(source, asked, update, typed, typed.hand_off)
         return update_result(source, asked, update, records)
@@ -159,13 +160,20 @@ def _place(typed: str) -> str | Path:
     return typed if "://" in typed else Path(typed)
 
 
-def _put_beside_spec(uploads: Mapping[str, Path], directory: Path) -> None:
-    """There rpmbuild and the upload tool find them. A file of that name is never replaced."""
-    for name, path in uploads.items():
+def _put_beside_spec(uploads: Mapping[str, tuple[Path, Pin | None]], directory: Path) -> None:
+    """There rpmbuild and the upload tool find them. Only what the lookaside cache has is replaced."""
+    for name, (path, old) in uploads.items():
         place = directory / name
-        if not os.path.lexists(place):
+        if not os.path.lexists(place) or _matches(place, old):
             with path.open("rb") as file:
                 write_whole(place, iter(partial(file.read, 1 << 20), b""))
             _log.info("%s is beside the spec, to be uploaded; do not commit it", name)
         elif not (place.is_file() and filecmp.cmp(place, path, shallow=False)):
             _log.warning("%s beside the spec is not the new file; replace it with %s", name, path)
+
+
+def _matches(path: Path, pin: Pin | None) -> bool:
+    if pin is None or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return pin.matches(file)

@@ -42,7 +42,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="A clone of upstream's repository, or its URL. Its tags verify the archive and account for patches.",
 )
 @click.option("--drop", multiple=True, metavar="PATCH", help="Your word that this patch is no longer needed.")
-@click.option("--keep", multiple=True, metavar="PATCH", help="Your word that this patch is to stay as it is.")
+@click.option("--keep", multiple=True, metavar="PATCH", help="Your word that this patch is to stay.")
 @options.write_option
 @options.commit_option
 @options.hand_off_option

@@ -86,7 +86,10 @@ def _obtained(
     for folder, origin in _folders(source, request, is_renamed=old.file != new.file):
         if (path := folder / new.file).is_file() and not path.is_symlink():
             return path, origin
-    url = download_url(spec, new)
+    # An address in a comment may be that of the archive from which this one is made.
+    is_as_released = new.file.removesuffix(_suffix(new.file)).endswith(spec.builds[0].version)
+    is_twin = spec.settings.profile == "azure-linux" and is_as_released
+    url = download_url(spec, new) if "://" in new.location or is_twin else None
     if url is None or url == download_url(source.spec, old):
         raise Unsupported(
             how_to_make(source, spec, new) or "the spec has no address for it that names the version"

@@ -1,7 +1,8 @@
 """Downloads a release from its Source URL, if that is on a host of the package's upstream."""
 
-import os
-import tempfile
+import re
+import time
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,6 +18,8 @@ from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.forges.trust import Upstream, known_upstream
 
 _ABSENT = (403, 404, 410)
+_KEPT_SECONDS = 24 * 3600
+_WEB_PAGE = re.compile(rb"(?i)\s*<(?:!doctype html|html)")
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,12 @@ class Downloads:
     cache_mib: int
 
     def __call__(self, location: str) -> tuple[Path, str]:
-        """The file is kept by its address, so that each sweep prepares the same change."""
+        """The file is kept for a day, since every sweep prepares the update again."""
         url = self._checked(location)
         with storing("the new archive"):
             folder = cache_dir("archives")
             entry = folder / f"url-{digest_of(url)}"
-            if entry.is_file():
-                os.utime(entry)
-            else:
+            if not entry.is_file() or time.time() - entry.stat().st_mtime > _KEPT_SECONDS:
                 evict(folder, self.cache_mib * MIB)
                 self.retry.call(lambda: self._download(url, entry))
         return entry, url
@@ -70,23 +71,25 @@ class Downloads:
         )
 
     def _download(self, url: str, entry: Path) -> None:
-        with tempfile.NamedTemporaryFile(prefix=PARTIAL, dir=entry.parent) as partial:
-            try:
+        partial = entry.with_name(PARTIAL + uuid.uuid4().hex)
+        try:
+            with partial.open("w+b") as file:
                 Http().download(
                     url,
-                    partial.write,
+                    file.write,
                     max_bytes=self.max_mib * MIB,
                     check=lambda each: public_addresses(_host(each), self.forges),
                 )
-            except CollectionError as error:
-                if error.status in _ABSENT:
-                    raise Unsupported(str(error)) from None
-                raise
-            partial.flush()
-            try:
-                entry.hardlink_to(partial.name)
-            except FileExistsError:
-                return  # Another run was quicker.
+                file.seek(0)
+                if _WEB_PAGE.match(file.read(200)):
+                    raise Unsupported(f"{safe_url(url)} sent a web page in place of the file")
+            partial.replace(entry)
+        except CollectionError as error:
+            if error.status in _ABSENT:
+                raise Unsupported(str(error)) from None
+            raise
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def _host(url: str) -> str:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.exact import apply_unambiguous
-from cve_agent.package.syntax.languages import language_of
 from cve_agent.remedies.backport.assess import Assessment, assess
 from cve_agent.remedies.backport.explain import listed
 from cve_agent.remedies.backport.fit import State
@@ -46,7 +46,8 @@ def decide(
         return Decided("kept", "the files that it changes are as in the old release")
     if taint and not patch.applies:
         return Decided("needs_human", f"it cannot be checked, as {taint}")
-    found = assess(whole, patch.commits, tolerant=True, layout=Layout())
+    # A tolerant search of tests and documentation is slow, and most patches that do not apply need none.
+    found = assess(whole, patch.commits, tolerant=patch.applies, layout=Layout())
     if not taint and (found.state == "present" or (not patch.applies and _is_there_exactly(patch, found))):
         return Decided("dropped", _HELD)
     if patch.applies:
@@ -100,37 +101,31 @@ def _is_there_exactly(patch: Carried, found: Assessment) -> bool:
 
 def _not_applying(
     patch: Carried,
-    whole: Assessment,
+    exact: Assessment,
     later: Callable[[], Sequence[Carried]],
     ancestry: Ancestry | None,
     adapt: bool,
 ) -> Decided:
-    found = _of_shipped_code(patch, whole)
+    """Tests and documentation count only in a patch that changes nothing else. Files may have moved."""
+    whole = cache(partial(assess, Whole(patch.base), patch.commits, tolerant=True, layout=Layout()))
+    found = assess(Overlay(patch.base), patch.commits, tolerant=True)
+    if not any(file.essential for fit in found.commits for file in fit.sources):
+        found = whole()
     if found.state == "present":
-        return _held(patch, whole, found, f"{_HELD} to code that ships")
+        is_all = len(found.paths) >= len(patch.paths)
+        return _held(patch, exact, found, _HELD + " to code that ships" * (not is_all))
     traced = ancestry.trace(patch, found) if ancestry and not found.unfixed else Traced()
     if traced.holders:
-        return _held(patch, whole, found, _by_ancestry(traced).reason)
+        return _held(patch, exact, found, _by_ancestry(traced).reason)
     if not traced.is_reverted and (followers := _with_followers(patch, later(), found)):
-        return _held(patch, whole, found, f"the new source has its changes, as {listed(followers)} left them")
+        return _held(patch, exact, found, f"the new source has its changes, as {listed(followers)} left them")
     reason = _of_patch(found.detail)
-    if adapt and (fitting := next(filter(is_placed, (whole, found)), None)):
+    if adapt and (fitting := next(filter(is_placed, (whole(), found)), None)):
         try:
             return _refreshed(patch, fitting, traced)
         except Unsupported as error:
             reason = _of_patch(str(error))
     return Decided("needs_human", "; ".join(filter(None, [reason, traced.remark])), found=found)
-
-
-def _of_shipped_code(patch: Carried, whole: Assessment) -> Assessment:
-    """Tests and documentation count only in a patch that changes nothing else. Files may have moved."""
-    overlay = Overlay(patch.base)
-    if all(
-        language_of(path) and overlay.exists(path) and overlay.role(path) == "source" for path in patch.paths
-    ):
-        return whole
-    found = assess(overlay, patch.commits, tolerant=True)
-    return found if any(file.essential for fit in found.commits for file in fit.sources) else whole
 
 
 def _by_ancestry(traced: Traced) -> Decided:

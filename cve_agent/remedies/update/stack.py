@@ -12,7 +12,7 @@ from cve_agent.package.source.package import PackageSource
 from cve_agent.package.source.replay import one_directory, replay
 from cve_agent.package.source.tree import File, Tree
 from cve_agent.package.spec.lines import SpecLines
-from cve_agent.package.spec.plan import ApplyPatch
+from cve_agent.package.spec.plan import ApplyPatch, Unpack
 from cve_agent.package.spec.removal import comment_of, declarations
 from cve_agent.package.spec.scripts import scripts_of
 from cve_agent.remedies.backport.explain import head_start
@@ -21,6 +21,7 @@ from cve_agent.remedies.update.ancestry import Ancestry
 from cve_agent.remedies.update.carried import Carried
 from cve_agent.remedies.update.fate import Decided, adapted, decide
 from cve_agent.remedies.update.request import UpdateRequest
+from cve_agent.remedies.update.spread import unpatched_copies
 from cve_agent.result import CarriedPatch
 
 
@@ -114,7 +115,21 @@ class _Replay:
                 # The step may need what a patch that is still open would make.
                 if not any(each.decided.fate == "needs_human" for each in found):
                     raise
-        return found
+        return self._with_spread(tree, found)
+
+    def _with_spread(self, tree: Tree, found: list[Accounted]) -> list[Accounted]:
+        """A CVE stays closed only if the release has not copied the flawed code elsewhere."""
+        settled = (each for each in found if each.decided.fate != "needs_human")
+        own = (each.patch for each in settled if each.name not in (*self.request.drop, *self.request.keep))
+        patches = [patch for patch in own if patch and patch.cves]
+        copies = unpatched_copies(tree, patches) if patches and self._old_tree else {}
+        reason = "the new file {} has the code that it mends, without the change"
+        return [
+            replace(each, decided=Decided("needs_human", reason.format(copies[each.name])))
+            if each.name in copies
+            else each
+            for each in found
+        ]
 
     def _carried(self, position: int, base: Base) -> Carried:
         step, was = (each.spec.builds[self.index].steps[position] for each in (self.new, self.old))
@@ -148,7 +163,7 @@ class _Replay:
         return self._kept(patch, decided) if patch.name in self.request.keep else decided
 
     def _kept(self, patch: Carried, decided: Decided) -> Decided:
-        if decided.fate == "kept":
+        if decided.fate in ("kept", "refreshed"):
             return decided
         if patch.applies or any(map(Overlay(patch.base).taint, patch.paths)):
             return Decided(
@@ -160,9 +175,9 @@ class _Replay:
 
     @cached_property
     def _old_tree(self) -> Tree | None:
-        """After the last patch. Without the old archives, patches are judged by their own lines alone."""
+        """Without the old archives, patches are judged by their own lines alone."""
         steps = self.old.spec.builds[self.index].steps
-        last = max(index for index, step in enumerate(steps) if isinstance(step, ApplyPatch))
+        last = max(index for index, step in enumerate(steps) if isinstance(step, ApplyPatch | Unpack))
         try:
             return self.old.tree(self.index, last + 1)
         except (CollectionError, Unsupported):

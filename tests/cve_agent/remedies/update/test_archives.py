@@ -91,6 +91,24 @@ def test_an_archive_under_the_browsers_name_and_with_another_top_is_taken(tmp_pa
     assert update.uploads == {"quill-1.0.1.tar.gz": saved}
 
 
+@pytest.mark.parametrize(
+    ("profile", "ending", "is_asked"),
+    [("azure-linux", "", True), ("azure-linux", "-free", False), ("fedora", "", False)],
+)
+def test_an_address_in_a_comment_does_not_stand_in_for_a_repacked_archive(
+    tmp_path, profile, ending, is_asked
+):
+    upgrade = Upgrade(tmp_path).release()
+    upgrade.edit_spec(
+        "Source0:        quill-1.0",
+        f"#Source0: https://example.test/v%%{{version}}.tgz\nSource0: quill-%{{version}}{ending}",
+    )
+    update = upgrade.prepare(
+        archives=(), download=lambda url: (upgrade.archive, url), build={"profile": profile}
+    )
+    assert [each.origin for each in update.report.archives] == ["https://example.test/v1.0.1.tgz"] * is_asked
+
+
 def test_an_archive_that_is_committed_is_replaced_in_git(tmp_path):
     upgrade = Upgrade(tmp_path).release()
     (upgrade.directory / "sources").unlink()
@@ -180,6 +198,10 @@ class TestDownload:
 
     def test_a_release_that_is_not_there_is_said_to_be_missing(self, tmp_path, tls_server):
         assert "HTTP 404" in self.prepare(tmp_path, tls_server, reply=Reply(404)).summary
+
+    def test_a_bot_wall_is_not_kept_as_the_archive(self, tmp_path, tls_server):
+        tls_server.fail("tar.gz", Reply(200, "<!DOCTYPE html><title>One moment</title>"))
+        assert "a web page" in self.prepare(tmp_path, tls_server).summary and self.again().file_actions
 
     def test_its_size_is_limited(self, tmp_path, tls_server):
         with pytest.raises(CollectionError, match="larger than the limit"):

@@ -92,6 +92,16 @@ def test_a_patch_follows_its_file_to_another_name(tmp_path):
     assert upgrade.prepped(upgrade.prepare())["src/name.c"] == FIXED_READER
 
 
+@pytest.mark.parametrize("own", [READER, FIXED_READER])
+def test_a_cve_does_not_stay_closed_in_a_new_copy_of_the_code(tmp_path, own):
+    upgrade = Upgrade(tmp_path, {NAME: FIX}).release(
+        {PATH: own, "src/reader2.c": READER, "tests/reader.c": READER}
+    )
+    (report,) = upgrade.prepare().report.patches
+    assert report.fate == "needs_human" and "src/reader2.c" in report.reason
+    assert upgrade.prepare(**{"keep" if own == READER else "drop": (NAME,)}).file_actions
+
+
 def test_the_fix_in_dead_code_does_not_count(tmp_path):
     release = {PATH: f"#if 0\n{FIXED_READER}#endif\n{READER.replace('data + 3', 'data + 4')}"}
     assert fates(Upgrade(tmp_path, {NAME: FIX}).release(release).prepare())[NAME] != "dropped"
