@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -34,8 +33,8 @@ class Claim:
     """Why it is about more than that tree, which can then be fixed but clears nothing."""
     listed: tuple[str, ...] = ()
     """A workspace ticket's `fixes`. They are the workspace owner's word, like --fix."""
-    fixed_in: Sequence[str] = ()
-    """The fixed releases, as a workspace ticket or the trusted analysis gives them."""
+    listed_releases: tuple[str, ...] = ()
+    """Its `fixed_in`."""
     roles: LinkRoles = field(default_factory=LinkRoles)
     components: tuple[str, ...] = ()
     trusted: Analysis | None = None
@@ -50,3 +49,7 @@ class Claim:
     @property
     def ranges(self) -> list[str]:
         return self.trusted.ranges if self.trusted else []
+
+    @property
+    def fixed_in(self) -> list[str]:
+        return [*self.listed_releases, *(self.trusted.fixed_in if self.trusted else ())]

@@ -36,7 +36,7 @@ def claim_of(
         wrong_subject=wrong,
         wider_subject=placement.wider,
         listed=tuple(ticket.fixes),
-        fixed_in=tuple(ticket.fixed_in or (trusted.fixed_in if trusted else ())),
+        listed_releases=tuple(ticket.fixed_in),
         roles=link_roles(trusted.block, cves[0], jira.fix_labels, forges)
         if trusted and not ticket.fixes
         else LinkRoles(),

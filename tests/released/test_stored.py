@@ -17,7 +17,9 @@ STORED = Path(__file__).with_name("0.1.0")
 
 @pytest.fixture
 def workspace(tmp_path):
-    return shutil.copytree(ROOT / "examples/demo", tmp_path / "demo", ignore=shutil.ignore_patterns("out"))
+    """The demo, with the tickets that it had in release 0.1.0."""
+    later = shutil.ignore_patterns("out", "HUM-6.yaml")
+    return shutil.copytree(ROOT / "examples/demo", tmp_path / "demo", ignore=later)
 
 
 def put_in_result_storage(workspace, name):

@@ -2,7 +2,8 @@
 
 A release holds a patch only if
 1. it has commits, which the old release lacks, that the patch names or that made most of the patch's lines;
-2. in each hunk that is not there as it is, every line of code is one that upstream changed too;
+2. in each hunk that is not there as it is, every line of code is one that upstream changed too, or
+   differs only in names from a line of a commit that the patch names;
 3. no commit has reverted one of those, by its message or by its lines, or has removed a check of a
    hunk that is wholly gone and added no other;
 4. none of the patch's hunks can still be applied.
@@ -29,6 +30,7 @@ _COMMIT_ID = re.compile(r"\b[0-9a-f]{7,40}\b")
 _SUBJECT = re.compile(r"(?m)^Subject: *(?:\[[^]\n]*\] *)*(.*(?:\n[ \t].*)*)")
 _PLAIN_DIFFS = ("-p", "-U0", "--no-merges", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
 _CHECK = re.compile(rb"\b(?:if|elif|unless|while|assert)\b")
+_LOGIC = re.compile(rb"&&|\|\||[<>=!]=|(?<!-)>|[<!+%/]|-(?!>)|\b[0-9]\w*|\b(?i:true|false)\b")
 _MAX_READ = 400
 _MAX_COMPARED = 500
 _MIN_SUBJECT = 12
@@ -88,10 +90,8 @@ class Ancestry:
         }
         if any(map(_can_be_applied, files)):
             return Traced(remark=f"{said}, but some of the patch can still be applied")
-        made, others = (
-            set().union(*(changes[each.commit] for each in holders)),
-            set().union(*changes.values()),
-        )
+        made = set().union(*(changes[each.commit] for each in holders if each in named))
+        others = set().union(*changes.values())
         for file in files:
             if line := next(_own_lines(file, texts[file.path], made, others), None):
                 shown = printable(line.code[:80].decode(errors="replace"))
@@ -149,7 +149,7 @@ def _can_be_applied(file: FileFit) -> bool:
 
 
 def _own_lines(file: FileFit, text: Text, made: set[Line], others: set[Line]) -> Iterator[Line]:
-    """What only the patch does. `made` are the holders' lines, of which a backport has other spellings."""
+    """What only the patch does. `made` are the lines of the commits that it is a backport of."""
     now = {_flat(line) for line in text.lines}
     for hunk in _unseen(file):
         for edit in hunk.edits:
@@ -192,8 +192,12 @@ def _lines(lines: Iterable[bytes]) -> set[Line]:
 
 
 def _has_like(line: Line, theirs: set[Line]) -> bool:
-    pool = sorted(other.code for other in theirs if other.is_added == line.is_added)[:_MAX_COMPARED]
-    return any(alike(line.code, code) for code in pool)
+    """A backport has other names. With another bound or operator, it may be a correction."""
+    logic = _LOGIC.findall(line.code)
+    pool = sorted(
+        each.code for each in theirs if each.is_added == line.is_added and _LOGIC.findall(each.code) == logic
+    )
+    return any(alike(line.code, code) for code in pool[:_MAX_COMPARED])
 
 
 def _share_a_line(ours: set[Line], theirs: set[Line]) -> bool:

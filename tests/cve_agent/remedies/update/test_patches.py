@@ -230,6 +230,19 @@ class TestAncestry:
         (report,) = self.reworked(tmp_path, patch(more)).prepare(history=True).report.patches
         assert report.fate == "needs_human" and "assert_not_shared" in report.reason
 
+    @pytest.mark.parametrize(
+        ("check", "subject", "fate"),
+        [
+            ("length >= NAME_LIMIT", SUBJECT, "dropped"),
+            ("length >= NAME_LIMIT", "Another subject", "needs_human"),
+            ("length >= NAME_SIZE - 1", SUBJECT, "needs_human"),
+            ("length > NAME_SIZE", SUBJECT, "needs_human"),
+        ],
+    )
+    def test_a_backport_may_differ_in_names_but_not_in_its_bound(self, tmp_path, check, subject, fate):
+        own = patch(edited(FIXED_READER, "length >= NAME_SIZE", check))
+        assert fates(self.reworked(tmp_path, own, subject).prepare(history=True)) == {NAME: fate}
+
     def test_nor_is_one_with_a_hunk_of_its_own(self, tmp_path):
         upgrade = self.reworked(tmp_path, patch(edited(FIXED_READER, FLAGS, MASKED)), files=WITH_FLAGS)
         assert fates(upgrade.prepare(history=True)) == {NAME: "needs_human"}
