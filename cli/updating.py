@@ -4,7 +4,7 @@ import filecmp
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,18 @@ import click
 
 from cli.directory import Writing, change_directory, require_spec
 from cli.fix_options import cves_of, fixes_at, repository_at
+from cve_agent.base.errors import InputError
 from cve_agent.base.files import write_whole
+from cve_agent.base.identifiers import cve_ids
 from cve_agent.decisions.updated import update_result
+from cve_agent.package.patches.mail import message_of
 from cve_agent.package.pins import Pin
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.spec.settings import ProfileName
 from cve_agent.remedies.update.prepare import Update, prepare_update
 from cve_agent.remedies.update.request import Flaw, UpdateRequest
 from cve_agent.result import CollectionRecord, InvestigationResult
+from cve_agent.services.forges.fix import Fix
 from cve_agent.settings import Settings, load_settings
 
 _log = logging.getLogger("cve_agent.update")
@@ -57,28 +61,39 @@ def update_directory(typed: Typed) -> InvestigationResult:
     fixes = tuple(replace(fix, repository=repository) for fix in fixes)
     request = UpdateRequest(
         version=re.sub(r"^[vV](?=[0-9])", "", typed.version.strip()),
-        flaws=tuple(Flaw(cve, fixes) for cve in cves),
+        flaws=tuple(_flaw(cve, cves, fixes) for cve in cves),
         archives=typed.archives,
         repository=repository,
         adapt=settings.backport.adapt,
         drop=tuple(Path(name).name for name in typed.drop),
         keep=tuple(Path(name).name for name in typed.keep),
     )
-    uploads: dict[str, tuple[Path, Pin | None]] = {}
+    uploads: dict[Path, Path] = {}
 
     def decide(source: PackageSource) -> InvestigationResult:
         records: list[CollectionRecord] = []
         asked = _completed(request, typed, source, settings, records)
         update = prepare_update(source, asked)
-        uploads.update({name: (path, source.files.pins.get(name)) for name, path in update.uploads.items()})
+        uploads.update(_to_copy(update.uploads, source) if typed.writing else {})
         if typed.hand_off:
             _hand_off(source, asked, update, typed, typed.hand_off)
         return update_result(source, asked, update, records)
 
     result = change_directory(typed.directory, decide, settings, typed.writing)
     if typed.writing and result.file_actions:
-        _put_beside_spec(uploads, typed.directory)
+        for place, path in uploads.items():
+            with path.open("rb") as file:
+                write_whole(place, iter(partial(file.read, 1 << 20), b""))
+            _log.info("%s is beside the spec, to be uploaded; do not commit it", place.name)
     return result
+
+
+def _flaw(cve: str, cves: Sequence[str], fixes: tuple[Fix, ...]) -> Flaw:
+    """Of several CVEs, a fix is that of the ones that its name or message gives."""
+    named = {fix: set(cve_ids(f"{fix.origin} {message_of(fix.patch)}")) & set(cves) for fix in fixes}
+    own = tuple(fix for fix in fixes if cve in named[fix] or not named[fix])
+    is_known = len(cves) == 1 or any(cve in each for each in named.values())
+    return Flaw(cve, own, doubt=None if is_known else "nothing says which of the CVEs it is for")
 
 
 def _check_usage(typed: Typed) -> None:
@@ -160,16 +175,16 @@ def _place(typed: str) -> str | Path:
     return typed if "://" in typed else Path(typed)
 
 
-def _put_beside_spec(uploads: Mapping[str, tuple[Path, Pin | None]], directory: Path) -> None:
-    """There rpmbuild and the upload tool find them. Only what the lookaside cache has is replaced."""
-    for name, (path, old) in uploads.items():
-        place = directory / name
-        if not os.path.lexists(place) or _matches(place, old):
-            with path.open("rb") as file:
-                write_whole(place, iter(partial(file.read, 1 << 20), b""))
-            _log.info("%s is beside the spec, to be uploaded; do not commit it", name)
+def _to_copy(uploads: Mapping[str, Path], source: PackageSource) -> dict[Path, Path]:
+    """Beside the spec, rpmbuild and the upload tool find them. Only what the lookaside has is replaced."""
+    copies = {}
+    for name, path in uploads.items():
+        place = source.checkout.directory / name
+        if not os.path.lexists(place) or _matches(place, source.files.pins.get(name)):
+            copies[place] = path
         elif not (place.is_file() and filecmp.cmp(place, path, shallow=False)):
-            _log.warning("%s beside the spec is not the new file; replace it with %s", name, path)
+            raise InputError(f"{place} is not the new archive, and would be built in its place; remove it")
+    return copies
 
 
 def _matches(path: Path, pin: Pin | None) -> bool:

@@ -25,7 +25,7 @@ from tasks.limits import ticket_slot
 from tasks.queue import search_tickets, with_priority
 from tasks.runs import current_run, end_children, run_child
 from tasks.screening import has_pending_write
-from tasks.store import read_cache, store_result
+from tasks.store import forget_tickets, read_cache, store_result
 
 HOOKS: list[Any] = [end_children]
 
@@ -75,8 +75,9 @@ def _settle(key: str, options: Options, sweep: FromSweep | None) -> TicketOutcom
 
 def _decide_others(own: TicketOutcome, lane: Lane) -> list[str]:
     """The package's other open tickets that an update may settle. Each gets a run that writes nothing."""
-    keys = []
-    for entry in open_tickets_of(search_tickets(), [own], current_services().streams, [lane]):
+    keys, queue = [], search_tickets()
+    forget_tickets([entry.key for entry in queue if entry.standing == "embargoed"])
+    for entry in open_tickets_of(queue, [own], current_services().streams, [lane]):
         _, state = run_child(run, entry.key, {"key": entry.key, "from_sweep": {}}, [lane.package])
         outcome: TicketOutcome = outcome_of(state)
         keys += [entry.key] if outcome.result and outcome.result.remedy else []

@@ -180,3 +180,13 @@ def test_an_outage_of_upstreams_host_writes_nothing(distro, sweep):
         all(each["retryable"] for each in report["tickets"])
         and [distro.writes(key) for key in KEYS] == [(0, 0, 0)] * 3
     )
+
+
+def test_a_run_forgets_a_ticket_of_the_package_that_was_embargoed_since(distro, sweep, run, store):
+    Project(distro, "update-first").three_tickets()
+    sweep(*FLAGS)
+    distro.jira.add("HUM-3", f"EMBARGOED {cve_of('HUM-3')} libquill: Hidden [hummingbird-1]")
+
+    result = run("HUM-1", *FLAGS)
+
+    assert store.result("HUM-3") is None and cve_of("HUM-3") not in json.dumps(result)

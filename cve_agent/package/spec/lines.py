@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from cve_agent.package.spec.evaluate import evaluate_again
 from cve_agent.package.spec.plan import Spec
@@ -27,6 +28,8 @@ class SpecLines:
         text = spec.content.decode(errors="surrogateescape")
         self._mark = "\ufeff" if text.startswith("\ufeff") else ""
         self.lines = text.removeprefix(self._mark).split("\n")
+        self.body = list(takewhile(lambda line: not line.lower().startswith("%changelog"), self.lines))
+        """The lines before the changelog."""
 
     def evaluate(self, edit: LineEdit) -> tuple[Spec, list[Reader]]:
         ending = "\r" if self.lines[0].endswith("\r") else ""

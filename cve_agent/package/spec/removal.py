@@ -1,15 +1,20 @@
 """Takes patches out of a spec, each with its tag, its apply line and its comment."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
+from cve_agent.base.errors import Unsupported
 from cve_agent.package.spec.lines import LineEdit, SpecLines
 from cve_agent.package.spec.plan import ApplyPatch, Build, Declared, Spec
 from cve_agent.package.spec.unknown import refusal
 
-_APPLY = re.compile(r"\s*(?:%\{[!?]+\w+:\s*)?%patch")
-_NUMBER = re.compile(r"(?:^|\s+-P\s*|(?<!-[pFbzdo])\s+)([0-9]{1,10})(?=[\s}]|$)")
+_APPLY = re.compile(r"\s*(?:%\{[!?]+\w+:\s*)?%(?:auto)?patch")
+_UNNUMBERED = re.compile(r"(?i)\s*patch(?=\s*:)")
+_HARMLESS = re.compile(r"\s*(?:#|rm\s+-\w*f)")
+_NUMBER = re.compile(r"(?:^|\s+-P\s*|(?<!-[pFbzdomM])\s+)([0-9]{1,10})(?=[\s}]|$)")
 _AUTOMATIC = re.compile(r"%\{?(?:auto(?:setup|patch)|forgeautosetup|goprep)|^BuildSystem")
 # A comment that heads several patches, or belongs to a tag that is itself commented out.
 _NOT_ITS_OWN = re.compile(
@@ -49,17 +54,37 @@ def remove_patches(spec: Spec, files: Collection[str]) -> Spec:
             replaced[number] = line
     removed |= _emptied_conditions(text.lines, removed)
     removed |= _doubled_blanks(text.lines, removed)
-    edited = text.evaluate(LineEdit(replaced=replaced, removed=removed, deleted_files=files))[0]
-    if _effects(edited, ()) != _effects(spec, files):
-        reason = f"{gone[0].file} cannot be taken out without a change to how the other patches are applied"
-        raise refusal(gone[0].line, text.lines[gone[0].line - 1], reason)
     for each in gone:
-        kind = "PATCH" if any(each in build.patches for build in spec.builds) else "SOURCE"
-        use = re.compile(rf"^[^#]*%\{{?(?:{kind}|{kind[0]}:){each.number}\b")
-        for number, line in enumerate(text.lines, 1):
-            if number not in removed and use.match(line):
-                raise refusal(number, line, f"{each.file} is to be dropped, but this line uses it")
-    return edited
+        _require_unused(text, each, removed)
+    # Taking out a tag that has no number gives the later ones other numbers.
+    for numbering in ({}, _numbered(text, declared.values())):
+        with suppress(Unsupported):
+            edited = text.evaluate(
+                LineEdit(replaced=replaced | numbering, removed=removed, deleted_files=files)
+            )[0]
+            if _effects(edited, ()) == _effects(spec, files):
+                return edited
+    reason = f"{gone[0].file} cannot be taken out without a change to how the other patches are applied"
+    raise refusal(gone[0].line, text.lines[gone[0].line - 1], reason)
+
+
+def _require_unused(text: SpecLines, patch: Declared, removed: set[int]) -> None:
+    """By its macro, its name or its backup files; or by its number, for a patch of another branch."""
+    builds = text.spec.builds
+    kind = "PATCH" if any(patch in build.patches for build in builds) else "SOURCE"
+    uses = [rf"%\{{?(?:{kind}|{kind[0]}:){patch.number}\b", rf"(?<![\w.-]){re.escape(patch.file)}(?![\w.-])"]
+    steps = [step for build in builds for step in build.stack if step.file == patch.file]
+    uses += (rf"\w\.\w+{re.escape(step.backup_suffix)}(?![\w.-])" for step in steps if step.backup_suffix)
+    uses += [rf"^\s*(?i:{kind})0*{patch.number}\s*:"] * any(step.line in removed for step in steps)
+    use = re.compile("|".join(uses))
+    for number, line in enumerate(text.body, 1):
+        if number not in removed and not _HARMLESS.match(line) and use.search(line):
+            raise refusal(number, line, f"{patch.file} is to be dropped, but this line depends on it")
+
+
+def _numbered(text: SpecLines, declared: Iterable[Declared]) -> dict[int, str]:
+    tags = ((each, _UNNUMBERED.match(text.lines[each.line - 1])) for each in declared)
+    return {each.line: f"{tag[0]}{each.number}{tag.string[tag.end() :]}" for each, tag in tags if tag}
 
 
 def _own_comment(
@@ -76,13 +101,13 @@ def _apply_lines(text: SpecLines, gone: list[Declared]) -> Iterator[tuple[int, s
     builds, files = text.spec.builds, {each.file for each in gone}
     numbers = {each.number for each in gone if any(each in build.patches for build in builds)}
     by_hand = {step.line for build in builds for step in build.stack if step.file in files}
-    for number, line in enumerate(text.lines, 1):
-        if line.lower().startswith("%changelog"):
-            return
+    for number, line in enumerate(text.body, 1):
         if macro := _APPLY.match(line):
             rest = line[macro.end() :]
             named = {int(found) for found in _NUMBER.findall(rest)}
-            if (named and named <= numbers) or (not named and number in by_hand):
+            if (named and named <= numbers) or (
+                not named and number in by_hand and not _AUTOMATIC.search(line)
+            ):
                 yield number, None
             elif named & numbers:
                 yield (
@@ -90,7 +115,8 @@ def _apply_lines(text: SpecLines, gone: list[Declared]) -> Iterator[tuple[int, s
                     macro[0] + _NUMBER.sub(lambda found: "" if int(found[1]) in numbers else found[0], rest),
                 )
         elif number in by_hand and not _AUTOMATIC.search(line):
-            yield number, None
+            continued = takewhile(lambda each: each.rstrip().endswith("\\"), text.body[number - 1 :])
+            yield from ((number + offset, None) for offset in range(len(list(continued)) + 1))
 
 
 def _comment_in_prep(text: SpecLines, line: int) -> list[int]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
@@ -84,8 +84,7 @@ def _edited(text: SpecLines, replaced: dict[int, str]) -> SpecLines:
 
 def _current_lines(text: SpecLines) -> Iterator[tuple[int, str]]:
     """Those that speak of the release that is packaged."""
-    body = takewhile(lambda line: not line.lower().startswith("%changelog"), text.lines)
-    return ((number, line) for number, line in enumerate(body, 1) if not _HISTORIC.match(line))
+    return ((number, line) for number, line in enumerate(text.body, 1) if not _HISTORIC.match(line))
 
 
 def _with_commit(text: SpecLines, commits: Commits) -> tuple[SpecLines, list[str]]:

@@ -20,7 +20,7 @@ _EXPORT_MACRO = re.compile(rb"(class|struct) +[A-Z][A-Z0-9_]++(?= +(?!final\b)\w
 _MASK = bytes.maketrans(b" \t", b"\1\2")
 _BLANK = bytes(10 if byte == 10 else 32 for byte in range(256))
 # These comments instruct the compiler, so they are code.
-_DIRECTIVES = (b"//go:", b"// +build")
+_DIRECTIVES = (b"#!/", b"#! /", b"//go:", b"// +build")
 
 
 class Section:

@@ -5,7 +5,7 @@ A release holds a patch only if
 2. in each hunk that is not there as it is, every line of code is one that upstream changed too, or
    differs only in names from a line of a commit that the patch names;
 3. no commit has reverted one of those, by its message or by its lines, or has removed a check of a
-   hunk that is wholly gone and added no other;
+   hunk that is wholly gone and added none with one of its names;
 4. none of the patch's hunks can still be applied.
 The caller has compared the archive with the release's tag.
 """
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from cve_agent.base.logs import printable
 from cve_agent.package.patches.diff import Hunk
-from cve_agent.package.syntax.text import Text, fragment
+from cve_agent.package.syntax.text import Text, fragment, words
 from cve_agent.remedies.backport.assess import Assessment
 from cve_agent.remedies.backport.fit import State
 from cve_agent.remedies.backport.history import History
@@ -27,10 +27,9 @@ from cve_agent.remedies.update.carried import Carried
 from cve_agent.remedies.update.releases import Logged, Releases
 
 _COMMIT_ID = re.compile(r"\b[0-9a-f]{7,40}\b")
-_SUBJECT = re.compile(r"(?m)^Subject: *(?:\[[^]\n]*\] *)*(.*(?:\n[ \t].*)*)")
 _PLAIN_DIFFS = ("-p", "-U0", "--no-merges", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
 _CHECK = re.compile(rb"\b(?:if|elif|unless|while|assert)\b")
-_LOGIC = re.compile(rb"&&|\|\||[<>=!]=|(?<!-)>|[<!+%/]|-(?!>)|\b[0-9]\w*|\b(?i:true|false)\b")
+_LOGIC = re.compile(rb"&&|\|\||[<>=!]=|(?<!-)>|[<!+%/]|-(?!>)|[0-9]+|\b(?i:true|false)\b")
 _MAX_READ = 400
 _MAX_COMPARED = 500
 _MIN_SUBJECT = 12
@@ -58,9 +57,7 @@ class Ancestry:
     def named_by(self, patch: Carried) -> list[Logged]:
         """The new commits that the patch cites, or whose subject it has."""
         ids = tuple(_COMMIT_ID.findall(patch.prose))
-        subjects = {
-            " ".join(each.split()) for each in _SUBJECT.findall(patch.prose) if len(each) >= _MIN_SUBJECT
-        }
+        subjects = {each for each in patch.subjects if len(each) >= _MIN_SUBJECT}
         return [
             each for each in self.releases.commits if each.commit.startswith(ids) or each.subject in subjects
         ]
@@ -98,6 +95,17 @@ class Ancestry:
                 return Traced(remark=f"{said}, but did not {'add' if line.is_added else 'remove'} `{shown}`")
         return Traced(holders)
 
+    def undoing(self, fix: Logged, paths: Sequence[str], texts: Iterable[bytes]) -> Logged | None:
+        """A commit that may have taken the fix back. `texts` are those files as the release has them."""
+        changes, now = (
+            self._changes(paths, [fix]),
+            {_flat(line) for text in texts for line in text.split(b"\n")},
+        )
+        added = (line.code for line in changes.setdefault(fix.commit, set()) if line.is_added)
+        return self._revert(
+            fix, changes, {Line(False, code) for code in added if _CHECK.search(code) and code not in now}
+        )
+
     def _changes(self, paths: Sequence[str], named: Sequence[Logged]) -> dict[str, set[Line]]:
         """The changed lines of the named commits, and what the others changed in these files."""
         assert self.releases.repository
@@ -120,7 +128,9 @@ class Ancestry:
             lines = changes.get(later.commit, set())
             if lines and 5 * len(lines & opposite) >= 4 * len(lines | opposite):
                 return later
-            if lines & gone and not any(line.is_added and _CHECK.search(line.code) for line in lines):
+            checks = (line.code for line in lines if line.is_added and _CHECK.search(line.code))
+            tested = {name for code in checks for name in _names(code)}
+            if any(tested.isdisjoint(_names(line.code)) for line in lines & gone):
                 return later
         return self.releases.revert_of(holder)
 
@@ -129,6 +139,13 @@ def cited(commits: Sequence[Logged]) -> str:
     return printable(
         f"commit{'s' * (len(commits) > 1)} {', '.join(each.commit[:12] for each in commits[:8])}"
     )
+
+
+def _names(check: bytes) -> set[bytes]:
+    """One letter, as of the struct at hand, is shared by chance."""
+    return {
+        word for word in words(check) if len(word) > 1 and is_telling(word) and not _CHECK.fullmatch(word)
+    }
 
 
 def _vanished_checks(file: FileFit, text: Text) -> Iterator[Line]:

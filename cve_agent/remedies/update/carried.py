@@ -1,5 +1,6 @@
 """One of the package's patches, read so that the backport engine can judge it like a fix."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -21,6 +22,7 @@ from cve_agent.package.spec.plan import ApplyPatch
 from cve_agent.remedies.backport.overlay import Base, Overlay
 from cve_agent.remedies.backport.upstream import UpstreamCommit, path_of
 
+_SUBJECT = re.compile(r"(?m)^Subject: *(?:\[[^]\n]*\] *)*(.*(?:\n[ \t].*)*)")
 _MAX_COMPARED_LINES = 20_000
 
 
@@ -79,6 +81,16 @@ class Carried:
         return list(
             dict.fromkeys(path for diff in self.diffs for path in (diff.old_path, diff.new_path) if path)
         )
+
+    @property
+    def mode_changes(self) -> list[FileDiff]:
+        return [
+            diff for diff in self.diffs if diff.old_mode and diff.new_mode and diff.old_mode != diff.new_mode
+        ]
+
+    @property
+    def subjects(self) -> list[str]:
+        return [" ".join(each.split()) for each in _SUBJECT.findall(self.prose)]
 
     @cached_property
     def commits(self) -> list[UpstreamCommit]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.pins import package_file, repinned
 from cve_agent.package.source.package import PackageSource
+from cve_agent.package.spec.locate import read_spec
 from cve_agent.remedies.backport.companions import raised_manifests, tied_specs
 from cve_agent.remedies.backport.metadata import marked_modified
 from cve_agent.remedies.edits import FileEdit
@@ -51,7 +52,10 @@ def _committed(old: PackageSource, new: PackageSource, was: str, now: str | None
     path = package_file(old.checkout.directory, was)
     before = path.read_bytes() if path else None
     if now is None:
-        yield from [FileEdit(was, before, None)] if path else []
+        # Another spec of the directory may still need it.
+        others = (each for each in old.checkout.directory.glob("*.spec") if each.name != old.spec_name)
+        if path and not any(was.encode() in read_spec(each) for each in others):
+            yield FileEdit(was, before, None)
         return
     after = new.files.read(now)
     if before is None:

@@ -1,5 +1,7 @@
 """Whether the updated package is free of a CVE: by the fix's presence, its ancestry, or the stated range."""
 
+from collections.abc import Sequence
+
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.logs import printable
@@ -31,6 +33,15 @@ def closure(flaw: Flaw, updated: PackageSource, old_version: str, ancestry: Ance
     return Closure(cve=flaw.cve, state="closed" if is_closed else "open", reason=printable(reason))
 
 
+def least_closed(closes: Sequence[Closure]) -> list[Closure]:
+    """One for each CVE. Two tickets may know different fixes for it."""
+    cves, order = dict.fromkeys(each.cve for each in closes), ("open", "unknown", "closed")
+    return [
+        min((each for each in closes if each.cve == cve), key=lambda each: order.index(each.state))
+        for cve in cves
+    ]
+
+
 def _by_fix(flaw: Flaw, updated: PackageSource, ancestry: Ancestry | None) -> _Finding:
     # Imported here, since it loads most of the backport engine.
     from cve_agent.remedies.backport.check import check_fix
@@ -51,7 +62,10 @@ def _by_fix(flaw: Flaw, updated: PackageSource, ancestry: Ancestry | None) -> _F
     if ancestry and (reverts := list(filter(None, map(ancestry.releases.revert_of, logged)))):
         return False, f"upstream's {cited(reverts)} reverted the fix"
     is_left = any(hunk.state == "fits" and hunk.path in check.paths for hunk in check.hunks)
-    if len(logged) == len(ids) and not is_left:
+    if ancestry and len(logged) == len(ids) and not is_left:
+        texts = [file.data for path in check.paths if (file := updated.read(path))]
+        if later := list(filter(None, (ancestry.undoing(each, check.paths, texts) for each in logged))):
+            return False, f"upstream's {cited(later)} removed the fix's lines, or its check"
         return True, f"the release has upstream's fix, {cited(logged)}, whose lines have changed since"
     if is_left and check.state == "partly_present":
         return False, "the new source has only a part of the fix"

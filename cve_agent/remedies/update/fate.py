@@ -12,10 +12,11 @@ from cve_agent.remedies.backport.fit import State
 from cve_agent.remedies.backport.layout import Layout
 from cve_agent.remedies.backport.likeness import is_telling
 from cve_agent.remedies.backport.overlay import Overlay
-from cve_agent.remedies.backport.upstream import upstream_commits
+from cve_agent.remedies.backport.upstream import path_of, upstream_commits
 from cve_agent.remedies.update.ancestry import Ancestry, Traced, cited
 from cve_agent.remedies.update.carried import Carried, Whole
 from cve_agent.remedies.update.refresh import handed_back, how_refreshed, is_placed, refreshed
+from cve_agent.remedies.update.repeats import repeated
 from cve_agent.result import Fate
 from cve_agent.services.forges.fix import Adaptation, Fix
 
@@ -49,10 +50,16 @@ def decide(
     # A tolerant search of tests and documentation is slow, and most patches that do not apply need none.
     found = assess(whole, patch.commits, tolerant=patch.applies, layout=Layout())
     if not taint and (found.state == "present" or (not patch.applies and _is_there_exactly(patch, found))):
-        return Decided("dropped", _HELD)
-    if patch.applies:
-        return _applying(patch, found, ancestry, taint)
-    return _not_applying(patch, found, later, ancestry, adapt)
+        decided = Decided("dropped", _HELD)
+    elif patch.applies:
+        decided = _applying(patch, found, ancestry, taint)
+    else:
+        decided = _not_applying(patch, found, later, ancestry, adapt)
+    if decided.fate == "dropped" and (modes := [path_of(diff) for diff in patch.mode_changes]):
+        return Decided(
+            "needs_human", f"{decided.reason}, but the mode that it gives {listed(modes)} is not checked"
+        )
+    return decided
 
 
 def adapted(patch: Carried, adaptation: Adaptation) -> Decided:
@@ -77,6 +84,8 @@ def _applying(patch: Carried, found: Assessment, ancestry: Ancestry | None, tain
             return Decided("needs_human", reason, found=found)
         if traced.is_reverted:
             return Decided("kept", f"it applies at zero fuzz; {traced.remark}")
+    if twice := repeated(found.commits):
+        return Decided("needs_human", f"it applies, but {twice}", found=found)
     doubt = taint or (found.state == "partly_present" and _of_patch(found.detail))
     return Decided(
         "kept", "it applies at zero fuzz", caveat=f"{patch.name} applies, but {doubt}" if doubt else None
@@ -172,6 +181,8 @@ def _refreshed(patch: Carried, found: Assessment, traced: Traced) -> Decided:
     is_first_of_series = states[0] == {State.PRESENT} and all(len(each) == 1 for each in states)
     if traced.remark and not (traced.is_reverted or is_first_of_series):
         raise Unsupported("it could be refreshed, and might then do its work twice")
+    if twice := repeated(found.commits):
+        raise Unsupported(f"it fits, but {twice}")
     left_out = [file.path for fit in found.commits for file in fit.files if file.left_out]
     caveat = f"{patch.name} loses its change to {listed(left_out)}, which does not fit" if left_out else None
     reason = "; ".join(filter(None, [_of_patch(how_refreshed(found)), traced.remark * traced.is_reverted]))

@@ -15,7 +15,7 @@ from cve_agent.remedies.edits import diff_of
 from cve_agent.remedies.update import wording
 from cve_agent.remedies.update.archives import counterparts
 from cve_agent.remedies.update.change import file_edits
-from cve_agent.remedies.update.closure import closure
+from cve_agent.remedies.update.closure import closure, least_closed
 from cve_agent.remedies.update.request import UpdateRequest
 from cve_agent.remedies.update.stack import Accounted
 from cve_agent.remedies.update.staging import Staged, stage
@@ -65,14 +65,12 @@ def _finished(old: PackageSource, staged: Staged, request: UpdateRequest) -> Upd
         {each.name: each.decided.content for each in staged.patches if each.decided.content}
     )
     new = old.becoming(remove_patches(staged.source.spec, dropped), files)
-    closes = [closure(flaw, new, report.old_version, staged.ancestry) for flaw in request.flaws]
+    closes = least_closed([closure(flaw, new, report.old_version, staged.ancestry) for flaw in request.flaws])
     if request.only_closed:
-        flaws = (flaw for flaw, each in zip(request.flaws, closes, strict=True) if each.state == "closed")
-        request, closes = (
-            replace(request, flaws=tuple(flaws)),
-            [each for each in closes if each.state == "closed"],
-        )
-    report = report.model_copy(update={"closes": list(dict.fromkeys(closes))})
+        closes = [each for each in closes if each.state == "closed"]
+        flaws = (flaw for flaw in request.flaws if any(each.cve == flaw.cve for each in closes))
+        request = replace(request, flaws=tuple(flaws))
+    report = report.model_copy(update={"closes": closes})
     if left := [f"{each.cve} ({each.reason})" for each in closes if each.state == "open"]:
         step = "Choose a later release, or backport the fix."
         return _declined(report, f"{request.version} does not close {first_of(left, 3)}", step)

@@ -1,5 +1,6 @@
 """Writes a carried patch again for the new source. Its own text, and each diff that still applies, stay."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,6 +18,9 @@ from cve_agent.remedies.backport.pattern import Method
 from cve_agent.remedies.backport.series import CommitFit, FileFit
 from cve_agent.remedies.backport.spots import why_ineffective
 from cve_agent.remedies.update.carried import Carried
+
+_MAIL_START = re.compile(rb"(?m)^(?=From [0-9a-f]{40,64} )")
+_DIFF = re.compile(rb"(?m)^(?:@@ -|diff -)")
 
 
 def is_placed(found: Assessment) -> bool:
@@ -65,15 +69,25 @@ def refreshed(patch: Carried, fits: Sequence[CommitFit]) -> bytes:
         prose = patch.text[position:start]
         parts += [without_diffstat(prose) if is_cut else prose, _rewritten(patch, files)]
         position = start + len(diff.raw)
-    return _proved(patch, b"".join(parts) + patch.text[position:], fits)
+    # git am stops at a mail that has no diff left.
+    first, *mails = _MAIL_START.split(b"".join(parts) + patch.text[position:])
+    return _proved(patch, first + b"".join(mail for mail in mails if _DIFF.search(mail)), fits)
 
 
 def handed_back(patch: Carried, fits: Sequence[CommitFit], note: str) -> bytes:
-    """A person's version, under the patch's own heading."""
+    """A person's version, under the patch's first heading. It keeps the modes, which a work tree lacks."""
     heading = without_diffstat(patch.text[: max(patch.text.find(patch.diffs[0].raw), 0)])
     message, divider, rest = heading.partition(b"\n---\n")
-    said = message.rstrip(b"\n") + b"\n\n" * bool(message) + printable(note).encode()
-    diffs = (_rendered(patch, change) for fit in fits for change in fit.changes)
+    notes = [note, *(f"It also holds: {subject}" for subject in patch.subjects[1:])]
+    notes += (f"CVE: {cve}" for cve in patch.cves if cve.encode() not in heading and cve not in patch.name)
+    said = message.rstrip(b"\n") + b"\n\n" * bool(message) + "\n".join(map(printable, notes)).encode()
+    changes = {change.path: change for fit in fits for change in fit.changes}
+    for diff in patch.mode_changes:
+        path = diff.new_path or ""
+        if (before := fits[0].before.read(path)) is not None:
+            change = changes.get(path, FileChange(path, before, ()))
+            changes[path] = change._replace(old_mode=diff.old_mode, new_mode=diff.new_mode)
+    diffs = (_rendered(patch, change) for change in changes.values())
     return _proved(patch, said + (divider or b"\n\n") + rest + b"".join(diffs), fits)
 
 
@@ -102,7 +116,8 @@ def _proved(patch: Carried, text: bytes, fits: Sequence[CommitFit]) -> bytes:
 
     if problems := check_fix_names(fits, "source").problems:
         raise Unsupported(f"it fits, but {listed(problems, '; ')}")
-    paths = list(dict.fromkeys(change.path for fit in fits for change in fit.changes))
+    changed = (change.path for fit in fits for change in fit.changes)
+    paths = list(dict.fromkeys([*changed, *(diff.new_path or "" for diff in patch.mode_changes)]))
     before, attributes = (fits[0].before.contents(names) for names in (paths, attribute_paths(paths)))
     try:
         made = run_engine(patch.step.engine, before, [text], strip=patch.strip, attributes=attributes)

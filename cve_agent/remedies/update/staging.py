@@ -20,6 +20,7 @@ from cve_agent.remedies.update.releases import Releases, project_names
 from cve_agent.remedies.update.request import UpdateRequest, why_not_a_target
 from cve_agent.remedies.update.review import review
 from cve_agent.remedies.update.stack import Accounted, account
+from cve_agent.remedies.update.vanished import vanished_files
 from cve_agent.result import ArchiveReport, UpdateReport
 
 
@@ -59,6 +60,7 @@ def stage(source: PackageSource, request: UpdateRequest) -> Staged:
         patches = account(source, new, request, ancestry)
     except Unsupported as error:
         raise Unsupported(f"%prep fails with {sources[0].name}: {error}") from None
+    caveats += vanished_files(new, before, after) if before else []
     changes, warnings = review(versions, before, after, releases)
     archives = [
         _report(source, each, digest, identity.checks * (each is sources[0]))

@@ -98,6 +98,26 @@ def test_an_uncommitted_edit_of_a_shared_file_is_not_swept_into_the_commit(cli, 
     assert (root / "cgmanifest.json").read_text().endswith('quill-1.0.1.tar.gz"}}\n')
 
 
+def test_another_file_of_the_new_name_stops_the_write(cli, upgrade):
+    (upgrade.directory / upgrade.archive.name).write_bytes(b"cut short")
+    before = files_below(upgrade.directory)
+    done = cli(*arguments(upgrade), "--write")
+    assert (
+        done.exit_code == 2
+        and "is not the new archive" in done.stderr
+        and files_below(upgrade.directory) == before
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "states"), [(f"{CVE}.patch", ["closed", "unknown"]), ("fix.patch", ["unknown"] * 2)]
+)
+def test_of_several_cves_a_fix_closes_the_one_that_it_names(cli, upgrade, name, states):
+    (fix := upgrade.folder / name).write_bytes(FIX)
+    done = cli(*arguments(upgrade), "--cve", CVE, "--cve", "CVE-2026-2002", "--fix", fix)
+    assert [each["state"] for each in json.loads(done.stdout)["update"]["closes"]] == states
+
+
 KILLED = """
 import os, pathlib, sys, cli.main
 left = int(sys.argv.pop(1))

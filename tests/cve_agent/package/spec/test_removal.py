@@ -24,6 +24,19 @@ BOTH = "Patch1: a.patch\nPatch2: b.patch"
         (BOTH, "%setup\n%patch2 -p1\n# Why\n%patch1 -p2", "Patch2: b.patch", "%setup\n%patch2 -p1"),
         (BOTH, "%setup\n%patch -P1 -P2 -p1", "Patch2: b.patch", "%setup\n%patch -P2 -p1"),
         (BOTH, "%setup\n%if 0\n%patch -P1 -p1\n%endif\n%patch -P2", "Patch2: b.patch", "%setup\n%patch -P2"),
+        (
+            BOTH,
+            "%autosetup -N\n%autopatch -p2 1\n%autopatch -p1 -m 2",
+            "Patch2: b.patch",
+            "%autosetup -N\n%autopatch -p1 -m 2",
+        ),
+        (
+            "Patch: a.patch\nPatch: b.patch",
+            "%setup\n%patch -P0\n%patch -P1",
+            "Patch1: b.patch",
+            "%setup\n%patch -P1",
+        ),
+        ("Source1: a.patch", "%setup\npatch -p1 \\\n  -i %{SOURCE1}\ntrue", "", "%setup\ntrue"),
         ("Source1: a.patch", "%setup\npatch -p1 < %{SOURCE1}", "", "%setup"),
     ],
 )
@@ -36,14 +49,17 @@ def test_a_patch_goes_with_its_own_lines_and_no_others(tags, prep, tags_after, p
     ("tags", "prep", "cause"),
     [
         (
-            "Patch: a.patch\nPatch: b.patch",
+            "%patchlist\na.patch\nb.patch",
             "%autosetup -N\n%autopatch -p1 -M 0\n%autopatch -p2 -m 1",
-            "line 7: a.patch cannot",
+            "line 8: a.patch cannot",
         ),
+        (BOTH, f"{AUTO}\n%install\ncp %{{PATCH1}} doc", "line 16: a.patch is to be dropped, but this line"),
+        (BOTH, f"{AUTO}\n%install\ncp %{{_sourcedir}}/a.patch doc", "line 16: a.patch is to be dropped"),
+        ("Patch1: a.patch", "%setup\n%patch -P1 -b .len\ntouch -r x.c.len x.c", "line 15: a.patch is to be"),
         (
-            BOTH,
-            f"{AUTO}\n%install\ncp %{{PATCH1}} doc",
-            "line 16: a.patch is to be dropped, but this line uses it",
+            "%if 0\nPatch1: el8.patch\n%else\nPatch1: a.patch\n%endif",
+            "%setup\n%patch -P1",
+            "line 8: a.patch is to be",
         ),
     ],
 )

@@ -70,3 +70,19 @@ def test_a_fix_whose_lines_changed_again_counts_by_its_ancestry(tmp_path, messag
     fix = Fix(git(upgrade.upstream, "format-patch", "-1", "--stdout"), "fix.patch")
     upgrade.commit(message, {PATH: REWORKED})
     assert upgrade.release().prepare(history=True, flaws=(Flaw(CVE, (fix,)),)).report.closes[0].state == state
+
+
+def test_a_fix_whose_check_was_removed_without_a_word_does_not_count(tmp_path):
+    upgrade = Upgrade(tmp_path)
+    upgrade.commit("Check the length", {PATH: FIXED_READER})
+    fix = Fix(git(upgrade.upstream, "format-patch", "-1", "--stdout"), "fix.patch")
+    unfixed = edited(READER, COPY, "    copy(q, data[2]);\n").replace("length", "count")
+    update = upgrade.release({PATH: unfixed}).prepare(history=True, flaws=(Flaw(CVE, (fix,)),))
+    assert update.report.closes[0].state == "open"
+
+
+def test_one_tickets_proof_does_not_close_another_for_the_same_cve(tmp_path):
+    second = make_fix(OLD, {PATH: edited(READER, "data[1];", "data[1] & 3;")})
+    flaws = (Flaw(CVE, (FIX,), ticket="HUM-1"), Flaw(CVE, (FIX, second), ticket="HUM-2"))
+    update = Upgrade(tmp_path).release({PATH: FIXED_READER}).prepare(flaws=flaws, only_closed=True)
+    assert update.report.closes == [] and "HUM" not in update.commit_message

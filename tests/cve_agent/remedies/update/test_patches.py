@@ -102,6 +102,57 @@ def test_a_cve_does_not_stay_closed_in_a_new_copy_of_the_code(tmp_path, own):
     assert upgrade.prepare(**{"keep" if own == READER else "drop": (NAME,)}).file_actions
 
 
+FREE = "    free(q->scratch);\n"
+RESET = "\nvoid reset_name(struct quill *q)\n{\n    q->name[0] = 0;\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (
+            edited(READER, COPY, COPY + FREE),
+            edited(READER, "    q->count += 1;\n", f"    q->count += 1;\n{FREE}"),
+        ),
+        (edited(READER, COPY, COPY + FREE), edited(READER, "    size_t length", f"{FREE}    size_t length")),
+        (READER + RESET, edited(READER, "\nstatic int", f"{RESET}\nstatic int")),
+    ],
+)
+def test_what_upstream_added_at_another_place_is_not_added_again(tmp_path, ours, theirs):
+    update = Upgrade(tmp_path, {"own.patch": patch(ours)}).release({PATH: theirs}).prepare()
+    assert fates(update)["own.patch"] in ("needs_human", "dropped")
+
+
+def test_a_changed_interpreter_is_no_comment(tmp_path):
+    script = "#!/usr/bin/env python\nimport sys\n" + "".join(f"step_{n}(sys)\n" for n in range(9))
+    theirs = script.replace("step_8(sys)", "step_8(sys, safe=True)")
+    ours, files = theirs.replace("env python", "python3"), OLD | {"quill.py": script}
+    upgrade = Upgrade(tmp_path, {"own.patch": make_patch(files, {"quill.py": ours})}, files)
+    assert upgrade.prepped(upgrade.release({"quill.py": theirs}).prepare())["quill.py"] == ours
+
+
+def test_a_change_of_mode_is_not_lost(tmp_path):
+    mode = b"diff --git a/NEWS b/NEWS\nold mode 100644\nnew mode 100755\n"
+    own = FIX.replace(b"diff --git", mode + b"diff --git")
+    (report,) = Upgrade(tmp_path, {NAME: own}).release({PATH: FIXED_READER}).prepare().report.patches
+    assert report.fate == "needs_human" and "the mode that it gives NEWS" in report.reason
+
+
+@pytest.mark.parametrize(
+    ("line", "is_prepared"), [("chmod +x gen.sh", False), ("%install\ncp gen.sh /x", True)]
+)
+def test_a_line_that_names_a_file_which_is_gone_is_told_of(tmp_path, line, is_prepared):
+    upgrade = Upgrade(tmp_path, files=OLD | {"gen.sh": "true\n"}, prep=f"%setup -q\n{line}")
+    update = upgrade.release({"gen.sh": None}).prepare()
+    assert "the new release has no gen.sh" in " ".join([update.summary, *update.report.caveats])
+    assert bool(update.file_actions) == is_prepared
+
+
+def test_a_patch_that_another_spec_names_keeps_its_file(tmp_path):
+    upgrade = Upgrade(tmp_path, {NAME: FIX}).release({PATH: FIXED_READER})
+    (upgrade.directory / "quill-static.spec").write_text(f"Patch1: {NAME}\n")
+    assert set(files_of(upgrade.prepare())) == {"quill.spec", "sources"}
+
+
 def test_the_fix_in_dead_code_does_not_count(tmp_path):
     release = {PATH: f"#if 0\n{FIXED_READER}#endif\n{READER.replace('data + 3', 'data + 4')}"}
     assert fates(Upgrade(tmp_path, {NAME: FIX}).release(release).prepare())[NAME] != "dropped"
@@ -260,6 +311,9 @@ class TestAncestry:
         upgrade = Upgrade(tmp_path, {NAME: FIX})
         upgrade.commit(SUBJECT, {PATH: FIXED_READER})
         unfixed = edited(READER, COPY, "    copy_name(q, data + 3, data[2]);\n").replace("length", "count")
+        unfixed = edited(
+            unfixed, '    log_event(q, "done");', '    if (q->flags)\n        log_event(q, "done");'
+        )
         upgrade.commit("Tidy up", {PATH: unfixed if is_with_other_work else READER})
         assert fates(upgrade.release({PATH: unfixed}).prepare(history=True)) == {NAME: "needs_human"}
 
@@ -275,7 +329,11 @@ class TestAncestry:
 
     def test_of_a_series_the_part_that_upstream_lacks_stays(self, tmp_path):
         final = edited(FIXED_READER, ">= NAME_SIZE", ">= NAME_SIZE || length > size")
-        upgrade = Upgrade(tmp_path, {NAME: FIX + patch(final, FIXED_READER, "Mind the size too")})
+        upgrade = Upgrade(
+            tmp_path,
+            {NAME: FIX + patch(final, FIXED_READER, "Mind the size too")},
+            prep="%autosetup -S git_am",
+        )
         upgrade.commit(SUBJECT, {PATH: FIXED_READER})
         assert upgrade.prepped(upgrade.release().prepare(history=True))[PATH] == final
 
