@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
+from cli.options import Writing
 from cve_agent.base.errors import InputError
 from cve_agent.base.logs import log_scope
 from cve_agent.package.source.package import PackageSource
@@ -18,7 +18,6 @@ from cve_agent.settings import Settings
 
 _log = logging.getLogger("cve_agent.backport")
 
-Writing = Literal["write", "commit"] | None
 Judge = Callable[[PackageSource], InvestigationResult]
 
 

@@ -4,8 +4,9 @@ import atexit
 import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 import click
 
@@ -68,6 +69,25 @@ hand_back_option = click.option(
 blocks_option = click.option(
     "--blocks", metavar="NAME", help="Take service settings and secrets from the Prefect blocks of this name."
 )
+
+Writing = Literal["write", "commit"] | None
+
+
+@dataclass(frozen=True)
+class DirectoryFlags:
+    """What each command that changes one package directory is given."""
+
+    directory: Path
+    write: bool
+    commit: bool
+    hand_off: Path | None
+    hand_back: Path | None
+    profile: ProfileName | None
+    config: Path | None
+
+    @property
+    def writing(self) -> Writing:
+        return "commit" if self.commit else "write" if self.write else None
 
 
 def emit(document: str, output: Path | None = None) -> None:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import click
 
-from cli.directory import Writing, change_directory, require_spec
+from cli.directory import change_directory, require_spec
 from cli.fix_options import cves_of, fixes_at, repository_at
+from cli.options import DirectoryFlags
 from cve_agent.base.errors import InputError
 from cve_agent.base.files import write_whole
 from cve_agent.base.identifiers import cve_ids
@@ -20,7 +21,6 @@ from cve_agent.decisions.updated import update_result
 from cve_agent.package.patches.mail import message_of
 from cve_agent.package.pins import Pin
 from cve_agent.package.source.package import PackageSource
-from cve_agent.package.spec.settings import ProfileName
 from cve_agent.remedies.update.prepare import Update, prepare_update
 from cve_agent.remedies.update.request import Flaw, UpdateRequest
 from cve_agent.result import CollectionRecord, InvestigationResult
@@ -31,8 +31,7 @@ _log = logging.getLogger("cve_agent.update")
 
 
 @dataclass(frozen=True)
-class Typed:
-    directory: Path
+class Typed(DirectoryFlags):
     version: str
     cves: tuple[str, ...]
     places: tuple[str, ...]
@@ -41,16 +40,6 @@ class Typed:
     upstream: str | None
     drop: tuple[str, ...]
     keep: tuple[str, ...]
-    write: bool
-    commit: bool
-    hand_off: Path | None
-    hand_back: Path | None
-    profile: ProfileName | None
-    config: Path | None
-
-    @property
-    def writing(self) -> Writing:
-        return "commit" if self.commit else "write" if self.write else None
 
 
 def update_directory(typed: Typed) -> InvestigationResult:

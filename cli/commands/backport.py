@@ -11,33 +11,20 @@ import click
 
 from cli import options
 from cve_agent.base.errors import InputError
-from cve_agent.package.spec.settings import ProfileName
 
 if TYPE_CHECKING:
-    from cli.directory import Writing
     from cve_agent.package.source.package import PackageSource
     from cve_agent.result import InvestigationResult
 
 
 @dataclass(frozen=True)
-class _Typed:
-    directory: Path
+class _Typed(options.DirectoryFlags):
     cves: tuple[str, ...]
     places: tuple[str, ...]
     upstream: str | None
     component: str | None
     leave_out: tuple[str, ...]
     summary: str
-    write: bool
-    commit: bool
-    hand_off: Path | None
-    hand_back: Path | None
-    profile: ProfileName | None
-    config: Path | None
-
-    @property
-    def writing(self) -> Writing:
-        return "commit" if self.commit else "write" if self.write else None
 
 
 @click.command("backport")
