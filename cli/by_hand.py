@@ -28,6 +28,11 @@ def hand_back_command(words: Sequence[object], options: Mapping[str, object], la
     return shlex.join([APPLICATION, *map(str, parts), last])
 
 
+def as_argument(place: str) -> str | Path:
+    """Of a URL or a path that was typed, for `hand_back_command`."""
+    return place if is_url(place) else Path(place)
+
+
 def has_work(result: InvestigationResult) -> bool:
     """The verdict stands without a work tree, so a reason not to make one is only a warning."""
     if result.backport and (result.backport.head_start or result.file_actions):

@@ -4,7 +4,7 @@ import filecmp
 import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -50,7 +50,7 @@ def update_directory(typed: Typed) -> InvestigationResult:
     fixes = tuple(replace(fix, repository=repository) for fix in fixes)
     request = UpdateRequest(
         version=re.sub(r"^[vV](?=[0-9])", "", typed.version.strip()),
-        flaws=tuple(_flaw(cve, cves, fixes) for cve in cves),
+        flaws=tuple(_flaws(cves, fixes)),
         archives=typed.archives,
         repository=repository,
         adapt=settings.backport.adapt,
@@ -77,12 +77,13 @@ def update_directory(typed: Typed) -> InvestigationResult:
     return result
 
 
-def _flaw(cve: str, cves: Sequence[str], fixes: tuple[Fix, ...]) -> Flaw:
+def _flaws(cves: Sequence[str], fixes: tuple[Fix, ...]) -> Iterator[Flaw]:
     """Of several CVEs, a fix is that of the ones that its name or message gives."""
     named = {fix: set(cve_ids(f"{fix.origin} {message_of(fix.patch)}")) & set(cves) for fix in fixes}
-    own = tuple(fix for fix in fixes if cve in named[fix] or not named[fix])
-    is_known = len(cves) == 1 or any(cve in each for each in named.values())
-    return Flaw(cve, own, doubt=None if is_known else "nothing says which of the CVEs it is for")
+    for cve in cves:
+        own = tuple(fix for fix in fixes if cve in named[fix] or not named[fix])
+        is_known = len(cves) == 1 or any(cve in each for each in named.values())
+        yield Flaw(cve, own, doubt=None if is_known else "nothing says which of the CVEs it is for")
 
 
 def _check_usage(typed: Typed) -> None:
@@ -133,7 +134,7 @@ def _download(source: PackageSource, settings: Settings, url: str) -> tuple[Path
 def _hand_off(
     source: PackageSource, request: UpdateRequest, update: Update, typed: Typed, directory: Path
 ) -> None:
-    from cli.by_hand import hand_back_command
+    from cli.by_hand import as_argument, hand_back_command
     from cve_agent.remedies.update.by_hand import hand_off
 
     repeated = {
@@ -142,11 +143,11 @@ def _hand_off(
         "--advisories": typed.advisories,
         "--drop": typed.drop,
         "--keep": typed.keep,
+        "--fix": tuple(map(as_argument, typed.places)),
     }
-    repeated["--fix"] = tuple(map(_place, typed.places))
     words = [word for flag, values in repeated.items() for value in values for word in (flag, value)]
     flags = {
-        "--upstream": typed.upstream and _place(typed.upstream),
+        "--upstream": typed.upstream and as_argument(typed.upstream),
         "--profile": typed.profile,
         "--config": typed.config,
         "--hand-back": directory,
@@ -158,10 +159,6 @@ def _hand_off(
         _log.info("handed off; start with %s", note)
     if not notes:
         _log.warning("nothing was handed off: no patch has a hunk for a person to adapt")
-
-
-def _place(typed: str) -> str | Path:
-    return typed if "://" in typed else Path(typed)
 
 
 def _to_copy(uploads: Mapping[str, Path], source: PackageSource) -> dict[Path, Path]:

@@ -117,12 +117,11 @@ def _from_upstream(typed: _Typed) -> InvestigationResult:
 
 
 def _hand_back_command(typed: _Typed) -> str:
-    from cli.by_hand import hand_back_command
+    from cli.by_hand import as_argument, hand_back_command
 
-    is_clone = typed.upstream and "://" not in typed.upstream
     flags = {
         "--hand-back": typed.hand_off,
-        "--upstream": Path(typed.upstream or "") if is_clone else typed.upstream,
+        "--upstream": typed.upstream and as_argument(typed.upstream),
         "--config": typed.config,
     }
     return hand_back_command(["backport", typed.directory], flags, "--write" if typed.write else "--commit")

@@ -27,9 +27,6 @@ def update_lines(report: UpdateReport) -> list[str]:
 
 
 def _archive(archive: ArchiveReport) -> str:
-    checks = (
-        f"verified by: {'; '.join(archive.verified_by)}" if archive.verified_by else "nothing verified it"
-    )
-    return f"{archive.name} (SHA-256 {archive.sha256}) is from {archive.origin} and {checks}".replace(
-        "and verified", "and is verified"
-    )
+    checks = "; ".join(archive.verified_by)
+    verified = f"is verified by: {checks}" if checks else "nothing verified it"
+    return f"{archive.name} (SHA-256 {archive.sha256}) is from {archive.origin} and {verified}"

@@ -1,15 +1,18 @@
 """The source as a new patch would meet it, with the changes made so far laid over it."""
 
 import posixpath
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
+from cve_agent.package.patches.attributes import attribute_paths
 from cve_agent.package.patches.diff import Hunk
+from cve_agent.package.patches.programs import run_engine
 from cve_agent.package.shipping.hunks import serves_only_tests
 from cve_agent.package.shipping.roles import Role, Roles
 from cve_agent.package.source.tree import Directory, File, Tree
+from cve_agent.package.spec.plan import Engine
 from cve_agent.package.spec.scripts import Scripts
 from cve_agent.package.syntax.text import Text, has_word
 from cve_agent.remedies.backport.target import Target
@@ -66,6 +69,13 @@ class Overlay:
 
     def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
         return {path: data for path in paths if (data := self.read(path)) is not None}
+
+    def patched_by(
+        self, engine: Engine, patch: bytes, paths: Sequence[str], *, strip: int | None, reverse: bool = False
+    ) -> dict[str, bytes]:
+        """What the real program makes of these files, at zero fuzz. Raises Rejected."""
+        files, attributes = self.contents(paths), self.contents(attribute_paths(paths))
+        return run_engine(engine, files, [patch], strip=strip, reverse=reverse, attributes=attributes)
 
     def may_hold(self, path: str, *words: bytes) -> bool:
         return path in self.changed or self.base.files[path].may_hold(*words)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.logs import printable
-from cve_agent.package.patches.attributes import attribute_paths
-from cve_agent.package.patches.programs import Rejected, run_engine
+from cve_agent.package.patches.programs import Rejected
 from cve_agent.package.patches.render import render_diff
 from cve_agent.package.spec.plan import Slot
 from cve_agent.remedies.backport.explain import differences
@@ -70,8 +69,7 @@ def _objection(patch: bytes, fit: CommitFit, point: PatchPoint, slot: Slot) -> s
     if any(overlay.contents(paths) != before for overlay in point.overlays):
         return "the files differ from one architecture to another"
     try:
-        attributes = fit.before.contents(attribute_paths(paths))
-        after = run_engine(slot.engine, before, [patch], strip=slot.strip, attributes=attributes)
+        after = fit.before.patched_by(slot.engine, patch, paths, strip=slot.strip)
     except Rejected as error:
         return str(error)
     return None if after == fit.after.contents(paths) else "it changes other lines than it should"

@@ -82,9 +82,8 @@ class Ancestry:
         # A change that was reverted may have landed again.
         if not (holders := [each for each in holders if each not in reverts]):
             return Traced(remark=f"{said}, and {cited([*reverts.values()])} took it back", is_reverted=True)
-        changes = {
-            commit: lines for commit, lines in changes.items() if commit not in {e.commit for e in reverts}
-        }
+        for each in reverts:
+            del changes[each.commit]
         if any(map(_can_be_applied, files)):
             return Traced(remark=f"{said}, but some of the patch can still be applied")
         made = set().union(*(changes[each.commit] for each in holders if each in named))

@@ -8,12 +8,11 @@ from functools import cached_property
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import cve_ids
-from cve_agent.package.patches.attributes import attribute_paths
 from cve_agent.package.patches.diff import Edit, FileDiff, Hunk, Patch, split_lines
 from cve_agent.package.patches.exact import apply_unambiguous, occurrences
 from cve_agent.package.patches.mail import Commit
 from cve_agent.package.patches.parse import BINARY
-from cve_agent.package.patches.programs import Rejected, run_engine
+from cve_agent.package.patches.programs import Rejected
 from cve_agent.package.patches.render import hunks_of
 from cve_agent.package.shipping.roles import Role
 from cve_agent.package.source.patching import patched_names
@@ -151,11 +150,8 @@ class Carried:
 
     def _is_taken_by_program(self) -> bool:
         overlay, step = Whole(self.base), self.step
-        files, attributes = (overlay.contents(paths) for paths in (self.paths, attribute_paths(self.paths)))
         try:
-            run_engine(
-                step.engine, files, [self.text], strip=self.strip, reverse=step.reverse, attributes=attributes
-            )
+            overlay.patched_by(step.engine, self.text, self.paths, strip=self.strip, reverse=step.reverse)
         except Rejected:
             return False
         return True

@@ -7,6 +7,7 @@ from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.logs import printable
 from cve_agent.base.versions import fixed_later, release_line
 from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.backport.upstream import upstream_commits
 from cve_agent.remedies.update.ancestry import Ancestry, cited
 from cve_agent.remedies.update.request import Flaw
 from cve_agent.result import Closure
@@ -45,7 +46,6 @@ def least_closed(closes: Sequence[Closure]) -> list[Closure]:
 def _by_fix(flaw: Flaw, updated: PackageSource, ancestry: Ancestry | None) -> _Finding:
     # Imported here, since it loads most of the backport engine.
     from cve_agent.remedies.backport.check import check_fix
-    from cve_agent.remedies.backport.upstream import upstream_commits
 
     try:
         check, ids = check_fix(updated, flaw.fixes), [commit.sha for commit in upstream_commits(flaw.fixes)]

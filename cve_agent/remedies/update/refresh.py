@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.logs import printable
-from cve_agent.package.patches.attributes import attribute_paths
 from cve_agent.package.patches.diffstat import without_diffstat
 from cve_agent.package.patches.exact import apply_unambiguous
-from cve_agent.package.patches.programs import Rejected, run_engine
+from cve_agent.package.patches.programs import Rejected
 from cve_agent.package.patches.render import FileChange, render_diff
 from cve_agent.remedies.backport.assess import Assessment
 from cve_agent.remedies.backport.explain import differences, listed
@@ -118,9 +117,8 @@ def _proved(patch: Carried, text: bytes, fits: Sequence[CommitFit]) -> bytes:
         raise Unsupported(f"it fits, but {listed(problems, '; ')}")
     changed = (change.path for fit in fits for change in fit.changes)
     paths = list(dict.fromkeys([*changed, *(diff.new_path or "" for diff in patch.mode_changes)]))
-    before, attributes = (fits[0].before.contents(names) for names in (paths, attribute_paths(paths)))
     try:
-        made = run_engine(patch.step.engine, before, [text], strip=patch.strip, attributes=attributes)
+        made = fits[0].before.patched_by(patch.step.engine, text, paths, strip=patch.strip)
     except Rejected as error:
         raise Unsupported(f"once refreshed, the patch program refuses it: {error}") from None
     if made != fits[-1].after.contents(paths):
