@@ -41,6 +41,9 @@ deployments:
       post_comment: false
       submit_mr: false
   - <<: *common
+    name: review
+    entrypoint: flows.review.review
+  - <<: *common
     name: publish
     entrypoint: flows.publish.publish
   - <<: *common

@@ -2,9 +2,10 @@
 
 import copy
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -21,11 +22,15 @@ from cve_agent.base.nvr import Nvr
 from cve_agent.base.scratch import remove_abandoned
 from cve_agent.decisions.budget import Budget
 from cve_agent.decisions.build_match import spec_nvr
+from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.recall import method_digest
+from cve_agent.decisions.reviews import informed
 from cve_agent.decisions.streams import Lane, Placement
 from cve_agent.package.distribution import dist_tag
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.upstream.discovery import Discovery
+from cve_agent.reporting.dashboard.board import Board, open_board
+from cve_agent.result import Priority
 from cve_agent.services.builds.interface import BuildStore
 from cve_agent.services.forges.client import Forges
 from cve_agent.services.forges.fix import Adaptation
@@ -40,8 +45,10 @@ from cve_agent.services.tickets.jira_api import JiraApi
 from cve_agent.services.tickets.subject import Subject
 from cve_agent.services.workqueue.sink import MergeRequestSink
 from cve_agent.settings import config_file
+from cve_agent.triage.lookup import priorities
 
 T = TypeVar("T")
+ORIGIN = ("config", "workspace", "blocks")
 _current: ContextVar["Services | None"] = ContextVar("services", default=None)
 
 
@@ -179,6 +186,20 @@ class Services:
     def handed_back(self, key: str) -> Adaptation | None:
         return self.store.adaptation(key)
 
+    def informed(self, facts: Facts) -> Facts:
+        key = facts.ticket.key
+        return informed(
+            facts, self.store.reviews(key), self.store.state(key).fixed_release, datetime.now(UTC)
+        )
+
+    def priorities(self, cves: Iterable[str]) -> dict[str, Priority]:
+        return priorities(
+            sorted(set(cves)), self.settings.triage, database_url=self.credentials.triage_database_url
+        )
+
+    def board(self) -> AbstractContextManager[Board]:
+        return open_board(self.tickets, self.store, self.tracker_url, self.priorities)
+
     def require_public(self, key: str) -> None:
         """Raises Embargoed if the ticket has become so."""
         self.tickets.ticket(key)
@@ -195,8 +216,7 @@ class Services:
 
     def parameters(self) -> dict[str, str | None]:
         """The flow parameters that open these services."""
-        names = ("config", "workspace", "blocks")
-        return {name: str(value) if value else None for name, value in zip(names, self.origin, strict=True)}
+        return {name: str(value) if value else None for name, value in zip(ORIGIN, self.origin, strict=True)}
 
     def spec_nvr(self, package: str) -> Nvr | None:
         try:

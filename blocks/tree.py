@@ -207,7 +207,7 @@ class Tree:
         if self.workspace:
             return FolderSink(self.workspace)
         if not self.settings.workqueue.project:
-            raise InputError(f"--submit-mr needs workqueue.project for {self._title}")
+            raise InputError(f"submitting a change needs workqueue.project for {self._title}")
         block = WorkqueueBlock.from_files(self.settings, self.credentials)
         return self.clients.get("workqueue", None, block.client)
 
@@ -233,7 +233,7 @@ class Tree:
                 with open_repository(checkout):
                     pass
         except Refused as refusal:
-            raise InputError(f"--submit-mr cannot make a branch: {refusal}") from None
+            raise InputError(f"no branch can be made for a change: {refusal}") from None
         return found
 
     def _store(self, spec_nvr: Callable[[str], Nvr | None]) -> BuildStore:

@@ -1,15 +1,19 @@
 """The readable summaries that go to stderr."""
 
+import shutil
 import sys
+import textwrap
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from cve_agent.base.logs import printable
+from cve_agent.reporting.dashboard.report import HEADINGS, QueueReport
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
 
 _PIPED_WIDTH = 110
+_PER_GROUP = 15
 
 
 def show_tickets(outcomes: list[TicketOutcome]) -> None:
@@ -41,18 +45,22 @@ def show_tickets(outcomes: list[TicketOutcome]) -> None:
 
 def show_sweep(report: SweepReport) -> None:
     show_tickets(report.tickets)
-    counts, usage = report.counts, report.model_usage
-    parts = {
-        "attempted": counts.attempted,
-        "from the cache": counts.cached,
-        "beyond the limit": counts.deferred,
-        "skipped as embargoed": counts.skipped_embargoed,
-        "skipped as analyzed": counts.skipped_analyzed,
-        "skipped as out of scope": counts.skipped_out_of_scope,
-    }
-    line = ", ".join(f"{count} {name}" for name, count in parts.items() if count) or "nothing to do"
-    model = f" Model: {usage.calls} calls, ${usage.cost_usd:.4f}." if usage.calls else ""
-    print(
-        f"{counts.scanned} tickets: {line}. Prepared: {counts.prepared}. Failed: {counts.failed}.{model}",
-        file=sys.stderr,
-    )
+    print(report.totals, file=sys.stderr)
+
+
+def show_queue(report: QueueReport) -> None:
+    width = shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
+    for need, heading in HEADINGS.items():
+        items = report.of(need)
+        lines = [f"{heading} ({len(items)})"] if items else []
+        for item in items[:_PER_GROUP]:
+            priority = "" if item.priority is None else f", priority {item.priority:.2f}"
+            subject = " ".join(filter(None, [item.pinned, item.package, *item.cves[:3]]))
+            lines.append(printable(f"  {subject} (age: {item.age}{priority})"))
+            for text in (item.reason, f"Next: {item.next_step}") if need != "settled" else (item.reason,):
+                lines += textwrap.wrap(
+                    printable(text), width, initial_indent="    ", subsequent_indent="    ", max_lines=4
+                )
+        lines += [f"  and {len(items) - _PER_GROUP} more"] if items[_PER_GROUP:] else []
+        print(*lines, sep="\n", end="\n\n" * bool(lines), file=sys.stderr)
+    print(report.totals, file=sys.stderr)

@@ -1,11 +1,13 @@
 """The result contract: what the agent says about one ticket. `schemas/` holds its JSON Schema."""
 
 import base64
+from datetime import datetime
 from enum import StrEnum
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from cve_agent.base.identifiers import PACKAGE_NAME
 from cve_agent.base.schema import Record
 
 
@@ -19,6 +21,7 @@ class Verdict(StrEnum):
 
 
 Confidence = Literal["high", "medium", "low"]
+Decider = Literal["code", "model", "person"]
 VexJustification = Literal[
     "Component not Present",
     "Vulnerable Code not Present",
@@ -238,6 +241,39 @@ class Proposal(Record):
     reasoning: str
 
 
+class Review(Record):
+    """A person's decision."""
+
+    decision: Literal["approval", "rejection", "verdict"]
+    by: str
+    at: datetime
+    reason: str = ""
+    status: Verdict | None = Field(default=None, description="With a verdict, such as a confirmed proposal.")
+    vex_justification: VexJustification | None = None
+
+    @property
+    def signature(self) -> str:
+        return f"{self.by} on {self.at:%Y-%m-%d}"
+
+
+class BinaryRpm(Record):
+    name: str = Field(pattern=f"^{PACKAGE_NAME.pattern}$")
+    epoch: str | None = None
+    version: str | None = Field(default=None, description="Null, like `release`, if it is the source RPM's.")
+    release: str | None = None
+
+
+class Product(Record):
+    """What a scanner may know the package by, as its spec gives it."""
+
+    vendor: str = Field(min_length=1)
+    epoch: str | None = None
+    version: str
+    release: str | None = None
+    binaries: list[BinaryRpm] = []
+    components: list[str] = Field(default=[], description="Package URLs of the vendored code with the flaw.")
+
+
 class InvestigationResult(Record):
     schema_version: Literal[1] = 1
     ticket: str | None
@@ -248,8 +284,10 @@ class InvestigationResult(Record):
     confidence: Confidence
     summary: str
     next_step: str | None = Field(default=None, description="What a person does next.")
-    decided_by: Literal["code", "model"] = "code"
+    decided_by: Decider = "code"
+    review: Review | None = None
     built_nvr: str | None = None
+    product: Product | None = None
     evidence: list[Evidence] = []
     vex_justification: VexJustification | None = None
     proof: ProofReport | None = None
@@ -275,7 +313,9 @@ class InvestigationResult(Record):
             raise ValueError("only a needs_change result carries file actions")
         if bool(self.file_actions) != bool(self.commit_message):
             raise ValueError("file actions and a commit message come together")
-        if (self.vex_justification is not None) != (self.status is Verdict.NOT_AFFECTED):
+        # A person's reason may stand in for it.
+        is_justified = self.vex_justification is not None
+        if is_justified != (self.status is Verdict.NOT_AFFECTED) and (is_justified or not self.review):
             raise ValueError("a not_affected result, and no other, carries a VEX justification")
         return self
 
@@ -293,6 +333,8 @@ class InvestigationResult(Record):
 
     @property
     def label(self) -> str:
+        if self.review and self.review.decision == "rejection":
+            return f"{self.status}, rejected"
         if self.proposal and self.status is Verdict.NEEDS_HUMAN:
             return f"{self.status}, {self.proposal.status} proposed"
         remedy = "update" if self.update else "backport"

@@ -12,6 +12,7 @@ from prefect.types.entrypoint import EntrypointType
 from flows.evaluate import evaluate
 from flows.ingest import ingest
 from flows.publish import publish
+from flows.review import review
 from flows.run import run
 from flows.scan import scan
 from flows.sweep import sweep
@@ -46,6 +47,7 @@ def deployments(parameters: Mapping[str, str | None]) -> list[RunnerDeployment]:
         deploy(
             sweep, "sweep-scheduled", Cron("0 */6 * * *", timezone="UTC", slug="every-6-hours", active=False)
         ),
+        deploy(review),
         deploy(publish),
         deploy(evaluate),
         deploy(scan),

@@ -3,11 +3,14 @@
 from contextlib import AbstractAsyncContextManager
 
 from fastapi import FastAPI
+from fastapi.routing import APIRoute
 from prefect.server.api.server import create_app
 from prefect.server.database.configurations import AioSqliteConfiguration
 from prefect.server.database.dependencies import set_database_config
 from prefect.settings import get_current_settings
 from sqlalchemy.ext.asyncio import AsyncSession, AsyncSessionTransaction
+
+from deployments import block_form
 
 
 class _QueuedWrites(AioSqliteConfiguration):
@@ -27,4 +30,7 @@ def create() -> FastAPI:
     secret = get_current_settings().server.database.connection_url
     if secret and (url := secret.get_secret_value()).startswith("sqlite"):
         set_database_config(_QueuedWrites(connection_url=url))
-    return create_app()
+    app = create_app()
+    routes = app.api_app.router.routes  # type: ignore[attr-defined]
+    routes.insert(0, APIRoute(block_form.PATH, block_form.validate_form, methods=["POST"]))
+    return app

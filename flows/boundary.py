@@ -3,16 +3,19 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import wraps
+from inspect import signature
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow
 from prefect.client.schemas.objects import State
+from prefect.context import FlowRunContext
 from prefect.states import Cancelled, Failed
 
 from blocks.services import Stopped
 from cve_agent.base.errors import AgentError, CollectionError, Outdated
 from cve_agent.base.logs import printable
 from cve_agent.reporting.sweep_report import TicketOutcome
+from tasks.defaults import defaults_for
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,12 +45,18 @@ def unless_failed(report: T, outcomes: Sequence[TicketOutcome]) -> T | State[Any
 
 
 def foreseeable(function: Callable[P, T]) -> Callable[P, T | State[Any]]:
-    """Goes under @flow. A foreseeable error fails the run with its message, and with no traceback."""
+    """Goes under @flow. A foreseeable error fails the run with its message, and with no traceback.
+
+    Null parameters get their deployment's values here, as every flow passes this way.
+    """
 
     @wraps(function)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T | State[Any]:
+        context, given = FlowRunContext.get(), signature(function).bind(*args, **kwargs)
+        if context and context.flow and (defaults := defaults_for(given.arguments)):
+            given.arguments |= context.flow.validate_parameters(given.arguments | defaults)
         try:
-            return function(*args, **kwargs)
+            return function(*given.args, **given.kwargs)
         except AgentError as error:
             ending = Cancelled if isinstance(error, Stopped) else Failed
             return ending(data=error, message=printable(str(error)[:_MAX_MESSAGE]))

@@ -5,11 +5,12 @@ from dataclasses import replace
 from blocks.services import current_services
 from cve_agent.base.errors import CollectionError
 from cve_agent.decisions import verdicts, vetting
-from cve_agent.decisions.advice import advised, update_query
+from cve_agent.decisions.advice import advised, stated_release, update_query
 from cve_agent.decisions.facts import Facts, Notes, Shipped
 from cve_agent.decisions.fitting import Fit, may_have_upstream_backport, preferred
 from cve_agent.decisions.origin import Origin
 from cve_agent.decisions.proof import Inspection, Unproved, prove
+from cve_agent.decisions.reviews import is_settled
 from cve_agent.decisions.vetting import NoFix, Nomination, VettedFix
 from cve_agent.remedies.upstream.outcome import Discovered
 from cve_agent.services.store.rows import Decision
@@ -60,10 +61,13 @@ def decide(facts: Facts) -> Decision:
     with knowing(facts := facts.noting(sbom, origin, search)):
         fix, fit = _vet_and_fit(facts, origin, vetting.nominate(claim, origin, search, settings.forges))
     with knowing(facts := facts.noting(fix, fit)):
-        decision = verdicts.remedied(facts, fix, fit) or _judge(facts, origin, sbom, search, fix, fit)
-    return _finished(
-        facts, origin, search, verdicts.noting_fix(decision, fix), may_update=not (fit and fit.is_present)
-    )
+        news = vetting.news_of(search, fix, current_services().handed_back(facts.ticket.key))
+        decision = verdicts.remedied(facts, origin.version, fix, fit) or _judge(
+            facts, origin, sbom, search, fix, fit, is_settled=is_settled(facts, news)
+        )
+    decision = verdicts.noting_fix(decision, fix).model_copy(update={"news": news})
+    is_merged = decision.awaits_build or (fit and fit.is_present)
+    return _finished(facts, origin, search, decision, may_update=not is_merged)
 
 
 def _judge(
@@ -73,6 +77,8 @@ def _judge(
     search: Discovered | None,
     fix: VettedFix | NoFix,
     fit: Fit | None,
+    *,
+    is_settled: bool,
 ) -> Decision:
     """A proof if code has one, and otherwise the model or a person."""
     services, names = current_services(), facts.claim.components
@@ -83,9 +89,9 @@ def _judge(
     facts = facts.noting(Notes((match.record,)))
     proof = prove(facts.claim, found)
     if result := verdicts.by_proof(facts.undecided(), fix, fit, proof):
-        return Decision(result=result)
+        return Decision(result=result, awaits_build=isinstance(proof, Unproved) and bool(proof.unbuilt))
     assert isinstance(proof, Unproved)
-    if services.settings.model is None:
+    if services.settings.model is None or is_settled:
         return Decision(result=verdicts.without_model(facts, fix, fit, proof))
     finding = investigate(facts, origin, found, sbom, search.advisories if search else [])
     return verdicts.by_model(facts, finding, fix, fit, services.settings.investigation)
@@ -105,7 +111,8 @@ def prepare_cited(facts: Facts, decision: Decision) -> Decision:
             raise
         fix, fit = NoFix(str(error)), None
     prepared = verdicts.noting_fix(verdicts.with_cited(decision.result, fix, fit), fix)
-    return prepared.model_copy(update={"releases": decision.releases})
+    kept = ("releases", "news", "fixed_release")
+    return prepared.model_copy(update={name: getattr(decision, name) for name in kept})
 
 
 def _vet_and_fit(
@@ -127,7 +134,10 @@ def _vet_and_fit(
         return fix, fit
     patch, lookup = find_backport_pr(fix.links, version)
     other = patch and vetting.vet(
-        vetting.upstreams_backport(fix, patch.origin), vetting.confined([patch], fix.links, origin), None, cve
+        vetting.upstreams_backport(fix, patch.origin, facts.claim),
+        vetting.confined([patch], fix.links, origin),
+        None,
+        cve,
     )
     fix = replace(fix, records=(*fix.records, lookup))
     if not isinstance(other, VettedFix):
@@ -140,15 +150,15 @@ def _vet_and_fit(
 def _finished(
     facts: Facts, origin: Origin, search: Discovered | None, decision: Decision, *, may_update: bool
 ) -> Decision:
-    advisories, result, releases = search.advisories if search else [], decision.result, None
+    advisories, result, more = search.advisories if search else [], decision.result, dict[str, object]()
     policy = current_services().settings.remedy.policy(facts.package) if may_update else None
     query = update_query(facts.claim, result, has_advisories=bool(advisories), may_update=bool(policy))
-    if query and (policy or not decision.cited):
+    if query and not decision.awaits_build and (policy or not decision.cited):
         advice = find_update(query, facts.revision, origin, advisories)
-        result, releases = (
-            result if decision.cited else advised(result, advice),
-            advice.releases if policy else None,
-        )
+        result = result if decision.cited else advised(result, advice)
+        more["fixed_release"] = stated_release(facts, origin.version, advice)
+        if policy and advice.releases:
+            result, more["releases"] = result.revised(remedy=policy), advice.releases
     found = [link.url for link in search.links] if search else []
-    result = result.revised(evidence_digest=facts.evidence_digest(found), remedy=policy if releases else None)
-    return decision.model_copy(update={"result": result, "releases": releases})
+    result = result.revised(evidence_digest=facts.evidence_digest(found), product=origin.product)
+    return decision.model_copy(update={"result": result, **more})

@@ -33,7 +33,7 @@ from tasks.group_runs import update_ticket_runs
 from tasks.policy import step
 from tasks.runs import run_child
 from tasks.screening import find_members, may_join_group
-from tasks.store import note_failure
+from tasks.store import note_failure, note_outcome
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 _MAX_MESSAGE = 500
@@ -103,6 +103,7 @@ def start_run(entry: QueueEntry, options: Options, open_tickets: str) -> TicketO
     except Exception as error:  # noqa: BLE001
         outcome = broken(entry.key, error).model_copy(update={"flow_run": run_id})
         note_failure(entry.key, is_passing=bool(outcome.retryable))
+        note_outcome(outcome, is_alone=False)
     return outcome
 
 
@@ -116,6 +117,8 @@ def start_group(lane: Lane, keys: list[str], options: Options, open_tickets: str
         raise
     except Exception as error:  # noqa: BLE001
         outcomes = [broken(key, error) for key in keys]
+    for outcome in outcomes:
+        note_outcome(outcome, is_alone=False)
     update_ticket_runs(outcomes)
     return outcomes
 

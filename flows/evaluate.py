@@ -16,7 +16,13 @@ from cve_agent.base.logs import log_scope, name_package
 from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.options import DEFAULT_WORKERS
 from cve_agent.reporting.evaluation.baseline import compared, read_baseline
-from cve_agent.reporting.evaluation.decision import disposition_of, is_end_of_life, route_of
+from cve_agent.reporting.evaluation.decision import (
+    ENDINGS,
+    disposition_of,
+    is_end_of_life,
+    route_by_review,
+    route_of,
+)
 from cve_agent.reporting.evaluation.placing import placed
 from cve_agent.reporting.evaluation.report import EvalReport, eval_report
 from cve_agent.reporting.evaluation.rewind import Rewound, rewind
@@ -29,7 +35,7 @@ from flows.decide import collect, decide, prepare_cited
 from flows.dispatch import broken
 from flows.parameters import BlockName, ConfigFile, Workers, Workspace
 from tasks.collect import read_ticket
-from tasks.evaluation import find_fix_builds, read_changelog, show_evaluation
+from tasks.evaluation import find_fix_builds, find_reviewed, read_changelog, read_review, show_evaluation
 from tasks.evaluation_past import Confined, with_keys_from_git
 from tasks.fan_out import fan_out
 from tasks.limits import ticket_slot
@@ -55,16 +61,22 @@ def evaluate(
     config: ConfigFile = None,
     workspace: Workspace = None,
     blocks: BlockName = None,
+    reviewed: Annotated[
+        bool, Field(description="Also score every ticket that has a reviewer's verdict or approval.")
+    ] = False,
 ) -> EvalReport | State:
     """Score the agent against resolved tickets, as of the day that each was decided. It writes nothing."""
     with open_services(config, workspace, blocks) as services:
         services.require()
         project, model = services.settings.jira.project, services.model and services.settings.model
-        keys = distinct_keys(
-            [*(read_ticket_list(Path(file), project) if file else []), *(tickets or [])], project
-        )
+        listed = read_ticket_list(Path(file), project) if file else []
+        keys = distinct_keys([*listed, *(tickets or []), *(find_reviewed() if reviewed else [])], project)
         if not keys:
-            raise InputError("no ticket is named; fill in `file` or `tickets`")
+            raise InputError(
+                "no ticket has been reviewed"
+                if reviewed
+                else "no ticket is named; fill in `file` or `tickets`"
+            )
         earlier = read_baseline(Path(baseline)) if baseline else None
         outcomes = fan_out(score_ticket, [{"key": key, "replay": replay} for key in keys], workers, "tickets")
         report = eval_report(outcomes, replay=replay, model=model.name if model else None)
@@ -105,13 +117,22 @@ class _Trial:
             raise Embargoed(key)
         if is_end_of_life(today):
             return Exclusion(ticket=key, reason="it was closed as Won't Do for a package at its end of life")
-        if (disposition := disposition_of(today)) is None:
-            raise Unsupported("the ticket is not resolved, so there is no decision to compare with")
-        self._note(expected_disposition=disposition)
-        past = rewind(today, read_changelog(key), services.tickets.embargo)
-        # The builds that settled it are those of the stream that it has today.
-        with using(services.for_subject(subject_in(today))) as view:
-            route = route_of(today, past.cutoff, find_fix_builds if view.lane else lambda _: [])
+        disposition, review = disposition_of(today), read_review(key)
+        route = route_by_review(review) if review else None
+        if disposition is None and not (route and route.verdict):
+            raise Unsupported(
+                "the ticket is neither resolved nor reviewed, so there is no decision to compare with"
+            )
+        self._note(expected_disposition=disposition or (route and route.verdict and ENDINGS[route.verdict]))
+        decided = min(filter(None, [today.resolved, review.at if review else None]), default=None)
+        past = rewind(
+            today.model_copy(update={"resolved": decided}), read_changelog(key), services.tickets.embargo
+        )
+        # How the ticket was closed has the last word. Else a review knows the route better than dates do.
+        if not (route and route.verdict and disposition in (None, ENDINGS[route.verdict])):
+            # The builds that settled it are those of the stream that it has today.
+            with using(services.for_subject(subject_in(today))) as view:
+                route = route_of(today, past.cutoff, find_fix_builds if view.lane else lambda _: [])
         self._note(cutoff=past.cutoff, expected_route=route.verdict, route_reason=route.reason)
         self._investigate(with_keys_from_git(past, services) if self._replay else past)
         log.info("%s; people: %s", self.score.verdict, route.verdict or disposition)

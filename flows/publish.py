@@ -11,6 +11,7 @@ from pydantic import Field
 
 from blocks.services import Services, current_services, open_services, using
 from cve_agent.base.errors import CollectionError, InputError, Outdated
+from cve_agent.base.identifiers import PACKAGE_NAME, ticket_key
 from cve_agent.base.logs import log_scope
 from cve_agent.decisions import verdicts
 from cve_agent.decisions.facts import Revision
@@ -22,15 +23,17 @@ from cve_agent.result import InvestigationResult
 from cve_agent.services.store.rows import Failure, GroupBranch
 from cve_agent.services.tickets.ticket import Embargoed
 from flows.boundary import foreseeable, outcome_of, unless_failed
-from flows.parameters import BlockName, ConfigFile, Key, Package, PostComment, SubmitMr, Workspace
+from flows.parameters import BlockName, ConfigFile, PostComment, SubmitMr, Workspace
 from tasks import writes
 from tasks.artifacts import show_publication
 from tasks.collect import find_packaging
+from tasks.dashboard import show_queue
 from tasks.group_runs import update_ticket_runs
 from tasks.limits import ticket_locks, writer_turn
 from tasks.package import sandbox
 from tasks.runs import current_run, run_child
-from tasks.store import forget_tickets
+from tasks.shown import store_group, store_submission
+from tasks.store import forget_tickets, note_outcome
 from tasks.update import prepare_update
 from tasks.writes import Loaded
 
@@ -40,17 +43,17 @@ log = logging.getLogger(f"cve_agent.{__name__}")
 @flow(name="publish", persist_result=False)
 @foreseeable
 def publish(
-    tickets: Annotated[list[Key], Field(min_length=1, description="Tickets that have been decided.")],
+    tickets: Annotated[list[str], Field(min_length=1, description="Tickets that have been decided.")],
     post_comment: PostComment = False,
     submit_mr: SubmitMr = False,
     group: Annotated[
-        Package | None,
+        str | None,
         Field(description="The package whose one merge request they join. Empty: one ticket alone."),
     ] = None,
     stream: Annotated[
         str | None, Field(description="The group's release stream. Empty: that of its first ticket.")
     ] = None,
-    siblings: Annotated[list[Key] | None, Field(description="The package's other open tickets.")] = None,
+    siblings: Annotated[list[str] | None, Field(description="The package's other open tickets.")] = None,
     config: ConfigFile = None,
     workspace: Workspace = None,
     blocks: BlockName = None,
@@ -58,9 +61,13 @@ def publish(
     """Write out the stored results of tickets, without deciding them again."""
     if len(tickets) > 1 and not group:
         raise InputError("several tickets are published as a group; name their package in `group`")
+    if group and not PACKAGE_NAME.fullmatch(group):
+        raise InputError(f"`group` must be the name of one source package, not {group[:80]!r}")
     with open_services(config, workspace, blocks) as services:
         services.require(submit_mr=submit_mr)
-        others, lane = siblings or [], _lane_of(services, tickets, group, stream)
+        project = services.settings.jira.project
+        tickets, others = ([ticket_key(key, project) for key in keys] for keys in (tickets, siblings or []))
+        lane = _lane_of(services, tickets, group, stream)
         shared = lane if group else None
         with (
             log_scope(None if group else tickets[0], group),
@@ -68,9 +75,13 @@ def publish(
         ):
             with ticket_locks([*tickets, *others] if group else tickets, shared):
                 outcomes = write_out(tickets, Options(post_comment, submit_mr), others, shared)
+            for outcome in outcomes:
+                note_outcome(outcome, is_alone=not group)
             show_publication(outcomes, group or tickets[0])
             if group:
                 update_ticket_runs(outcomes)
+        if current_run().parent_task_run_id is None or current_run().run_count > 1:
+            show_queue()
     return unless_failed(Publication(outcomes=outcomes), outcomes)
 
 
@@ -95,7 +106,7 @@ def write_out(
         if group:
             batch = _write_group(Batch(), group, tickets, options, siblings)
         else:
-            batch = _write(_load(Batch(), tickets[0])[0], options, None, siblings, {})
+            batch = write_batch(_load(Batch(), tickets[0])[0], options, None, siblings, {})
     return batch.outcomes(str(current_run().id))
 
 
@@ -122,7 +133,7 @@ def _write_group(
     branch, members = writes.read_branch(lane, tickets)
     keys = [key for key in in_key_order([*tickets, *members]) if key not in batch.set_aside]
     failures = writes.read_failures([*keys, *siblings])
-    batch = _write(_stack(batch, lane, keys, failures), options, branch, siblings, failures)
+    batch = write_batch(_stack(batch, lane, keys, failures), options, branch, siblings, failures)
     # The report and the pages show the change too.
     for key in writes.find_embargoed([key for key in batch.stacked if key in batch.results]):
         batch = _embargoed(batch, key)
@@ -131,7 +142,7 @@ def _write_group(
     return batch
 
 
-def _write(
+def write_batch(
     batch: Batch,
     options: Options,
     branch: GroupBranch | None,
@@ -183,7 +194,9 @@ def _stack(batch: Batch, lane: Lane, keys: list[str], failures: Mapping[str, Fai
     except CollectionError as error:
         return batch.abandoned(error)
     stacked = tuple(key for key, result in results.items() if result.is_prepared)
-    return replace(batch.with_results(results), package_state=revision.state, stacked=stacked)
+    batch = replace(batch.with_results(results), package_state=revision.state, stacked=stacked)
+    store_group(lane, batch, members)
+    return batch
 
 
 @sandbox()
@@ -214,6 +227,7 @@ def _submit(batch: Batch, branch: GroupBranch | None, siblings: list[str]) -> Ba
             services.settings.build.profile,
         )
         is_new = writes.submit_work_item(item, list(batch.results), batch.package_state, branch)
+        store_submission(replace(batch, branch=item.source_branch))
     except CollectionError as error:
         log.error("the work item was not submitted: %s", error)
         return batch.having_failed(keys, _as_failure(error, "submit-work-item"))

@@ -13,29 +13,31 @@ from cve_agent.decisions.options import Options
 from cve_agent.decisions.streams import Lane
 from cve_agent.reporting.queue import open_tickets_of
 from cve_agent.reporting.sweep_report import TicketOutcome
+from cve_agent.services.store.rows import StoredResult
 from cve_agent.services.tickets.ticket import Embargoed, Ticket
 from flows.boundary import foreseeable, outcome_of
 from flows.decide import collect, decide, prepare_cited
-from flows.parameters import BlockName, ConfigFile, Key, PostComment, SubmitMr, TypedKey, Workspace
+from flows.parameters import BlockName, ConfigFile, PostComment, SubmitMr, TypedKey, Workspace
 from flows.publish import publish_group, write_out
 from flows.ticket_end import announce, end_of_ticket
 from tasks.collect import facts_for, read_ticket
+from tasks.dashboard import show_queue
 from tasks.failures import knowing
 from tasks.limits import ticket_slot
-from tasks.queue import search_tickets, with_priority
-from tasks.runs import current_run, end_children, run_child
+from tasks.queue import search_tickets
+from tasks.runs import current_run, end_children, name_run, run_child
 from tasks.screening import has_pending_write
-from tasks.store import forget_tickets, read_cache, store_result
+from tasks.store import as_reviewed, forget_tickets, read_cache, store_result
 
 HOOKS: list[Any] = [end_children]
 
 
 class FromSweep(BaseModel):
-    siblings: list[Key] = []
+    siblings: list[str] = []
     grouped: bool = False
 
 
-@flow(name="run", flow_run_name="{key}", persist_result=False, on_crashed=HOOKS, on_cancellation=HOOKS)
+@flow(name="run", persist_result=False, on_crashed=HOOKS, on_cancellation=HOOKS)
 @foreseeable
 def run(
     key: TypedKey,
@@ -51,9 +53,12 @@ def run(
     sweep = from_sweep or FromSweep()
     options = Options(post_comment, submit_mr, refresh, sweep.grouped)
     with open_services(config, workspace, blocks) as services:
+        name_run(key := ticket_key(key, services.settings.jira.project))
         services.require(submit_mr=submit_mr)
-        key = ticket_key(key, services.settings.jira.project)
-        return end_of_ticket(key, options, partial(_settle, key, options, from_sweep))
+        ending = end_of_ticket(key, options, partial(_settle, key, options, from_sweep))
+        if _is_alone(from_sweep):
+            show_queue()
+    return ending
 
 
 def _settle(key: str, options: Options, sweep: FromSweep | None) -> TicketOutcome:
@@ -64,13 +69,16 @@ def _settle(key: str, options: Options, sweep: FromSweep | None) -> TicketOutcom
         with knowing(alone := facts_for(ticket, None)):
             services = current_services().for_subject(alone.subject)
         with using(services):
-            outcome, is_cached = _decide_and_write(ticket, options, siblings)
-    # A retried run has no sweep that would publish its group.
-    is_alone = sweep is None or current_run().run_count > 1
-    if is_alone and services.lane and outcome.result and options.leaves_to_group(outcome.result):
+            outcome, cached = _decide_and_write(ticket, options, siblings)
+    if _is_alone(sweep) and services.lane and outcome.result and options.leaves_to_group(outcome.result):
         others = _decide_others(outcome, services.lane) if outcome.result.remedy else []
         outcome = publish_group(services.lane, [key, *others], options, siblings)[key]
-    return outcome.model_copy(update={"cached": is_cached})
+    return outcome.model_copy(update={"cached": bool(cached), "decided_in": cached and cached.run_url})
+
+
+def _is_alone(sweep: FromSweep | None) -> bool:
+    """A retried run has no sweep that would publish its group, or show the queue."""
+    return sweep is None or current_run().run_count > 1
 
 
 def _decide_others(own: TicketOutcome, lane: Lane) -> list[str]:
@@ -84,17 +92,19 @@ def _decide_others(own: TicketOutcome, lane: Lane) -> list[str]:
     return keys
 
 
-def _decide_and_write(ticket: Ticket, options: Options, siblings: list[str]) -> tuple[TicketOutcome, bool]:
-    """Also whether the result was the cached one."""
+def _decide_and_write(
+    ticket: Ticket, options: Options, siblings: list[str]
+) -> tuple[TicketOutcome, StoredResult | None]:
+    """Also the cached result, if it was used."""
     announce(facts := collect(ticket))
-    key, revision = ticket.key, facts.shipped.package_state
-    fingerprint = facts.fingerprint(current_services().method)
+    key, fingerprint = ticket.key, facts.fingerprint(current_services().method)
     with knowing(facts):
         recalled = read_cache(key, fingerprint, refresh=options.refresh)
-        decision = recalled or store_result(decide(facts), fingerprint, revision)
-        if decision.cited:
-            decision = store_result(prepare_cited(facts, decision), fingerprint, revision)
-    outcome = TicketOutcome(ticket=key, result=with_priority(decision.result))
-    if has_pending_write(ticket, decision.result, options):
+        stored = recalled or store_result(decide(facts), facts)
+        if stored.cited:
+            stored = store_result(prepare_cited(facts, stored), facts)
+        result = as_reviewed(stored)
+    outcome = TicketOutcome(ticket=key, result=result)
+    if has_pending_write(ticket, result, options):
         (outcome,) = write_out([key], options, siblings)
-    return outcome, decision is recalled
+    return outcome, recalled if stored is recalled else None

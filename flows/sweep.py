@@ -14,10 +14,11 @@ from flows.boundary import foreseeable, unless_failed
 from flows.dispatch import publish_groups, run_tickets
 from flows.parameters import BlockName, ConfigFile, PostComment, SubmitMr, Workers, Workspace
 from tasks.artifacts import show_sweep
+from tasks.dashboard import show_queue
 from tasks.queue import search_tickets
 from tasks.runs import end_children
 from tasks.screening import screen
-from tasks.store import find_hidden, forget_tickets
+from tasks.store import check_departed, forget_tickets
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -52,7 +53,8 @@ def sweep(
         services.budget.cap(max_cost, services.settings.model)
         queue = search_tickets()
         screened = screen(queue, options, workers)
-        forget_tickets(screened.embargoed + find_hidden([entry.key for entry in queue]))
+        forget_tickets(screened.embargoed)
+        check_departed([entry.key for entry in queue if entry.standing != "out_of_scope"])
         log.info("%d tickets in the queue, %d due", len(queue), len(screened.due))
 
         outcomes = screened.cached + run_tickets(screened.due[:limit], queue, options, workers)
@@ -60,5 +62,6 @@ def sweep(
         outcomes = outcomes if group else with_conflicts(outcomes, services.streams)
 
         report = sweep_report(queue, screened.skipped, outcomes, services.budget.spent)
+        show_queue()
         show_sweep(report)
     return unless_failed(report, report.tickets)

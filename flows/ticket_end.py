@@ -20,7 +20,7 @@ from tasks.artifacts import show_ticket
 from tasks.failures import failure
 from tasks.group_runs import AWAITS_GROUP
 from tasks.runs import add_tag, current_run
-from tasks.store import forget_tickets, note_failure
+from tasks.store import forget_tickets, forget_unreadable, note_failure, note_outcome
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -44,6 +44,7 @@ def end_of_ticket(
                 awaits_group and outcome.result.remedy
             )
             log.info("%s%s%s", outcome.result.label, " (cached)" if outcome.cached else "", may_update)
+    note_outcome(outcome, is_alone=not (outcome.result and options.leaves_to_group(outcome.result)))
     show_ticket(outcome, awaits_group=awaits_group)
     if awaits_group:
         return Completed(name=AWAITS_GROUP, data=outcome, message="Its package's group is published later.")
@@ -60,9 +61,8 @@ def _outcome(key: str, settle: Callable[[], TicketOutcome]) -> TicketOutcome:
         note_failure(key, is_passing=True)
         return TicketOutcome(ticket=key, result=verdicts.over_budget(cap))
     except CollectionError as error:
-        # An embargo can hide a ticket from our account.
         if (error.step, error.status) == ("read-ticket", 404):
-            forget_tickets([key])
+            forget_unreadable(key, error)
         else:
             note_failure(key, is_passing=error.retryable)
         return failure(key, error)

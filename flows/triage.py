@@ -11,6 +11,7 @@ from cve_agent.triage.report import TriageReport
 from cve_agent.triage.settings import DEFAULT_FINDINGS, MAX_RESULTS
 from flows.boundary import foreseeable
 from flows.parameters import BlockName, ConfigFile, Workspace
+from tasks.markdown import PROSE_WIDTH
 from tasks.triage import open_context, publish, steps
 
 
@@ -38,5 +39,5 @@ def triage(
     files = [Path(name).expanduser() for name in dependencies or ()]
     with open_context(config, workspace, blocks, data_dir, create=not offline) as context:
         report = loop.triage(context, text, steps, files=files, offline=offline, limit=limit)
-    publish(context, "triage", report.text())
+    publish(context, "triage", report.text(PROSE_WIDTH))
     return report

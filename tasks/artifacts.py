@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from uuid import UUID
 
 from prefect.client.schemas.filters import ArtifactFilter
-from prefect.settings import get_current_settings
 
 from blocks.services import current_services
+from cve_agent.base.wording import first_of
 from cve_agent.reporting.comment import evidence_line
 from cve_agent.reporting.fences import code, fenced
 from cve_agent.reporting.sweep_report import SweepReport, TicketOutcome
 from cve_agent.reporting.update_text import update_sections
 from cve_agent.result import BackportReport, CollectionRecord, InvestigationResult, UpdateReport
-from tasks.markdown import link, prose, show, table
-from tasks.runs import current_client
+from tasks.dashboard import QUEUE_PAGE, queue_link
+from tasks.markdown import link, prose, show, table, words
+from tasks.runs import current_client, run_url
 from tasks.server import keeps_history
 
 _PAGE = 100
@@ -42,12 +43,19 @@ def show_publication(outcomes: list[TicketOutcome], name: str) -> None:
     show(f"publish-{name}", f"{sum(len(outcome.writes) for outcome in outcomes)} writes", parts)
 
 
+def show_review(outcomes: list[TicketOutcome]) -> None:
+    rows = ([_ticket_link(o.ticket), _verdict(o), ", ".join(o.writes) or "nothing"] for o in outcomes)
+    done = sum(not outcome.error for outcome in outcomes)
+    parts = [table(["Ticket", "Now", "Written"], rows), *_failures(outcomes), queue_link()]
+    show("review", f"{done} of {len(outcomes)} reviewed", parts)
+
+
 def withdraw_pages(key: str) -> None:
     """Deletes every page that tells of the ticket."""
     if not keeps_history():
         return
     client, names = current_client(), re.compile(rf"\b{key}\b")
-    for pattern in ("ticket-", "publish-", "sweep", "eval"):
+    for pattern in ("ticket-", "publish-", "sweep", "eval", "review", QUEUE_PAGE):
         wanted, doomed, offset = ArtifactFilter.model_validate({"key": {"like_": pattern}}), [], 0
         while pages := client.read_artifacts(artifact_filter=wanted, limit=_PAGE, offset=offset):
             doomed += [page.id for page in pages if names.search(str(page.data))]
@@ -58,23 +66,11 @@ def withdraw_pages(key: str) -> None:
 
 def show_sweep(report: SweepReport) -> None:
     counts, usage = report.counts, report.model_usage
-    tokens = usage.input_tokens + usage.output_tokens
-    totals = {
-        "Scanned": counts.scanned,
-        "Attempted": counts.attempted,
-        "Failed": counts.failed,
-        "Prepared": counts.prepared,
-        "Cached": counts.cached,
-        "Deferred": counts.deferred,
-        "Embargoed": counts.skipped_embargoed,
-        "Analyzed": counts.skipped_analyzed,
-        "Out of scope": counts.skipped_out_of_scope,
-    }
-    header = ["Ticket", "Package", "CVE", "Priority", "Verdict", "Written", "Conflicts with", "Run"]
     parts = [
-        table(list(totals), [[str(count) for count in totals.values()]]),
-        f"Model: {usage.calls} calls, {tokens} tokens, ${usage.cost_usd:.4f}.",
-        table(header, map(_sweep_row, report.tickets)),
+        queue_link(),
+        report.totals,
+        *([f"The model took {usage.input_tokens + usage.output_tokens} tokens."] if usage.calls else []),
+        table(["Ticket", "Subject", "Verdict"], map(_sweep_row, report.tickets)),
         *_failures(report.tickets),
     ]
     show("sweep", f"{counts.attempted} attempted, {counts.prepared} prepared, {counts.failed} failed", parts)
@@ -92,12 +88,12 @@ def _ticket_page(outcome: TicketOutcome, awaits_group: bool) -> Iterator[str]:
         yield from ("### Failure", prose([outcome.error]))
     if result is None:
         return
-    yield _facts_table(outcome, result)
-    yield prose([result.summary])
+    yield _facts(outcome, result)
+    yield words(result.summary)
     if awaits_group:
         yield "Nothing is written yet. The change is made when its package's group is published."
     elif result.next_step:
-        yield from ("### Next step", prose([result.next_step]))
+        yield from ("### Next step", words(result.next_step))
     if result.proof:
         yield from (
             "### Proof",
@@ -113,21 +109,21 @@ def _ticket_page(outcome: TicketOutcome, awaits_group: bool) -> Iterator[str]:
         yield from ("### Collection records", prose(map(_record_line, result.collection_records)))
 
 
-def _facts_table(outcome: TicketOutcome, result: InvestigationResult) -> str:
+def _facts(outcome: TicketOutcome, result: InvestigationResult) -> str:
     facts = {
-        "Package": code(result.built_nvr or result.package),
-        "Stream": code(result.stream),
-        "CVE": code(", ".join(result.cves)),
+        "Package": words(result.built_nvr or result.package),
+        "Stream": words(result.stream),
+        "CVE": words(", ".join(result.cves)),
         "Confidence": f"{result.confidence}, by {result.decided_by}"
         + (" (cached)" if outcome.cached else ""),
-        "Priority": code(result.priority),
+        "Priority": words(str(result.priority or "")),
+        "Review": words(f"{result.review.decision} by {result.review.signature}") if result.review else "",
         "VEX": result.vex_justification or "",
         "Written": _written(outcome),
         "Branch": code(outcome.branch),
         "Model": f"{result.model_usage.calls} calls" if result.model_usage.calls else "",
     }
-    shown = {name: value for name, value in facts.items() if value}
-    return table(list(shown), [list(shown.values())])
+    return "<br>".join(f"**{name}:** {value}" for name, value in facts.items() if value)
 
 
 def _record_line(record: CollectionRecord) -> str:
@@ -159,10 +155,7 @@ def _backport_sections(report: BackportReport, message: str | None, outcome: Tic
     yield from _change_sections(report, message, outcome) if report.patches or report.diff else ()
     if report.head_start:
         yield "### Head start"
-        rows = (
-            [code(hunk.path), code(hunk.hunk), hunk.state, code(hunk.reason)] for hunk in report.head_start
-        )
-        yield table(["File", "Hunk", "State", "Reason"], rows)
+        yield prose(f"[{hunk.state}] {hunk.path} {hunk.hunk} {hunk.reason}" for hunk in report.head_start)
     for hunk in report.head_start:
         if hunk.nearest_code:
             yield f"Nearest code, {code(hunk.path)} from line {hunk.nearest_line}:"
@@ -171,15 +164,18 @@ def _backport_sections(report: BackportReport, message: str | None, outcome: Tic
 
 def _sweep_row(outcome: TicketOutcome) -> list[str]:
     result = outcome.result or outcome.diagnostic
-    return [
-        _ticket_link(outcome.ticket),
-        code(result and " ".join(filter(None, [result.package, result.stream]))),
-        code(result and ", ".join(result.cves)),
-        f"{result.priority.priority:.2f}" if result and result.priority else "",
+    run = _run_link("run", outcome.flow_run) if outcome.flow_run else link("cached", outcome.decided_in)
+    subject = [result.package, result.stream, first_of(result.cves, 3)] if result else []
+    notes = [
         _verdict(outcome),
-        _written(outcome),
-        ", ".join(outcome.conflicts_with),
-        _run_link("open", outcome.flow_run) if outcome.flow_run else "cached",
+        f"priority {result.priority.priority:.2f}" if result and result.priority else "",
+        f"written: {_written(outcome)}" if outcome.publish_run else "",
+        f"conflicts with {first_of(outcome.conflicts_with, 5)}" if outcome.conflicts_with else "",
+    ]
+    return [
+        f"{_ticket_link(outcome.ticket)}<br>{run}",
+        "<br>".join(words(each) for each in subject if each),
+        "<br>".join(filter(None, notes)),
     ]
 
 
@@ -196,7 +192,7 @@ def _written(outcome: TicketOutcome) -> str:
 
 
 def _run_link(label: str, run: str) -> str:
-    return link(label, f"{get_current_settings().ui_url}/runs/flow-run/{run}")
+    return link(label, run_url(run))
 
 
 def _ticket_link(key: str) -> str:

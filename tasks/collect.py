@@ -45,7 +45,8 @@ def facts_for(ticket: Ticket, shipped: Shipped | None) -> Facts:
     if missing and (near := services.tree.near_match(missing)):
         refusal = f"the ticket names the package {missing}, and the packaging has only {near}"
         placement = replace(placement, refusal=refusal)
-    return facts_of(ticket, shipped, listed, settings.jira, settings.forges, placement)
+    facts = facts_of(ticket, shipped, listed, settings.jira, settings.forges, placement)
+    return services.informed(facts) if shipped or facts.sought is None else facts
 
 
 def reread(key: str) -> Facts:

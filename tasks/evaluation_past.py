@@ -8,6 +8,7 @@ from pathlib import Path
 
 from blocks.services import Services
 from cve_agent.base.scratch import scratch_dir
+from cve_agent.decisions.facts import Facts
 from cve_agent.reporting.evaluation.rewind import Rewound
 from cve_agent.reporting.evaluation.score import Age, Fact
 from cve_agent.services.builds.as_of import StoreAsOf, can_be_placed
@@ -66,6 +67,10 @@ class Confined(Services):
 
     def handed_back(self, key: str) -> None:
         """A person's work is not the agent's to be scored on."""
+
+    def informed(self, facts: Facts) -> Facts:
+        """Nor is a person's decision, which gives the answer away."""
+        return facts
 
     def __getattribute__(self, name: str) -> object:
         if name in _WITHHELD:

@@ -1,11 +1,10 @@
 """The global concurrency limits, which hold across every sweep and worker of a Prefect server."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from zlib import crc32
 
-from filelock import FileLock
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import GlobalConcurrencyLimitCreate
 from prefect.concurrency.sync import concurrency
@@ -13,7 +12,6 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.settings import get_current_settings
 
 from blocks.services import current_services
-from cve_agent.base.scratch import data_dir
 from cve_agent.decisions.streams import Lane
 from cve_agent.reporting.pending import stored_branch
 from cve_agent.settings import LimitSettings
@@ -44,13 +42,9 @@ def ticket_locks(keys: Iterable[str], group: Lane | None) -> AbstractContextMana
     return concurrency(locks, strict=True, lease_duration=_LEASE_SECONDS) if locks else nullcontext()
 
 
-@contextmanager
-def writer_turn(keys: Iterable[str], group: Lane | None) -> Iterator[None]:
-    """Commands with temporary servers share no Prefect limit, so they take turns by files."""
-    with ExitStack() as held:
-        for name in sorted(set(map(_lock_name, _with_branch(keys, group)))):
-            held.enter_context(FileLock(data_dir("locks") / f"{current_services().tracker}-{name}"))
-        yield
+def writer_turn(keys: Iterable[str], group: Lane | None) -> AbstractContextManager[None]:
+    """Commands with temporary servers share no Prefect limit, so they take turns through the store."""
+    return current_services().store.turn(map(_lock_name, _with_branch(keys, group)))
 
 
 def _with_branch(keys: Iterable[str], group: Lane | None) -> list[str]:

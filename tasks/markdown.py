@@ -3,28 +3,48 @@
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from urllib.parse import quote
 from uuid import UUID
 
-from prefect.client.schemas.actions import ArtifactCreate
+from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.filters import ArtifactFilter
+from prefect.client.schemas.objects import Artifact
+from prefect.client.schemas.sorting import ArtifactSort
+from prefect.exceptions import ObjectNotFound
 
-from cve_agent.reporting.fences import fenced
+from cve_agent.reporting.fences import code, fenced
 from tasks.runs import current_client, current_run
-from tasks.server import keeps_history
+from tasks.server import keeps_history, ui_url
 
-_PROSE_WIDTH = 66
+PROSE_WIDTH = 60
+"""The characters of code that fit beside the UI's two side bars and a scroll bar, at 1280 px."""
+_WORD_WIDTH = 32
+_PLAIN_WORD = re.compile(r"\(?(?:[A-Za-z0-9]+(?:['_-][A-Za-z0-9]+)*|[0-9][0-9./-]*%?)\)?[,.:;]?")
 
 
 def prose(lines: Iterable[str]) -> str:
     """Fenced and wrapped, since a code block does not wrap by itself."""
     wrapped = (
-        textwrap.fill(
-            line, _PROSE_WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-        )
+        textwrap.fill(line, PROSE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
         for paragraph in lines
         for line in paragraph.splitlines()
     )
     return fenced("\n".join(wrapped))
+
+
+def words(text: str | None) -> str:
+    """As running text. Each word that could be markup or become a link is code, in pieces that can wrap."""
+    pieces = (
+        word[start : start + _WORD_WIDTH]
+        for word in (text or "").split()
+        for start in range(0, len(word), _WORD_WIDTH)
+    )
+    return " ".join(piece if _PLAIN_WORD.fullmatch(piece) else code(piece) for piece in pieces)
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {words(line)}" for line in lines)
 
 
 def link(label: str, url: str | None) -> str:
@@ -42,12 +62,37 @@ def page_key(name: str) -> str:
 
 def show(name: str, description: str, parts: Iterable[str], run: UUID | None = None) -> None:
     """Show the parts as one page of this run, or of `run`. Pages of one name form a history in the UI."""
-    if keeps_history():
-        page = ArtifactCreate(
-            key=page_key(name),
-            type="markdown",
-            description=description,
-            data="\n\n".join(parts),
-            flow_run_id=run or current_run().id,
-        )
-        current_client().create_artifact(page)
+    if not keeps_history():
+        return
+    key, is_again = page_key(name), run or current_run().run_count > 1
+    # The UI would list an earlier attempt's page first, under the same title.
+    for page in _pages(key, flow_run_id={"any_": [run or current_run().id]}) if is_again else ():
+        with suppress(ObjectNotFound):
+            current_client().delete_artifact(page.id)
+    _create(key, description, parts, run)
+
+
+def keep_current(key: str, description: str, parts: Iterable[str]) -> None:
+    """Rewrites the one page of that name, so that its address stays."""
+    if pages := _pages(key):
+        update = ArtifactUpdate(description=description, data="\n\n".join(parts))
+        current_client().update_artifact(pages[0].id, update)
+    else:
+        _create(key, description, parts, None)
+
+
+def page_url(key: str) -> str | None:
+    pages = _pages(key) if keeps_history() else []
+    return ui_url(f"artifacts/artifact/{pages[0].id}") if pages else None
+
+
+def _pages(key: str, **more: object) -> list[Artifact]:
+    wanted = ArtifactFilter.model_validate({"key": {"any_": [key]}, **more})
+    return current_client().read_artifacts(artifact_filter=wanted, sort=ArtifactSort.CREATED_DESC)
+
+
+def _create(key: str, description: str, parts: Iterable[str], run: UUID | None) -> None:
+    data, run = "\n\n".join(parts), run or current_run().id
+    current_client().create_artifact(
+        ArtifactCreate(key=key, type="markdown", description=description, data=data, flow_run_id=run)
+    )

@@ -99,4 +99,4 @@ def match_build(revision: Revision, build: Build | None, carriers: tuple[str, ..
             source_of(revision), build, services.builds, services.packaging, carriers
         )
     except Unsupported as obstacle:
-        return BuildMatch("mismatch", str(obstacle))
+        return BuildMatch("mismatch", str(obstacle), is_compared=False)

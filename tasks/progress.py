@@ -1,11 +1,13 @@
-"""Live progress, in a Prefect artifact and for whoever listens in this process."""
+"""Live progress, in a Prefect artifact, in the log and for whoever listens in this process."""
 
+import logging
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.context import FlowRunContext
 
 from tasks.server import keeps_history
 
@@ -14,17 +16,23 @@ Listener = Callable[[str, float, float | None], None]
 
 listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
 _SECONDS_BETWEEN_UPDATES = 2
+_SECONDS_BETWEEN_LINES = 5
+log = logging.getLogger(f"cve_agent.{__name__}")
 
 
 class Progress:
-    """Made inside a flow run. The description must be the agent's own text."""
+    """The UI does not refresh an open artifact, so the log has the counts too.
+
+    The description must be the agent's own text.
+    """
 
     def __init__(self, description: str, total: float | None = None) -> None:
         self._listener = listener.get()
-        artifact = create_progress_artifact(0, description=description) if keeps_history() else None
+        is_shown = FlowRunContext.get() and keeps_history()
+        artifact = create_progress_artifact(0, description=description) if is_shown else None
         assert artifact is None or isinstance(artifact, UUID)
         self._artifact = artifact
-        self._updated = time.monotonic()
+        self._updated = self._logged = time.monotonic()
         self.update(description, 0, total)
 
     def update(self, description: str, done: float, total: float | None) -> None:
@@ -35,3 +43,6 @@ class Progress:
             self._updated = time.monotonic()
             percent = 100 if finished else round(100 * done / total, 1) if total else 0
             update_progress_artifact(self._artifact, percent, description)
+        if finished or time.monotonic() - self._logged >= _SECONDS_BETWEEN_LINES:
+            self._logged = time.monotonic()
+            log.info("%s", description)

@@ -1,7 +1,6 @@
 """The steps of the `scan` flow, and its page in the Prefect UI."""
 
 import logging
-import re
 import textwrap
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +16,6 @@ from cve_agent.base.errors import AgentError, describe
 from cve_agent.base.files import write_whole
 from cve_agent.base.identifiers import PACKAGE_NAME, cve_ids
 from cve_agent.reporting import scan_text
-from cve_agent.reporting.fences import code
 from cve_agent.reporting.scan_result import ScanResult
 from cve_agent.scan.package_scan import Outcome
 from cve_agent.scan.run import Scan
@@ -32,7 +30,6 @@ T = TypeVar("T")
 _PAGE_ROWS = 200
 # The page is too narrow for more columns.
 _HEADER = ("Package", "Vulnerability and component", "Why")
-_PLAIN_WORD = re.compile(r"[A-Za-z]+[,.]?")
 log = logging.getLogger(f"cve_agent.{__name__}")
 
 
@@ -76,10 +73,8 @@ def show_scan(result: ScanResult) -> None:
 
 
 def _cells(row: scan_text.Row) -> list[str]:
-    """Code does not wrap in a cell, so each word that could be markup is a span of its own."""
-    words = textwrap.shorten(row.why, 300, placeholder=" ...", break_on_hyphens=False).split()
-    why = " ".join(word if _PLAIN_WORD.fullmatch(word) else code(word) for word in words)
-    return [code(row.package), f"{code(row.cve)} in {code(row.component)}", why]
+    why = markdown.words(textwrap.shorten(row.why, 300, placeholder=" ...", break_on_hyphens=False))
+    return [markdown.words(row.package), markdown.words(f"{row.cve} in {row.component}"), why]
 
 
 def _run(name: str, work: Callable[[], T], run_name: str | None = None) -> T:

@@ -11,7 +11,7 @@ from cve_agent.base.logs import log_scope
 from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.grouping import stays_on_branch
 from cve_agent.decisions.options import Options
-from cve_agent.decisions.recall import spares_a_run
+from cve_agent.decisions.recall import has_moved_on, spares_a_run
 from cve_agent.decisions.streams import Lane
 from cve_agent.decisions.vetting import is_searchable
 from cve_agent.reporting import pending
@@ -26,14 +26,18 @@ from tasks.fan_out import fan_out
 from tasks.fixes import discover_fix
 from tasks.package import fetch_package, sandbox
 from tasks.policy import step
-from tasks.queue import with_priority
 from tasks.release_state import group_branch
+from tasks.store import as_reviewed, note_outcome
 
 
 def screen(queue: list[QueueEntry], options: Options, workers: int) -> Screened:
     store = current_services().store
-    stored = store.queued().difference(store.failures())
-    asked = [entry for entry in queue if options.screens(entry.standing, is_stored=entry.key in stored)]
+    stored, failed = store.queued(), store.failures()
+    asked = [
+        entry
+        for entry in queue
+        if options.screens(entry.standing, is_stored=entry.key in stored, has_failed=entry.key in failed)
+    ]
     found = fan_out(screen_ticket, [{"entry": entry, "options": options} for entry in asked], workers)
     return Screened.of(queue, {entry.key: answer for entry, answer in zip(asked, found, strict=True)})
 
@@ -58,12 +62,15 @@ def _screened(
     entry: QueueEntry, facts: Facts, stored: StoredResult | None, options: Options
 ) -> TicketOutcome | QueueEntry | None:
     if entry.standing == "analyzed":
-        return None if _has_news(facts, stored, options) else entry
+        is_due = has_moved_on(stored, facts) or (options.refresh and _has_news(facts, stored, options))
+        return None if is_due else entry
     if not spares_a_run(stored, facts.fingerprint(current_services().method), datetime.now(UTC)):
         return None
-    if has_pending_write(facts.ticket, stored.result, options):
+    if has_pending_write(facts.ticket, result := as_reviewed(stored), options):
         return None
-    return TicketOutcome(ticket=entry.key, result=with_priority(stored.result), cached=True)
+    outcome = TicketOutcome(ticket=entry.key, result=result, cached=True, decided_in=stored.run_url)
+    note_outcome(outcome, is_alone=not options.leaves_to_group(result))
+    return outcome
 
 
 def has_pending_write(ticket: Ticket, result: InvestigationResult, options: Options) -> bool:
@@ -76,6 +83,7 @@ def has_pending_write(ticket: Ticket, result: InvestigationResult, options: Opti
 
 def _has_news(facts: Facts, stored: StoredResult | None, options: Options) -> bool:
     services = current_services()
+    stored = stored and stored.model_copy(update={"result": as_reviewed(stored)})
     if stored and pending.has_unconfirmed_work_item(stored.result, services.lane, options, services.store):
         return True
     if not (examined := pending.examined_evidence(facts, stored, options, datetime.now(UTC))):

@@ -9,7 +9,12 @@ from prefect.runtime import flow_run
 
 from blocks.services import current_services
 from cve_agent.base.errors import AgentError, CollectionError
+from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.recall import is_reused
+from cve_agent.decisions.reviews import reviewed
+from cve_agent.reporting.sweep_report import TicketOutcome
+from cve_agent.reporting.vex.history import with_finding
+from cve_agent.result import InvestigationResult
 from cve_agent.services.branches.locks import Busy
 from cve_agent.services.branches.repository import Refused
 from cve_agent.services.store.rows import Decision, Failure, StoredResult
@@ -18,7 +23,9 @@ from tasks.artifacts import withdraw_pages
 from tasks.collect import read_ticket
 from tasks.failures import diagnostic_file
 from tasks.policy import step
+from tasks.queue import with_priority
 from tasks.release_state import migrate_ticket
+from tasks.runs import run_url
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -36,17 +43,31 @@ def read_cache(key: str, fingerprint: str, *, refresh: bool) -> StoredResult | N
 
 
 @task(**step("store-result"))
-def store_result(decision: Decision, fingerprint: str, package_state: str | None) -> StoredResult:
-    assert decision.result.ticket
+def store_result(decision: Decision, facts: Facts) -> StoredResult:
+    """The result comes last, so that a kill leaves nothing of it for a later run to take as done."""
+    services, key = current_services(), facts.ticket.key
     stored = StoredResult(
-        **dict(decision),
-        fingerprint=fingerprint,
-        package_state=package_state,
+        **dict(decision) | {"basis": facts.basis},
+        fingerprint=facts.fingerprint(services.method),
+        package_state=facts.shipped.package_state,
         stored=datetime.now(UTC),
         flow_run=flow_run.id,
+        run_url=run_url(),
     )
-    current_services().store.keep_result(decision.result.ticket, stored)
+    store = services.store
+    for review in facts.reviews:
+        if review.news is None:
+            store.keep_reviews({key: review.model_copy(update={"news": stored.news})})
+    if stored.fixed_release:
+        store.keep_state(key, fixed_release=stored.fixed_release)
+    store.update_history(key, lambda history: with_finding(history, stored))
+    store.keep_result(key, stored)
     return stored
+
+
+def as_reviewed(stored: StoredResult) -> InvestigationResult:
+    assert stored.result.ticket
+    return with_priority(reviewed(stored, current_services().store.reviews(stored.result.ticket)))
 
 
 def note_failure(key: str, *, is_passing: bool) -> None:
@@ -56,17 +77,52 @@ def note_failure(key: str, *, is_passing: bool) -> None:
         current_services().store.keep_failure(key, failure)
 
 
+def note_outcome(outcome: TicketOutcome, *, is_alone: bool) -> None:
+    """For the dashboard, and likewise no step. A ticket that was shown alone has left its group."""
+    key, store = outcome.ticket, current_services().store
+    with suppress(CollectionError):
+        if not store.has_row(key):
+            return  # It has just been erased.
+        before = store.state(key)
+        changes = {
+            "first_seen": before.first_seen or datetime.now(UTC),
+            "error": outcome.error,
+            "error_url": outcome.error and run_url(outcome.flow_run),
+            "outdated": None,
+            "group": None if is_alone and outcome.result else before.group,
+        }
+        if before.model_copy(update=changes) != before:
+            store.keep_state(key, **changes)
+
+
 @task(**step("forget-tickets"))
 def forget_tickets(keys: list[str]) -> None:
     """Erases whatever was kept of these tickets before their embargo."""
     for key in keys:
-        _withdraw_descriptions(key)
-        was_kept = [current_services().store.forget(key), migrate_ticket(key)]
-        with suppress(OSError, AgentError):
-            diagnostic_file(key).unlink()
-            was_kept.append(True)
-        if any(was_kept):
-            withdraw_pages(key)
+        current_services().store.forget_reviews(key)
+        current_services().store.forget_history(key)
+        _forget(key)
+
+
+def forget_unreadable(key: str, error: CollectionError) -> None:
+    """An embargo can hide a ticket from our account, but so can a lost permission.
+
+    So people's decisions stay, as no run could make them again. A workspace's missing file is no embargo, so
+    its VEX statements stay too.
+    """
+    if error.status:
+        current_services().store.forget_history(key)
+    _forget(key)
+
+
+def _forget(key: str) -> None:
+    _withdraw_descriptions(key)
+    was_kept = [current_services().store.forget(key), migrate_ticket(key)]
+    with suppress(OSError, AgentError):
+        diagnostic_file(key).unlink()
+        was_kept.append(True)
+    if any(was_kept):
+        withdraw_pages(key)
 
 
 def _withdraw_descriptions(key: str) -> None:
@@ -95,15 +151,17 @@ def _withdraw_descriptions(key: str) -> None:
 
 
 @task(**step("check-departed"))
-def find_hidden(queue: list[str]) -> list[str]:
-    """The stored tickets that have left the queue and cannot be read, as an embargo may hide a ticket."""
-    store, hidden = current_services().store, []
+def check_departed(queue: list[str]) -> None:
+    """Erases the stored tickets that have left the queue and cannot be read."""
+    store = current_services().store
     for key in sorted(store.queued().difference(queue)):
         try:
-            if read_ticket.fn(key):
-                store.mark_left(key)
-            else:
-                hidden.append(key)
+            ticket = read_ticket.fn(key)
         except CollectionError as error:
-            hidden += [] if error.retryable else [key]
-    return hidden
+            if not error.retryable:
+                forget_unreadable(key, error)
+            continue
+        if ticket:
+            store.mark_left(key)
+        else:
+            forget_tickets.fn([key])

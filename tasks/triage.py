@@ -1,7 +1,6 @@
 """What the `triage`, `ingest` and `sync` flows share. It also works with no flow run to record it."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -16,7 +15,6 @@ from blocks.services import Services, current_services, open_services
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.extras import MissingExtra
 from cve_agent.base.identifiers import cve_ids
-from cve_agent.reporting.fences import fenced
 from cve_agent.services.tickets.interface import TicketReader
 from cve_agent.triage.context import Context
 from cve_agent.triage.embargo import may_leave
@@ -28,7 +26,6 @@ from tasks.limits import model_slot
 from tasks.policy import step
 
 T = TypeVar("T")
-_SECONDS_BETWEEN_LINES = 15
 log = logging.getLogger(f"cve_agent.{__name__}")
 
 
@@ -118,25 +115,17 @@ def publish(context: Context, flow: str, text: str) -> None:
         # A product's findings may include an embargoed one, and the server may be someone else's.
         if not may_leave(cve_ids(text), context.settings, context.tracker):
             text = "The report may name an embargoed CVE, so only the command prints it."
-        markdown.show(f"{flow}-report", f"The report of `{flow}`", [fenced(text)])
+        markdown.show(f"{flow}-report", f"The report of `{flow}`", [markdown.prose([text])])
 
 
 class _LiveCounts:
-    """Shows counts in a progress artifact, on the terminal's bar and, now and then, in the log."""
-
     def __init__(self, label: str) -> None:
         self._label = label
-        self._logged = time.monotonic()
-        self._show = progress.Progress(label, 1).update if FlowRunContext.get() else progress.listener.get()
+        self._progress = progress.Progress(label, 1)
 
     def __call__(self, line: str, share: float) -> None:
-        if self._show:
-            # Only `finish` says done: a file's last record may be read long before it is stored.
-            self._show(f"{self._label}: {line}", min(share, 0.99), 1)
-        if time.monotonic() - self._logged >= _SECONDS_BETWEEN_LINES:
-            self._logged = time.monotonic()
-            log.info("%s: %s so far", self._label, line)
+        # Only `finish` says done: a file's last record may be read long before it is stored.
+        self._progress.update(f"{self._label}: {line}", min(share, 0.99), 1)
 
     def finish(self, line: str) -> None:
-        if self._show:
-            self._show(f"{self._label}: {line}", 1, 1)
+        self._progress.update(f"{self._label}: {line}", 1, 1)

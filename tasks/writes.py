@@ -28,9 +28,9 @@ from tasks.collect import read_ticket, reread
 from tasks.fixes import request_for
 from tasks.package import source_of
 from tasks.policy import step
-from tasks.queue import with_priority
 from tasks.release_state import group_branch, keep_group_branch
 from tasks.screening import members_of
+from tasks.store import as_reviewed
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 
@@ -42,6 +42,7 @@ class Loaded:
     is_closed: bool
     is_stacked: bool
     is_affected: bool
+    fix_digest: str
 
 
 @task(**step("load-result"))
@@ -55,9 +56,11 @@ def load_result(key: str) -> Loaded | None:
         raise Outdated(f"the store has no result for {key}; decide it with `run` first")
     if not facts.ticket.closed and (reason := why_unpublishable(stored, facts, datetime.now(UTC))):
         raise Outdated(f"{key} has to be decided again: {reason}")
-    stored = stored.model_copy(update={"result": with_priority(stored.result)})
-    standing = (rule(stored.result, facts.claim) for rule in (grouping.is_stacked, grouping.is_affected))
-    return Loaded(stored, facts.subject, facts.ticket.closed, *standing)
+    stored = stored.model_copy(update={"result": as_reviewed(stored)})
+    is_stacked, is_affected = (
+        rule(stored.result, facts.claim) for rule in (grouping.is_stacked, grouping.is_affected)
+    )
+    return Loaded(stored, facts.subject, facts.ticket.closed, is_stacked, is_affected, facts.fix_digest)
 
 
 @task(**step("read-branch"))

@@ -9,7 +9,10 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_FILE, required=False)
+@click.option(
+    "--reviewed", is_flag=True, help="Also score every ticket that has a reviewer's verdict or approval."
+)
 @click.option(
     "--replay",
     is_flag=True,
@@ -26,7 +29,8 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @options.workspace_option
 @options.blocks_option
 def command(
-    file: Path,
+    file: Path | None,
+    reviewed: bool,
     replay: bool,
     baseline: Path | None,
     workers: int,
@@ -35,11 +39,13 @@ def command(
     workspace: Path | None,
     blocks: str | None,
 ) -> None:
-    """Score the agent against resolved tickets, and print the table.
+    """Score the agent against resolved or reviewed tickets, and print the table.
 
     FILE names one ticket per line. Each is rewound to just before people decided it. Nothing is written to
     the tracker or the cache.
     """
+    if not (file or reviewed):
+        raise click.UsageError("Give a FILE of tickets, or --reviewed.")
     start_early()
     from cli.running import named_services, prefect_session
     from cve_agent.reporting.evaluation.baseline import read_baseline
@@ -51,19 +57,20 @@ def command(
     with named_services(config, workspace, blocks) as services:
         # Bad input is reported before a server is started.
         services.require()
-        keys = read_ticket_list(file, services.settings.jira.project)
+        keys = read_ticket_list(file, services.settings.jira.project) if file else []
         if baseline:
             read_baseline(baseline)
         with prefect_session():
             report = run_to_end(
                 evaluate,
                 tickets=keys,
+                reviewed=reviewed,
                 replay=replay,
                 baseline=baseline,
                 workers=workers,
                 **services.parameters(),
             )
-    click.echo("\n\n".join(sections(report)))
+    click.echo("\n\n".join(map("\n".join, sections(report).values())))
     if output:
         options.emit(report.model_dump_json(indent=2), output)
     raise SystemExit(1 if report.failed else 0)

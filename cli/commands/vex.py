@@ -4,16 +4,18 @@ import re
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
-from cli.options import emit, output_option
+from cli import options
 from cve_agent.base.errors import InputError
 from cve_agent.base.moments import parse_moment
 from cve_agent.base.scratch import APPLICATION
 from cve_agent.reporting.vex.csaf import csaf_document
+from cve_agent.reporting.vex.history import stored_results
 from cve_agent.reporting.vex.inputs import read_inputs
-from cve_agent.reporting.vex.issuance import Issuance
+from cve_agent.reporting.vex.issuance import Issuer, lasting_series, revised, single_series
 from cve_agent.reporting.vex.openvex import openvex_document
 from cve_agent.reporting.vex.scans import scan_statements
 from cve_agent.reporting.vex.statements import statements_of
@@ -47,8 +49,13 @@ def _purl_namespace(text: str) -> str:
     "files",
     metavar="RESULT_OR_REPORT...",
     nargs=-1,
-    required=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
+)
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Every statement that the store holds, as the next version of one document.",
 )
 @click.option(
     "--format",
@@ -71,9 +78,7 @@ def _purl_namespace(text: str) -> str:
     "--purl-namespace",
     type=_purl_namespace,
     metavar="VENDOR",
-    default="hummingbird",
-    show_default=True,
-    help="The vendor in pkg:rpm/VENDOR/name, as your SBOMs have it.",
+    help="The vendor in pkg:rpm/VENDOR/name, as your SBOMs have it. Default: the profile's.",
 )
 @click.option("--timestamp", type=parse_moment, metavar="TIME", help="The time of issue. Default: now.")
 @click.option(
@@ -81,26 +86,48 @@ def _purl_namespace(text: str) -> str:
     is_flag=True,
     help="Add each result's summary, which may quote its ticket, and a scan's evidence.",
 )
-@output_option
+@options.output_option
+@options.config_option
+@options.workspace_option
+@options.blocks_option
 def command(
     files: tuple[Path, ...],
+    everything: bool,
     form: str,
     author: str,
     namespace: str,
-    purl_namespace: str,
+    purl_namespace: str | None,
     timestamp: datetime | None,
     with_summaries: bool,
     output: Path | None,
+    **origin: Any,
 ) -> None:
-    """Print one VEX document for results, sweep reports and scan reports."""
+    """Print one VEX document for results, sweep reports and scan reports, or for all that the store holds."""
+    if not (files or everything):
+        raise click.UsageError("Name results or reports, or give --all.")
+    if any(origin.values()) and not everything:
+        raise click.UsageError("--workspace, --config and --blocks go with --all.")
     results, scans = read_inputs(files)
+    store = None
+    if everything:
+        from cli.running import named_services
+
+        with named_services(**origin) as services:
+            results += stored_results(store := services.store, services.tickets)
     scanned = (each for scan in scans for each in scan_statements(scan, with_evidence=with_summaries))
     statements = statements_of(results, scanned, with_summaries=with_summaries)
     if not statements:
-        raise InputError("there is nothing to state: no result names both a package and a CVE")
+        where = "the store has no result that names" if everything else "no result names"
+        raise InputError(f"there is nothing to state: {where} both a package and a CVE")
     if namespace == _NO_NAMESPACE:
         _log.warning("the publisher is a placeholder; give --author and --namespace before you publish this")
-    issuance = Issuance(author, namespace, purl_namespace, timestamp or datetime.now(UTC))
-    emit(json.dumps(_FORMATS[form](statements, issuance), indent=2), output)
+    issuer, now = Issuer(author, namespace, purl_namespace), timestamp or datetime.now(UTC)
+    if store:
+        series = store.update_vex_series(
+            lasting_series(), lambda last: revised(last, issuer, statements, now)
+        )
+    else:
+        series = single_series(issuer, statements, now)
+    options.emit(json.dumps(_FORMATS[form](statements, issuer, series), indent=2), output)
     counts = Counter(statement.status for statement in statements)
     _log.info("statements: %s", ", ".join(f"{count} {status}" for status, count in sorted(counts.items())))

@@ -1,8 +1,9 @@
 """Connections to one of our databases: SQLite in a folder, or PostgreSQL by URL."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -35,7 +36,7 @@ class Database:
     """Creates and migrates the tables when needed. One writer works at a time."""
 
     def __init__(self, schema: Schema, folder: Path, url: SecretStr | None) -> None:
-        self._schema = schema
+        self._schema, self._folder = schema, folder
         self._where = f"{schema.title} at {schema.url_variable if url else folder / schema.file}"
         self._engine = _engine(_address(schema, folder, url))
         try:
@@ -72,6 +73,21 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(self._schema.writer_lock)))
             yield connection
             connection.commit()
+
+    @contextmanager
+    def locked(self, names: Iterable[str]) -> Iterator[None]:
+        """Held across transactions, on every machine that shares the database, until the process dies."""
+        with ExitStack() as held:
+            connection = held.enter_context(self.read())
+            for name in sorted(set(names)):
+                if is_sqlite(connection):
+                    held.enter_context(FileLock(self._folder / f"{name}.lock", mode=0o600))
+                else:
+                    # They end with this connection's transaction.
+                    connection.execute(
+                        sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0)))
+                    )
+            yield
 
     def _revision(self) -> str | None:
         with self.read() as connection:
@@ -118,9 +134,9 @@ def _address(schema: Schema, folder: Path, url: SecretStr | None) -> sa.URL:
 
 
 def _engine(address: sa.URL) -> sa.Engine:
+    # Each lock keeps a connection while its holder needs another, so the pool has no limit.
+    engine = partial(sa.create_engine, address, hide_parameters=True, max_overflow=-1)
     if address.drivername == "sqlite":
-        return sa.create_engine(address, hide_parameters=True, connect_args={"timeout": _SQLITE_WAIT_SECONDS})
+        return engine(connect_args={"timeout": _SQLITE_WAIT_SECONDS})
     with needs_extra("PostgreSQL"):
-        return sa.create_engine(
-            address, hide_parameters=True, pool_pre_ping=True, connect_args={"connect_timeout": 10}
-        )
+        return engine(pool_pre_ping=True, connect_args={"connect_timeout": 10})

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from cve_agent.decisions.claim import Claim
+from cve_agent.decisions.facts import Facts
+from cve_agent.remedies.upstream.advice import fixed_on_line
 from cve_agent.result import CollectionRecord, InvestigationResult, Verdict
-from cve_agent.services.store.rows import FixedReleases
+from cve_agent.services.store.rows import FixedRelease, FixedReleases
 
 
 @dataclass(frozen=True)
@@ -46,3 +48,11 @@ def advised(result: InvestigationResult, advice: Advice) -> InvestigationResult:
     return result.revised(
         next_step=next_step, collection_records=[*result.collection_records, *advice.records]
     )
+
+
+def stated_release(facts: Facts, version: str | None, advice: Advice) -> FixedRelease | None:
+    """The operator's `fixed_in`, if the package is behind it. Otherwise the ticket contradicts itself."""
+    stated = advice.releases.stated if advice.releases and facts.claim.listed_releases else ()
+    if not (release := version and fixed_on_line(version, stated, ())):
+        return None
+    return FixedRelease(version=release, reason="the ticket gives it as fixed", of=facts.fix_digest)

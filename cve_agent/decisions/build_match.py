@@ -32,6 +32,8 @@ class BuildMatch:
     state: Literal["verified", "unverified", "mismatch", "no_builds"]
     detail: str
     """What was compared, or what differs, as part of a sentence."""
+    is_compared: bool = True
+    """False for a mismatch that the next build would not end."""
 
     @property
     def record(self) -> CollectionRecord:
@@ -79,7 +81,7 @@ def match_build(
     try:
         return judge(gather(source, build, builds, packaging, carriers))
     except Unsupported as refusal:
-        return BuildMatch("mismatch", f"the packaging cannot be compared with {build.nvr}: {refusal}")
+        return BuildMatch("mismatch", f"the packaging cannot be compared with {build.nvr}: {refusal}", False)
 
 
 def spec_nvr(source: PackageSource, packaging: PackagingRepository) -> Nvr:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cve_agent.services.forges.links import Link
+    from cve_agent.services.store.rows import FixedRelease
     from cve_agent.services.tickets.analysis import Analysis
 
 
@@ -41,6 +42,11 @@ class Claim:
     """The analysis, if a trusted author wrote it about this one CVE."""
     says_affected: bool = False
     """Whether it says so, though perhaps of an earlier build."""
+    finds_build_affected: bool = False
+    """Whether it says so of the latest build."""
+    approved: tuple[str, ...] = ()
+    """The upstream commits of a change that a reviewer approved for this ticket."""
+    fixed_release: FixedRelease | None = None
 
     @property
     def names_fix(self) -> bool:

@@ -18,6 +18,8 @@ class ComponentOrigin:
     """Of what the package vendors from there."""
     version: str | None
     """Of the newest copy."""
+    copies: tuple[str, ...] = ()
+    """The package URLs with their versions."""
 
 
 def upstream_of(copy: Declared, forges: ForgeSettings) -> Upstream:
@@ -56,4 +58,5 @@ def _origin(copies: Sequence[Declared], forges: ForgeSettings) -> ComponentOrigi
         return None
     newest = max(copies, key=lambda copy: copy.major)
     purls = tuple(dict.fromkeys(copy.component.purl() for copy in copies))
-    return ComponentOrigin(upstream_of(newest, forges), purls, newest.version)
+    versioned = tuple(sorted({copy.purl for copy in copies}))
+    return ComponentOrigin(upstream_of(newest, forges), purls, newest.version, versioned)

@@ -10,6 +10,7 @@ from cve_agent.decisions.fitting import fit_fix
 from cve_agent.decisions.patch_refs import ref_of
 from cve_agent.decisions.proof import Inspection, Unproved, prove
 from cve_agent.decisions.vetting import NoFix, Nomination, UpstreamCheck, VettedFix, vet
+from cve_agent.package.product import readable_product
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import Request
 from cve_agent.result import InvestigationResult, Verdict
@@ -32,6 +33,7 @@ def judge_directory(
         confidence="low",
         summary="",
         evidence=list(dict.fromkeys(item for fix in vetted for item in fix.evidence)),
+        product=readable_product(source),
         collection_records=[source.record(), *vetted[0].records],
     )
     fixes = [fix for fix in vetted if isinstance(fix, VettedFix)]

@@ -13,6 +13,7 @@ from cve_agent.package.sbom.index import SbomIndex
 from cve_agent.result import CollectionRecord, Evidence, InvestigationResult, Verdict, record
 from cve_agent.services.builds.interface import Build, SbomLocation
 from cve_agent.services.forges.settings import ForgeSettings
+from cve_agent.services.store.rows import Basis, StoredReview
 from cve_agent.services.tickets.analysis import Analysis, find_analysis
 from cve_agent.services.tickets.recommendation import is_recommendation
 from cve_agent.services.tickets.settings import JiraSettings
@@ -69,6 +70,7 @@ class Facts:
     placement: Placement
     records: tuple[CollectionRecord, ...]
     evidence: tuple[Evidence, ...] = ()
+    reviews: tuple[StoredReview, ...] = ()
 
     @property
     def sought(self) -> str | None:
@@ -96,15 +98,48 @@ class Facts:
     @property
     def stated_digest(self) -> str:
         """Of what people and the analysis job have said, and the build. Our own writes leave it unchanged."""
-        ticket = self.ticket
-        comments = [(item.body, item.trusted) for item in ticket.comments if not is_recommendation(item)]
-        said = ticket.model_dump(
+        said = self._said | ({"verdict": self._own_verdict} if self._own_verdict else {})
+        return digest_of(digest_of(said, self._comments), self.listed_digests, self.built_nvr)
+
+    @property
+    def basis(self) -> Basis:
+        sbom = self.shipped.sbom
+        return Basis(
+            subject=digest_of(self.subject.package, self.subject.cves, self.stream),
+            ticket=digest_of(self._said),
+            comments=digest_of(self._comments),
+            fixes=digest_of(self.listed_digests),
+            verdict=self._own_verdict,
+            build=self.built_nvr,
+            packaging=self.shipped.package_state,
+            sbom=sbom and sbom.identity,
+        )
+
+    @property
+    def fix_digest(self) -> str:
+        """Of what the ticket says the flaw and its fix are. A new build or a remark leaves it unchanged."""
+        claim = self.claim
+        named = claim.listed, self.listed_digests, [link.url for link in claim.roles.fixes]
+        return digest_of(self.basis.subject, named, claim.fixed_in, claim.components)
+
+    @property
+    def _said(self) -> dict[str, object]:
+        said = self.ticket.model_dump(
             include={"summary", "description", "affected_components", "affected", "fixes"}
         )
-        said |= ticket.model_dump(include={*Keys._fields, "fixed_in"}, exclude_defaults=True)
+        said |= self.ticket.model_dump(include={*Keys._fields, "fixed_in"}, exclude_defaults=True)
         if self.placement.refusal:
             said["is_unplaced"] = True  # So that adding its stream to the settings is news.
-        return digest_of(digest_of(said, comments), self.listed_digests, self.built_nvr)
+        return said
+
+    @property
+    def _comments(self) -> list[tuple[str, bool]]:
+        return [(item.body, item.trusted) for item in self.ticket.comments if not is_recommendation(item)]
+
+    @property
+    def _own_verdict(self) -> str | None:
+        verdict = self.ticket.verdict
+        return digest_of(verdict.reason, verdict.justification, verdict.reviewer) if verdict else None
 
     def evidence_digest(self, discovered: Sequence[str]) -> str:
         return f"{self.stated_digest}.{digest_of(discovered)[:8]}"
@@ -114,7 +149,7 @@ class Facts:
         ticket, sbom = self.ticket, self.shipped.sbom
         workflow = (sorted(ticket.labels), ticket.status, ticket.resolution, ticket.fixed_in_build)
         shipped = (self.shipped.build, sbom and sbom.identity, self.shipped.package_state)
-        return digest_of(self.stated_digest, workflow, shipped, method)
+        return digest_of(self.stated_digest, workflow, shipped, method, self.claim.doubt)
 
     def noting(self, *steps: Noted | None) -> Self:
         done = [step for step in steps if step is not None]

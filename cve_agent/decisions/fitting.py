@@ -47,11 +47,12 @@ def may_have_upstream_backport(fix: VettedFix, fit: Fit) -> bool:
 
 
 def preferred(original: tuple[VettedFix, Fit], backport: tuple[VettedFix, Fit]) -> tuple[VettedFix, Fit]:
-    """Upstream's backport, if it fits and changes a file in which the original did not."""
+    """Upstream's backport, if it fits and changes a file in which the original did not, or was merged."""
     (fix, fit), (other, other_fit) = original, backport
     misfits = {posixpath.basename(h.path) for h in fit.outcome.report.head_start if h.state == "does_not_fit"}
-    if isinstance(other_fit.outcome, Change) and misfits & set(
-        map(posixpath.basename, other_fit.outcome.paths)
-    ):
+    changed = (
+        map(posixpath.basename, other_fit.outcome.paths) if isinstance(other_fit.outcome, Change) else ()
+    )
+    if misfits.intersection(changed) or (other_fit.is_present and other.voucher == "reviewer"):
         return replace(other, records=fix.records, evidence=fix.evidence), other_fit
     return original

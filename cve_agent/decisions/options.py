@@ -24,6 +24,8 @@ class Options:
         """A package that may be updated has one change for all of its tickets, asked for or not."""
         return bool(result.remedy) or (self.grouped and joins_group(result))
 
-    def screens(self, standing: str, *, is_stored: bool) -> bool:
+    def screens(self, standing: str, *, is_stored: bool, has_failed: bool) -> bool:
         """Whether a closer look could spare an eligible ticket its run, or give an analyzed one a new one."""
-        return standing == "analyzed" if self.refresh else standing == "eligible" and is_stored
+        if standing == "analyzed":
+            return self.refresh or is_stored
+        return standing == "eligible" and is_stored and not (self.refresh or has_failed)

@@ -9,8 +9,9 @@ from cve_agent.base.component import Component
 from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.decisions.component_origin import ComponentOrigin, named, published_from
 from cve_agent.package.components.inventory import Inventory
+from cve_agent.package.product import product_of
 from cve_agent.package.source.package import PackageSource
-from cve_agent.result import CollectionRecord, Evidence, record
+from cve_agent.result import CollectionRecord, Evidence, Product, record
 from cve_agent.services.forges.links import Link
 from cve_agent.services.forges.settings import ForgeSettings
 from cve_agent.services.forges.trust import Upstream, known_upstream
@@ -28,6 +29,7 @@ class Origin:
     evidence: tuple[Evidence, ...] = ()
     component: ComponentOrigin | None = None
     """The vendored code that the ticket or its fix is about."""
+    product: Product | None = None
 
     @property
     def names(self) -> list[str]:
@@ -59,17 +61,17 @@ class Origin:
 def origin_of(source: PackageSource, forges: ForgeSettings) -> Origin:
     checkout, metadata = source.checkout, metadata_of(source.checkout)
     urls: list[str | None] = []
-    version = obstacle = None
+    version = obstacle = product = None
     try:
         build = source.spec.builds[0]
         urls = [build.url, build.forge_url, build.go_import_path, *(item.location for item in build.sources)]
-        version = build.version
+        version, product = build.version, product_of(source.spec)
     except Unsupported as reason:
         obstacle = str(reason)
     revision = {"revision": checkout.revision} if checkout.revision else {}
     upstream = known_upstream(checkout.name, metadata, filter(None, urls), forges)
     fetched = record("fetch-package", "success", checkout.repo_path or "The checkout's root", **revision)
-    return Origin(upstream, version, obstacle, metadata, (fetched,))
+    return Origin(upstream, version, obstacle, metadata, (fetched,), product=product)
 
 
 def with_component(
@@ -82,8 +84,10 @@ def with_component(
     except Unsupported:
         return origin
     # A project may vendor a module of its own repository.
-    is_apart = found and set(found.upstream.repositories).isdisjoint(origin.upstream.repositories)
-    return replace(origin, component=found) if is_apart else origin
+    if not (found and set(found.upstream.repositories).isdisjoint(origin.upstream.repositories)):
+        return origin
+    product = origin.product and origin.product.model_copy(update={"components": list(found.copies)})
+    return replace(origin, component=found, product=product)
 
 
 def unknown_origin(package: str, obstacle: str) -> Origin:

@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.component import Component
 from cve_agent.base.errors import Unsupported
-from cve_agent.base.versions import Range, fixed_later, parse_ranges
+from cve_agent.base.versions import Range, fixed_later, parse_ranges, release_line
 from cve_agent.decisions.vetting import NoFix, VettedFix, other_cves
 from cve_agent.package.components.copies import shares_major
-from cve_agent.remedies.backport.outcome import Declined
+from cve_agent.remedies.backport.outcome import Change, Declined
 from cve_agent.remedies.upstream.commit import is_source
 from cve_agent.result import ProofReport, Verdict, VexJustification
 
@@ -31,7 +31,11 @@ if TYPE_CHECKING:
     from cve_agent.package.components.survey import Survey
 
 Kind = Literal["fix_present", "component_absent", "package_absent", "outside_range"]
-_VOUCHERS = {"operator": "the operator names the fix", "analysis": "the trusted analysis names the fix"}
+_VOUCHERS = {
+    "operator": "the operator names the fix",
+    "analysis": "the trusted analysis names the fix",
+    "reviewer": "a reviewer approved these commits as the fix",
+}
 _NAMED_COMPONENTS = "the ticket's affected components are "
 
 
@@ -63,6 +67,8 @@ class Proof:
 class Unproved:
     reason: str | None
     """The obligation that failed; None where nothing speaks for a clear at all."""
+    unbuilt: str | None = None
+    """What shows that the packaging has the fix, if only a build of it is missing."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,11 @@ def prove(claim: Claim, found: Inspection) -> Proof | Unproved:
         if (grounds := _grounds(claim, found)) is None:
             return Unproved(None)
         _refuse(claim.wrong_subject or claim.wider_subject)  # 1
-        _refuse(found.match.detail if found.match.state == "mismatch" else None)  # 6
     except Unsupported as doubt:
         return Unproved(str(doubt))
+    if found.match.state == "mismatch":  # 6
+        is_unbuilt = found.match.is_compared and grounds.status is Verdict.ALREADY_FIXED
+        return Unproved(found.match.detail, grounds.statement if is_unbuilt else None)
     obligations = {1: "the inspected tree is of this package and release stream", **grounds.obligations}
     report = ProofReport(
         kind=grounds.kind,
@@ -100,9 +108,13 @@ def _refuse(doubt: str | None) -> None:
 def _grounds(claim: Claim, found: Inspection) -> _Grounds | None:
     if len(claim.cves) != 1:
         return None
+    is_updated = has_fixed_release(claim, found.version, found.fit)
     if found.fit and found.fit.is_present:
         assert isinstance(found.fix, VettedFix)
-        return _fix_present(claim, found, found.fix, found.fit)
+        if not (is_updated and found.fix.voucher == "discovery"):
+            return _fix_present(claim, found, found.fix, found.fit)
+    if is_updated:
+        return _fixed_release(claim, found)
     if not found.surveys:
         return None
     if not any(survey.why_not_absent() for survey in found.surveys):
@@ -127,9 +139,7 @@ def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _
             _refuse(f"it is carried by {name}, which names {', '.join(others[:3])}, and not {cve}")
     if not fit.carriers:
         _refuse(release_lacks_fix(claim, found))  # 4
-    for survey in found.surveys:  # 5; the engine has searched the source for copies.
-        if len({copy.version for copy in survey.copies}) > 1:
-            _refuse(f"the package has several versions of {survey.name}, and the fix was found in one")
+    _refuse_several_versions(found)  # 5; the engine has searched the source for copies.
     obligations = {
         2: _VOUCHERS[fix.voucher],
         3: "nothing beside the fix is unresolved, and no search that is switched on found a follow-up",
@@ -137,6 +147,50 @@ def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _
         5: "no other copy of the code in the prepared source lacks the fix",
     }
     return _Grounds("fix_present", Verdict.ALREADY_FIXED, None, fit.outcome.summary, obligations)
+
+
+def has_fixed_release(claim: Claim, version: str | None, fit: Fit | None) -> bool:
+    """Whether the package has moved to the release that it waited for. The code outweighs the version."""
+    if not (claim.fixed_release and version):
+        return False
+    fixed, outcome = claim.fixed_release.version, fit and fit.outcome
+    lacks_fix = isinstance(outcome, Change) or (
+        isinstance(outcome, Declined)
+        and (not outcome.report.head_start or any(h.state == "fits" for h in outcome.report.head_start))
+    )
+    return (
+        release_line(version) == release_line(fixed) and not fixed_later([fixed], version) and not lacks_fix
+    )
+
+
+def _fixed_release(claim: Claim, found: Inspection) -> _Grounds:
+    assert claim.fixed_release
+    _refuse(claim.roles.gap or found.fix.second_thoughts or found.unsearched)  # 3
+    _refuse(found.fix.refusal if isinstance(found.fix, NoFix) and claim.names_fix else None)
+    if isinstance(found.fix, VettedFix) and found.fix.voucher != "discovery":
+        _refuse(found.fix.gap)
+    _refuse(
+        "the analysis finds this very build affected"
+        if claim.finds_build_affected and found.match.state != "mismatch"
+        else None
+    )  # 4
+    _refuse(release_lacks_fix(claim, found))
+    _refuse_several_versions(found)  # 5
+    reason = f"{claim.fixed_release.version} closes the CVE: {claim.fixed_release.reason}"
+    obligations = {
+        2: reason,
+        3: "no follow-up or revert of a fix is known",
+        4: "no later release is said to bring the fix, and no hunk of a known fix is missing",
+        5: "no second version of an affected component was found",
+    }
+    statement = f"The package has moved to {found.version}, and {reason}."
+    return _Grounds("outside_range", Verdict.ALREADY_FIXED, None, statement, obligations)
+
+
+def _refuse_several_versions(found: Inspection) -> None:
+    for survey in found.surveys:
+        if len({copy.version for copy in survey.copies}) > 1:
+            _refuse(f"the package has several versions of {survey.name}, and the fix was found in one")
 
 
 def release_lacks_fix(claim: Claim, found: Inspection) -> str | None:

@@ -40,6 +40,16 @@ def spares_a_run(stored: StoredResult | None, fingerprint: str, now: datetime) -
     return stored is not None and not stored.cited and answers(stored, fingerprint, now)
 
 
+def has_moved_on(stored: StoredResult | None, facts: Facts) -> bool:
+    """Whether an analyzed ticket is due without --refresh: for a merge, a build, or a person's decision."""
+    if stored is None:
+        return False
+    then, now = stored.basis, facts.basis
+    if facts.reviews:
+        return then != now
+    return (then.build, then.packaging) != (now.build, now.packaging)
+
+
 def why_unpublishable(stored: StoredResult, facts: Facts, now: datetime) -> str | None:
     """The package's directory is checked where whole files are submitted, so a change there is no reason."""
     if stored.cited or has_expired(stored, now):

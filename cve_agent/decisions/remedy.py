@@ -14,6 +14,7 @@ from cve_agent.remedies.update.prepare import Update, prepare_update
 from cve_agent.remedies.update.releases import project_names
 from cve_agent.remedies.update.request import Flaw, UpdateRequest
 from cve_agent.result import InvestigationResult, UpdatePolicy
+from cve_agent.services.store.rows import FixedRelease
 
 
 class Candidate(NamedTuple):
@@ -84,6 +85,18 @@ def with_update(
         results,
         others,
         f"The package's update to {version} is not shown to close it; run it again once that is merged.",
+    )
+
+
+def closing_release(result: InvestigationResult, fix_digest: str) -> FixedRelease | None:
+    """What a later run needs in order to see that this update was merged."""
+    if not (result.is_prepared and result.update):
+        return None
+    closed = [each for each in result.update.closes if each.state == "closed"]
+    return (
+        FixedRelease(version=result.update.new_version, reason=closed[0].reason, of=fix_digest)
+        if closed
+        else None
     )
 
 

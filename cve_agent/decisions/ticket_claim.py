@@ -43,6 +43,7 @@ def claim_of(
         components=tuple(ticket.affected_components),
         trusted=trusted,
         says_affected=says_affected or bool(trusted and trusted.leans_affected),
+        finds_build_affected=doubt is None,
     )
 
 

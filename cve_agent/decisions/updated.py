@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cve_agent.package.product import readable_product
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.update.prepare import Update
 from cve_agent.remedies.update.request import UpdateRequest
@@ -21,6 +22,7 @@ def update_result(
         summary=update.summary,
         next_step=update.next_step,
         update=update.report,
+        product=readable_product(source),
         collection_records=[source.record(), *records],
     )
     return prepared(base, update) if update.file_actions else base

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from cve_agent.decisions.proof import Proof, Unproved
+from cve_agent.decisions.proof import Proof, Unproved, has_fixed_release
 from cve_agent.decisions.vetting import NoFix, VettedFix
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Declined, Outcome
 from cve_agent.result import Evidence, InvestigationResult, Verdict, record
@@ -32,9 +32,9 @@ def wrong_subject(facts: Facts) -> InvestigationResult | None:
     )
 
 
-def remedied(facts: Facts, fix: VettedFix | NoFix, fit: Fit | None) -> Decision | None:
+def remedied(facts: Facts, version: str | None, fix: VettedFix | NoFix, fit: Fit | None) -> Decision | None:
     """A package that is known to be affected gets its backport, or the reason why not."""
-    if facts.claim.doubt:
+    if facts.claim.doubt or has_fixed_release(facts.claim, version, fit):
         return None
     if isinstance(fix, VettedFix) and fit and not fit.is_present:
         base = facts.undecided().revised(evidence=[_affected(facts), *facts.evidence])
@@ -52,32 +52,46 @@ def by_proof(
     """The clear, or a person's task where a named fix is present without one. No model could add to that."""
     if fit and fit.is_present and isinstance(fix, VettedFix):
         base = _with_report(base, fit.outcome, fix.caveats)
-        if isinstance(proof, Unproved) and fix.voucher in ("analysis", "operator"):
-            return base.revised(
-                summary=f"{fit.outcome.summary} That does not settle it: {proof.reason}.",
-                next_step="Check that a published build holds the whole fix, then set Fixed in Build.",
-            )
-    return _cleared(base, proof) if isinstance(proof, Proof) else None
+    if isinstance(proof, Proof):
+        return _cleared(base, proof)
+    if proof.unbuilt:
+        return base.revised(
+            summary=f"{proof.unbuilt} That does not settle it: {proof.reason}.",
+            next_step="Wait for a build of this packaging. The next sweep then settles the ticket.",
+        )
+    if fit and fit.is_present and isinstance(fix, VettedFix) and fix.voucher not in ("discovery", "model"):
+        return base.revised(
+            summary=f"{fit.outcome.summary} That does not settle it: {proof.reason}.",
+            next_step="Check that a published build holds the whole fix, then set Fixed in Build.",
+        )
+    return None
 
 
 def _cleared(base: InvestigationResult, proof: Proof) -> InvestigationResult:
     summary, built = proof.statement, base.built_nvr
     if proof.report.speaks_of == "packaging":
         summary, built = f"{summary} This speaks of the packaging, as no build is on record.", None
-        next_step = "Check that a published build was made from this packaging."
-    elif proof.status is Verdict.ALREADY_FIXED:
-        next_step = f"Set Fixed in Build to {built}.src.rpm."
-    else:
-        next_step = "Set the VEX justification, and close the ticket as Not a Bug."
     return base.revised(
         status=proof.status,
         confidence="high",
         summary=summary,
-        next_step=next_step,
+        next_step=next_step_after(proof.status, built),
         built_nvr=built,
         vex_justification=proof.justification,
         proof=proof.report,
     )
+
+
+def next_step_after(status: Verdict, built: str | None) -> str:
+    if status is Verdict.NEEDS_CHANGE:
+        return "Make the change by hand, or name the whole fix on the ticket."
+    if status is Verdict.NO_UPSTREAM_FIX:
+        return "Wait for upstream's fix."
+    if built is None:
+        return "Check that a published build was made from this packaging."
+    if status is Verdict.ALREADY_FIXED:
+        return f"Set Fixed in Build to {built}.src.rpm."
+    return "Set the VEX justification, and close the ticket as Not a Bug."
 
 
 def without_model(
@@ -90,6 +104,8 @@ def without_model(
     next_step = "Decide whether the package is affected." if doubt or unproved else "Find the upstream fix."
     if isinstance(fix, VettedFix) and not unproved:
         next_step += f" If it is, backport {', then '.join(fix.origins)} to it."
+    if facts.ticket.url is None and not facts.ticket.affected:
+        next_step += " If it is not, give the ticket `affected: false` and a `reason`."
     summary = f"The ticket needs judgement, and no model is configured: {sentence(reasons, capital=False)}"
     result = facts.undecided(summary, next_step)
     if fit is None:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.errors import Unsupported
+from cve_agent.base.files import digest_of
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.remedies.upstream.commit import Commit
 from cve_agent.result import CollectionRecord, Evidence, record
-from cve_agent.services.forges.fix import PatchRef, is_url
+from cve_agent.services.forges.fix import Adaptation, PatchRef, is_url
 
 if TYPE_CHECKING:
     from cve_agent.decisions.claim import Claim
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from cve_agent.services.forges.links import Link
     from cve_agent.services.forges.settings import ForgeSettings
 
-Voucher = Literal["operator", "analysis", "discovery", "model"]
+Voucher = Literal["operator", "analysis", "reviewer", "discovery", "model"]
 _SEARCHED = "the commits were found by a search, which may have missed a part of the fix"
 _UNSEARCHED = "upstream's history could not be searched, so follow-ups are unknown ({})"
 
@@ -94,7 +95,10 @@ def is_searchable(claim: Claim, origin: Origin, settings: DiscoverySettings) -> 
 def nominate(
     claim: Claim, origin: Origin, search: Discovered | None, forges: ForgeSettings
 ) -> Nomination | NoFix:
-    """The operator's word comes before the analysis's, and that before a search."""
+    """The operator's word comes before the analysis's, and that before a search.
+
+    A reviewer vouches for the commits that a search or the model gave, unless a search now says otherwise.
+    """
     try:
         if claim.listed:
             return operators(claim.listed, forges)
@@ -106,9 +110,15 @@ def nominate(
             caveats = [f"Not included: the analysis also links {i.url}" for i in claim.roles.others]
             caveats += [f"Check the fix: {doubt}." for doubt in claim.roles.reservations]
             return Nomination("analysis", _urls(links), tuple(links), claim.roles.gap, tuple(caveats))
+        found = _discovered(search) if search else NoFix(origin.obstacle)
+        is_other = found.refusal if isinstance(found, NoFix) else found.places != claim.approved
+        if claim.approved and not (is_other or found.second_thoughts):
+            return replace(
+                operators(claim.approved, forges), voucher="reviewer", gap=search.gap if search else None
+            )
     except Unsupported as refusal:
         return NoFix(str(refusal))
-    return _discovered(search) if search else NoFix(origin.obstacle)
+    return found
 
 
 def own_change(claim: Claim, origin: Origin, search: Discovered | None) -> str | None:
@@ -123,6 +133,15 @@ def unsearched(origin: Origin, search: Discovered | None) -> str | None:
     tries = [each for each in search.records if each.step == "discovery_history"] if search else []
     is_unfinished = origin.flawed[0].repositories and tries and tries[-1].outcome != "success"
     return _UNSEARCHED.format(tries[-1].detail) if is_unfinished else None
+
+
+def news_of(
+    search: Discovered | None, fix: VettedFix | NoFix, handed_back: Adaptation | None
+) -> tuple[str, ...]:
+    """What has turned up that neither the ticket nor the package shows."""
+    links = [*_urls(search.links), *search.candidates] if search else []
+    work = f"work was handed back ({digest_of(handed_back.diff)[:8]})" if handed_back else None
+    return tuple(filter(None, [*(f"a search found {url}" for url in links), fix.second_thoughts, work]))
 
 
 def operators(places: Sequence[str], forges: ForgeSettings) -> Nomination:
@@ -148,8 +167,12 @@ def _discovered(found: Discovered) -> Nomination | NoFix:
     )
 
 
-def upstreams_backport(original: VettedFix, url: str) -> Nomination:
-    """Only its title ties such a pull request to the fix."""
+def upstreams_backport(original: VettedFix, url: str, claim: Claim) -> Nomination:
+    """Only its title ties such a pull request to the fix, until a reviewer approves it."""
+    if claim.approved == (url,):
+        return Nomination(
+            "reviewer", (url,), (), original.gap, original.caveats, True, original.second_thoughts
+        )
     return Nomination("discovery", (url,), gap=_SEARCHED, caveats=original.caveats, is_checked=True)
 
 
@@ -268,6 +291,8 @@ def _as_upstream_left_it(fix: VettedFix, upstream: UpstreamCheck) -> VettedFix:
 def _vouched(nomination: Nomination) -> tuple[Evidence, ...]:
     if nomination.voucher == "operator":
         return (Evidence(kind="ticket", detail="The fix is the operator's word."),)
+    if nomination.voucher == "reviewer":
+        return (Evidence(kind="ticket", detail="A reviewer approved a change with these commits."),)
     links = nomination.links if nomination.voucher == "analysis" else ()
     return tuple(Evidence(kind="analysis", detail="The analysis names this fix.", url=i.url) for i in links)
 

@@ -9,8 +9,6 @@ from cve_agent.decisions.streams import Lane, Streams
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.interface import QueueEntry
 
-_OPEN = ("eligible", "analyzed")
-
 
 @dataclass(frozen=True)
 class Screened:
@@ -39,7 +37,7 @@ def siblings_of(queue: Sequence[QueueEntry], streams: Streams) -> dict[Lane | No
     """Each lane's open tickets, as one text that all of them share."""
     keys: dict[Lane | None, list[str]] = {}
     for entry in queue:
-        if (lane := streams.lane(entry.package, entry.stream)) and entry.standing in _OPEN:
+        if (lane := streams.lane(entry.package, entry.stream)) and entry.is_open:
             keys.setdefault(lane, []).append(entry.key)
     return {lane: " ".join(names) for lane, names in keys.items()}
 
@@ -71,7 +69,7 @@ def open_tickets_of(
 ) -> list[QueueEntry]:
     """Those of the lanes that have no outcome yet."""
     decided = {outcome.ticket for outcome in outcomes}
-    entries = (entry for entry in queue if entry.standing in _OPEN and entry.key not in decided)
+    entries = (entry for entry in queue if entry.is_open and entry.key not in decided)
     return [entry for entry in entries if streams.lane(entry.package, entry.stream) in lanes]
 
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from cve_agent.base.schema import Record
 from cve_agent.decisions.scan.finding import Finding, Status
+from cve_agent.result import Product
 
 WORST_FIRST: tuple[Status, ...] = ("affected", "unknown", "patched", "not_affected")
 Omission = Literal["package", "inventory", "ecosystem", "no_ecosystem", "standard_library", "osv"]
@@ -48,6 +49,7 @@ class ScannedPackage(Record):
     built_nvr: str | None = Field(
         default=None, description="The workspace's latest build, if it was made from this packaging."
     )
+    product: Product | None = None
     components: list[ScannedComponent] = []
     outside_ranges: int = Field(default=0, description="Findings that are left out for that reason alone.")
     cached: bool = False

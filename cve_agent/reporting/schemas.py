@@ -6,7 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from cve_agent.reporting.dashboard.report import QueueReport
 from cve_agent.reporting.evaluation.report import EvalReport
+from cve_agent.reporting.reviewing import ReviewReport
 from cve_agent.reporting.scan_report import ScanReport
 from cve_agent.reporting.sweep_report import SweepReport
 from cve_agent.result import InvestigationResult
@@ -16,6 +18,8 @@ _MODELS: dict[str, type[BaseModel]] = {
     "sweep-report-v1.json": SweepReport,
     "eval-report-v1.json": EvalReport,
     "scan-report-v1.json": ScanReport,
+    "queue-report-v1.json": QueueReport,
+    "review-report-v1.json": ReviewReport,
 }
 
 

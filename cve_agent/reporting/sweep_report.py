@@ -29,6 +29,9 @@ class TicketOutcome(Record):
     writes: list[Write] = Field(default=[], description="What this run wrote.")
     conflicts_with: list[str] = Field(default=[], description="Tickets whose MRs change the same package.")
     flow_run: str | None = Field(default=None, description="The id of the ticket's Prefect flow run.")
+    decided_in: str | None = Field(
+        default=None, description="If cached: the page of the run that decided it."
+    )
     publish_run: str | None = Field(default=None, description="The id of the flow run that wrote for it.")
     branch: str | None = Field(default=None, description="The branch that its work item was submitted for.")
 
@@ -64,6 +67,23 @@ class SweepReport(Record):
     counts: Counts
     tickets: list[TicketOutcome]
     model_usage: ModelUsage = Field(description="What this sweep spent; cached results cost nothing.")
+
+    @property
+    def totals(self) -> str:
+        counts, usage = self.counts, self.model_usage
+        parts = {
+            "attempted": counts.attempted,
+            "from the cache": counts.cached,
+            "beyond the limit": counts.deferred,
+            "skipped as embargoed": counts.skipped_embargoed,
+            "skipped as analyzed": counts.skipped_analyzed,
+            "skipped as out of scope": counts.skipped_out_of_scope,
+        }
+        line = ", ".join(f"{count} {name}" for name, count in parts.items() if count) or "nothing to do"
+        model = f" Model: {usage.calls} calls, ${usage.cost_usd:.4f}." if usage.calls else ""
+        return (
+            f"{counts.scanned} tickets: {line}. Prepared: {counts.prepared}. Failed: {counts.failed}.{model}"
+        )
 
 
 def sweep_report(

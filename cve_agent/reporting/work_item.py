@@ -1,6 +1,6 @@
 """The work item that asks workqueue-service for a draft merge request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cve_agent.base.files import digest_of
 from cve_agent.package.spec.changelog import undated
@@ -61,6 +61,13 @@ def numbered(item: WorkItem, number: int) -> WorkItem:
     """A branch that goes back to earlier files needs a new key, or the service would skip the item."""
     key = item.idempotency_key if number == 1 else f"{item.idempotency_key}/{number}"
     return item.model_copy(update={"idempotency_key": key})
+
+
+def change_digest(results: Iterable[InvestigationResult]) -> str:
+    """Of the one change that the results share, and the tickets that it is for."""
+    prepared = [result for result in results if result.is_prepared]
+    holder = next(result for result in prepared if result.file_actions)
+    return digest_of(_files(holder), sorted(result.ticket or "" for result in prepared))
 
 
 def _title(tickets: list[str], package: str, cves: list[str], update: UpdateReport | None) -> str:

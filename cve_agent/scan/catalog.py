@@ -74,9 +74,9 @@ class Files:
         try:
             self._index = _cached_index(paths) if paths else _index(())
         except CollectionError as error:
-            raise InputError(f"--advisories: {error}") from None
+            raise InputError(f"advisories: {error}") from None
         except OSError as error:
-            raise InputError(f"--advisories: {describe(error)}") from None
+            raise InputError(f"advisories: {describe(error)}") from None
         self.ecosystems = self._index.ecosystems
 
     def about(self, subjects: Subjects) -> Iterable[Entry]:

@@ -10,7 +10,9 @@ from cve_agent.base.nvr import Nvr
 from cve_agent.base.schema import Record
 from cve_agent.decisions.scan.judge import lookup_keys, subjects
 from cve_agent.package.components.inventory import Inventory
+from cve_agent.package.product import readable_product
 from cve_agent.reporting.scan_report import Omission, ScannedComponent
+from cve_agent.result import Product
 from cve_agent.scan.catalog import Subjects
 from cve_agent.services.feeds.dependencies import Dependency
 
@@ -19,6 +21,7 @@ _NO_TOOLCHAIN = "Go's standard library: only the build's SBOM could tell which v
 
 class Contents(Record):
     nvr: str | None
+    product: Product | None
     components: list[ScannedComponent]
     ecosystems: list[str | None]
     """Of each of the components."""
@@ -71,6 +74,7 @@ def contents_of(inventory: Inventory) -> Contents:
     toolchains = (each for each in copies if each.component == GO_STANDARD_LIBRARY and each.kind != "locked")
     return Contents(
         nvr=nvr and str(nvr),
+        product=readable_product(inventory.source),
         components=[
             ScannedComponent(
                 purl=each.purl, version=each.version, directory=each.directory, found_in=each.file

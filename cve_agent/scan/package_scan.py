@@ -106,6 +106,7 @@ class _PackageScan:
             name=target.name,
             spec=target.label,
             nvr=contents.nvr,
+            product=contents.product,
             built_nvr=self._built_nvr(judgement.batch),
             components=contents.components,
             outside_ranges=judgement.outside_ranges,

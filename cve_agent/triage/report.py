@@ -41,11 +41,11 @@ class TriageReport(Record):
     tools: list[ToolRecord]
     model_usage: ModelUsage
 
-    def text(self) -> str:
-        lines = [*_wrapped(self.summary)]
+    def text(self, width: int = _WIDTH) -> str:
+        lines = [*_wrapped(self.summary, width)]
         if self.model_summary:
-            lines += ["", *_wrapped(f"The model's reading: {self.model_summary}")]
-        lines += _describe(self.findings)
+            lines += ["", *_wrapped(f"The model's reading: {self.model_summary}", width)]
+        lines += _describe(self.findings, width)
         remarks = [
             *(f"{name}: no record was found, so its priority is unknown" for name in self.not_found),
             *(f"{name}: rejected or withdrawn by its publisher" for name in self.rejected),
@@ -57,7 +57,7 @@ class TriageReport(Record):
             *self.notes,
         ]
         if remarks:
-            lines += ["", *(line for remark in remarks for line in _wrapped(f"Note: {remark}"))]
+            lines += ["", *(line for remark in remarks for line in _wrapped(f"Note: {remark}", width))]
         if any("nvd" in finding.sources for finding in self.findings):
             lines += ["", NOTICE]
         return "\n".join(lines)
@@ -93,13 +93,13 @@ def summary(findings: Sequence[Finding], omitted: int, gaps: Sequence[str], unch
     )
 
 
-def _describe(findings: Sequence[Finding]) -> Iterator[str]:
+def _describe(findings: Sequence[Finding], width: int = _WIDTH) -> Iterator[str]:
     for place, finding in enumerate(findings, 1):
         epss = "unknown" if finding.epss is None else f"{finding.epss:.1%}"
         yield ""
         yield printable(f"{place:>2}. {finding.cve}  priority {finding.priority:.2f}  EPSS {epss}")
         for detail in _details(finding):
-            yield from _wrapped(detail, "    ")
+            yield from _wrapped(detail, width, "    ")
 
 
 def _details(finding: Finding) -> Iterator[str]:
@@ -122,7 +122,7 @@ def _details(finding: Finding) -> Iterator[str]:
         yield f"Listed for: {'; '.join(finding.matched[:5])}"
 
 
-def _wrapped(text: str, indent: str = "") -> list[str]:
+def _wrapped(text: str, width: int = _WIDTH, indent: str = "") -> list[str]:
     return textwrap.wrap(
-        printable(text), _WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+        printable(text), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
     )

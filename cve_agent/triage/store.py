@@ -9,6 +9,7 @@ from typing import Self
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from cve_agent.base.batches import batches
 from cve_agent.base.component import Component
 from cve_agent.base.database import Database
 from cve_agent.base.errors import InputError
@@ -19,7 +20,7 @@ from cve_agent.triage import tables
 from cve_agent.triage.entry import Entry, Facts, NameKind, plain_name
 from cve_agent.triage.progress import Counts
 from cve_agent.triage.settings import DATABASE_FILE
-from cve_agent.triage.writer import ADVISORIES, State, Writer, batches, read_state
+from cve_agent.triage.writer import ADVISORIES, State, Writer, read_state
 
 _entries = tables.entries.c
 _FACTS = sa.select(
@@ -38,7 +39,9 @@ class KevState(Record):
 class Store:
     def __init__(self, folder: Path, url: SecretStr | None = None, *, create: bool = True) -> None:
         if not (create or url or (folder / DATABASE_FILE).exists()):
-            raise InputError(f"{folder} has no knowledge base; run `sync` or `ingest`, or give --data-dir")
+            raise InputError(
+                f"{folder} has no knowledge base; run `sync` or `ingest`, or give another data folder"
+            )
         self.folder = folder
         self.database = Database(tables.SCHEMA, folder, url)
 

@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 from functools import partial
 
+from cve_agent.base.batches import batches
 from cve_agent.base.errors import CollectionError, InputError
 from cve_agent.base.schema import Record
 from cve_agent.services.feeds.epss import fetch_all_epss
@@ -11,7 +12,6 @@ from cve_agent.services.feeds.nvd import MAX_WINDOW
 from cve_agent.triage.context import Context
 from cve_agent.triage.progress import Counts, Progress, Steps, unwatched
 from cve_agent.triage.store import KevState, Store
-from cve_agent.triage.writer import batches
 
 FIRST_CVE = datetime(1999, 1, 1, tzinfo=UTC)
 KEV_CACHE = timedelta(hours=24)

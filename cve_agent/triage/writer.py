@@ -1,12 +1,12 @@
 """Changes to the knowledge base, all inside one transaction."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel, TypeAdapter
 
+from cve_agent.base.batches import batches
 from cve_agent.base.database import is_sqlite
 from cve_agent.services.feeds.advisory import Advisory
 from cve_agent.services.feeds.epss import EpssScore
@@ -14,18 +14,10 @@ from cve_agent.triage import tables
 from cve_agent.triage.entry import Entry, plain_name
 from cve_agent.triage.progress import Counts
 
-T = TypeVar("T")
 State = TypeVar("State", bound=BaseModel)
 ADVISORIES = TypeAdapter(list[Advisory])
-_BATCH = 500
 # For each entry, its advisories by source and id.
 _Held = dict[str, dict[tuple[str, str], Advisory]]
-
-
-def batches(items: Iterable[T], size: int = _BATCH) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def entry_keys(advisory: Advisory) -> tuple[str, ...]:

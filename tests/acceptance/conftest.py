@@ -91,13 +91,14 @@ def log_in(page, host):
 def serve(machine, distro, request):
     """Starts `serve` for the distro as it is then. Returns its machine and its history.
 
-    A test's `page` is logged in.
+    Given a machine, it starts there again. A test's `page` is logged in.
     """
 
-    def start():
-        host, port = machine("host"), free_port()
+    def start(host=None):
+        host, port = host or machine("host"), free_port()
+        starts = host.output().count("Open http")
         process = host.start("hummingbird-cve-agent", "serve", "--port", port, *distro.arguments())
-        eventually(lambda: "Open http" in host.output() or process.poll() is not None, 240)
+        eventually(lambda: host.output().count("Open http") > starts or process.poll() is not None, 240)
         assert process.poll() is None, host.output()
         host.url = f"http://127.0.0.1:{port}"
         host.password = Path(re.search(r"Log in .*: cat (.+)", host.output())[1]).read_text().strip()

@@ -3,14 +3,14 @@
 import re
 import shutil
 import threading
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.distribution import PARTS
+from tests.support.distribution import PARTS, cve_of
 from tests.support.history import eventually
 from tests.support.jira import TOKEN
+from tests.support.models import API_KEY, FakeGemini, answer, call, cite
 from tests.support.server import Reply
 
 expect.set_options(timeout=60_000)
@@ -22,7 +22,9 @@ def page():
     if chromium is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        opened = playwright.chromium.launch(executable_path=chromium).new_page()
+        opened = playwright.chromium.launch(executable_path=chromium).new_page(
+            viewport={"width": 1280, "height": 900}
+        )
         opened.route(re.compile(r"^(?!http://127\.0\.0\.1[:/])"), lambda route: route.abort())
         yield opened
 
@@ -46,15 +48,12 @@ def test_trigger_read_and_retry(distro, serve, page):
 
     page.goto(f"{host.url}/v2/deployments/deployment/{history.get('/deployments/name/run/run')['id']}/run")
     expect(page.get_by_text("The ticket: HUM-1234")).to_be_visible()
-    page.get_by_role("textbox", name="key").fill("not a ticket")
-    page.get_by_role("button", name="Submit").click()
-    expect(page.get_by_text("does not match").first).to_be_visible()
-    page.get_by_role("textbox", name="key").fill("HUM-1")
+    page.get_by_role("textbox", name="key").fill(" hum-1")
     page.get_by_role("switch", name="post_comment").click()
     page.get_by_role("switch", name="submit_mr").click()
     page.get_by_role("button", name="Submit").click()
     (run,) = eventually(lambda: history.all("flow_runs"))
-    assert history.end_of(run["id"]) == "FAILED"
+    assert (history.end_of(run["id"]), history.flow_run(run["id"])["name"]) == ("FAILED", "HUM-1")
 
     page.goto(f"{host.url}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
     page.get_by_role("link", name="ticket-hum-1").click()
@@ -70,6 +69,10 @@ def test_trigger_read_and_retry(distro, serve, page):
     assert (distro.writes("HUM-1"), len(distro.server.seen("/acme/"))) == ((1, 1, 1), fetched)
     assert "planted-" not in history.everything() + host.output()
 
+    mistyped = history.start("run/run", key="HUM 1")
+    assert history.end_of(mistyped) == "FAILED"
+    assert history.flow_run(mistyped)["state"]["message"].endswith("write it like HUM-1234")
+
 
 def test_a_block_is_edited_without_showing_or_losing_its_secret(distro, serve, page):
     distro.backportable("HUM-1")
@@ -81,6 +84,12 @@ def test_a_block_is_edited_without_showing_or_losing_its_secret(distro, serve, p
     expect(page.get_by_text("********")).to_be_visible()
     assert TOKEN not in page.content()
     page.goto(f"{host.url}/v2/blocks/block/{block['id']}/edit")
+    address = page.locator("textarea", has_text=distro.jira.config["url"]).element_handle()
+    address.fill("jira.example.test")
+    page.wait_for_timeout(1000)
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("must be an https:// URL")).to_be_visible()
+    address.fill(f"{distro.jira.config['url']}/browse/HUM-1?focus=1")
     page.locator("textarea", has_text="someone-else").fill(distro.jira.config["analysis_authors"][0])
     page.wait_for_timeout(1000)  # The form takes an edit over after a pause.
     page.get_by_role("button", name="Save").click()
@@ -116,20 +125,132 @@ def test_cancel_stops_a_sweep(distro, serve, page):
     assert not distro.server.seen("comment|attachments|work-items", "POST")
 
 
-def test_a_schedule_fires_and_writes_nothing(distro, serve):
+def test_a_schedule_that_was_edited_in_its_dialog_fires_as_it_was_served(distro, serve, page):
     distro.backportable("HUM-1")
-    _, history = serve()
+    distro.backportable("HUM-2", part="kern")
+    host, history = serve()
     deployment = history.get("/deployments/name/sweep/sweep-scheduled")
-    soon = {"interval": 3600, "anchor_date": (datetime.now(UTC) + timedelta(seconds=75)).isoformat()}
-    path = f"/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
-    history.api.patch(path, json={"active": True, "schedule": soon}).raise_for_status()
+    limited = {"parameters": deployment["parameters"] | {"limit": 1}}
+    history.api.patch(f"/deployments/{deployment['id']}", json=limited).raise_for_status()
+
+    page.goto(f"{host.url}/v2/deployments/deployment/{deployment['id']}")
+    page.get_by_role("complementary").get_by_role("button", name="Open menu").click()
+    page.get_by_role("menuitem", name="Edit").click()
+    page.get_by_role("textbox", name="Value").fill("* * * * *")
+    page.get_by_role("switch", name="Active").click()
+    page.get_by_role("button", name="Save").click()
 
     def fired():
         return [run for run in history.all("flow_runs") if run["auto_scheduled"] and run["start_time"]]
 
-    (sweep,) = eventually(fired, 240)
+    sweep, *_ = eventually(fired, 240)
+    assert [sweep["parameters"][name] for name in ("config", "blocks", "limit")] == [None] * 3
     assert history.end_of(sweep["id"]) == "COMPLETED"
-    assert ([run["name"] for run in history.children(sweep["id"])], distro.writes("HUM-1")) == (
-        ["HUM-1"],
-        (0, 0, 0),
+    assert [run["name"] for run in history.children(sweep["id"])] == ["HUM-1"]
+    assert distro.writes("HUM-1") == (0, 0, 0)
+    eventually(lambda: "1 of 1 tickets" in history.logs(sweep["id"]))
+
+
+def overflowing(page):
+    """What reaches past the artifact's column. A diff's long lines scroll."""
+    expect(page.locator(".prose").last).to_be_visible()
+    return page.locator(".prose").last.evaluate(
+        """(column) => [...column.querySelectorAll("table, code:not(.language-diff)")]
+            .filter((each) => each.getBoundingClientRect().right > column.getBoundingClientRect().right + 1)
+            .map((each) => each.textContent)"""
     )
+
+
+def test_from_a_sweep_to_an_empty_queue(distro, serve, page, server, monkeypatch):
+    note = f"Fixed {cve_of('HUM-3')}, a read past the table."
+    distro.package(files={"NEWS": f"{note}\n"})
+    distro.backportable("HUM-1")
+    distro.backportable("HUM-2", part="kern")
+    distro.ticket("HUM-3", assessment="NEEDS REVIEW")
+    model = FakeGemini(server, answer("needs_human"))
+    model.script(call("read_package_source", path="NEWS"), answer("already_fixed", cite("T1", note)))
+    distro.config["model"] = model.config
+    monkeypatch.setenv("GOOGLE_API_KEY", API_KEY)
+    host, history = serve()
+    assert history.end_of(sweep := history.start("sweep/sweep")) == "COMPLETED"
+
+    page.goto(f"{host.url}/v2/runs/flow-run/{sweep}?tab=Artifacts")
+    page.get_by_role("link", name="3 attempted").click()
+    page.get_by_role("link", name="Open the queue").click()
+    expect(page.get_by_role("heading", name="Approve a change (2)")).to_be_visible()
+    dashboard = page.url
+    page.get_by_text("The change", exact=True).first.click()
+    expect(page.get_by_text("if (at >= size)").first).to_be_visible()
+
+    def decide(choice, reason=None):
+        before = {run["id"] for run in history.all("flow_runs")}
+        page.get_by_role("link", name=choice, exact=True).first.click()
+        page.get_by_role("textbox", name="reviewer").fill("Ada")
+        if reason:
+            page.get_by_role("textbox", name="reason").fill(reason)
+        page.wait_for_timeout(1000)
+        page.get_by_role("button", name="Submit").click()
+        (run,) = eventually(lambda: {run["id"] for run in history.all("flow_runs")} - before)
+        assert history.end_of(run) == "COMPLETED", history.flow_run(run)["state"]["message"]
+        page.goto(dashboard)
+
+    decide("approve")
+    decide("reject", "It breaks the ABI")
+    expect(page.get_by_text("The model proposes already_fixed")).to_be_visible()
+    decide("approve")
+
+    for heading in ("Finish by hand (1)", "Waiting for upstream or a build (1)", "Settled (1)"):
+        expect(page.get_by_role("heading", name=heading)).to_be_visible()
+    expect(page.get_by_text("It breaks the ABI")).to_be_visible()
+    assert [distro.writes(f"HUM-{number}") for number in (1, 2, 3)] == [(0, 0, 1), (0, 0, 0), (0, 0, 0)]
+
+    assert history.end_of(history.start("eval/eval", reviewed=True)) == "COMPLETED"
+    for artifact in history.all("artifacts"):
+        if artifact["type"] == "markdown":
+            page.goto(f"{host.url}/v2/artifacts/artifact/{artifact['id']}")
+            assert overflowing(page) == [], artifact["key"]
+
+
+def test_a_ticket_of_a_grouped_sweep_is_retried(distro, serve, page):
+    keys = [f"HUM-{number}" for number in (1, 2, 3)]
+    for key, part in zip(keys, PARTS, strict=True):
+        distro.backportable(key, part=part)
+    distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
+    host, history = serve()
+    sweep = history.start("sweep/sweep", group=True, submit_mr=True, post_comment=True)
+    assert history.end_of(sweep) == "FAILED"
+    (queue,) = history.all("artifacts", artifacts={"key": {"any_": ["queue"]}})
+
+    page.goto(f"{host.url}/v2/artifacts/artifact/{queue['id']}")
+    expect(page.get_by_role("heading", name="Failed (3)")).to_be_visible()
+    page.get_by_role("link", name="run", exact=True).nth(1).click()
+    expect(page.get_by_text("submit-work-item failed").first).to_be_attached()
+    run = page.url.partition("?")[0].rpartition("/")[2]
+    from_menu(page, "Retry")
+    eventually(lambda: history.flow_run(run)["state_type"] == "COMPLETED", 120)
+
+    assert [distro.writes(key) for key in keys] == [(1, 1, 1)] * 3
+    assert ["failed" in each["description"] for each in history.artifacts(run)] == [False]
+    page.goto(f"{host.url}/v2/artifacts/artifact/{queue['id']}")
+    expect(page.get_by_role("heading", name="Waiting for upstream or a build (3)")).to_be_visible()
+
+
+def test_the_html_page_filters_and_fetches_nothing(distro, machine, page, tmp_path):
+    distro.backportable("HUM-1")
+    distro.ticket("HUM-2", assessment="NEEDS REVIEW")
+    distro.jira.set("HUM-2", summary=f"{cve_of('HUM-2')} libquill: <img src={distro.server.url}/beacon>")
+    host, requested = machine("host"), []
+    host.run("hummingbird-cve-agent", "sweep", *distro.arguments())
+    host.run("hummingbird-cve-agent", "queue", *distro.arguments(), "--html", tmp_path / "queue.html")
+    page.on("request", lambda request: requested.append(request.url))
+
+    page.set_content((tmp_path / "queue.html").read_text())
+
+    cards = page.locator("article:visible h3")
+    expect(cards).to_have_text([re.compile("HUM-1"), re.compile("HUM-2.*<img", re.DOTALL)])
+    expect(page.locator(".added").first).not_to_have_css("background-color", "rgba(0, 0, 0, 0)")
+    page.get_by_role("searchbox").fill(cve_of("HUM-2").lower())
+    expect(cards).to_have_text([re.compile("HUM-2")])
+    page.get_by_label("Finish by hand").uncheck()
+    expect(page.get_by_text("No ticket to show")).to_be_visible()
+    assert requested == []

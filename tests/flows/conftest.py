@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from packageurl import PackageURL
 
 from cve_agent.base.files import digest_of
 from cve_agent.services.store.store import TicketStore
+from tests.support.distribution import cve_of
 from tests.support.models import API_KEY, FakeGemini, answer
 
 
@@ -75,3 +77,43 @@ def deployed(history):
     yield retry
     for deployment in flows:
         history.api.delete(f"/deployments/{deployment}")
+
+
+@pytest.fixture
+def review(agent, distro):
+    """Reviews as Ada. Returns the outcomes by key."""
+
+    def reviewed(*arguments, exit_code=0):
+        done = agent("review", *arguments, "--reviewer", "Ada", *distro.arguments())
+        assert done.exit_code == exit_code, done.stderr
+        return {item["ticket"]: item for item in json.loads(done.stdout)["tickets"]}
+
+    return reviewed
+
+
+@pytest.fixture
+def queue(agent, distro):
+    """The open tickets by key, in the queue's order."""
+
+    def listed(*flags):
+        done = agent("queue", *distro.arguments(), *flags)
+        assert done.exit_code == 0, done.stderr
+        return {item["ticket"]: item for item in json.loads(done.stdout)["tickets"]}
+
+    return listed
+
+
+@pytest.fixture
+def stated(agent, distro):
+    """The status that `vex --all` gives each ticket's CVE, by version and release."""
+
+    def statuses(key):
+        done = agent("vex", "--all", *distro.arguments())
+        statements = json.loads(done.stdout)["statements"] if done.exit_code == 0 else []
+        return {
+            PackageURL.from_string(each["products"][0]["@id"]).version: each["status"]
+            for each in statements
+            if each["vulnerability"]["name"] == cve_of(key)
+        }
+
+    return statuses

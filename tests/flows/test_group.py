@@ -129,8 +129,9 @@ def test_a_group_that_was_cut_short_is_submitted_once(distro, sweep):
 
 @pytest.mark.parametrize("retried", ["flow_run", "publish_run"])
 def test_each_run_tells_what_became_of_its_group(distro, sweep, history, deployed, retried):
-    def pages(item):
-        return sorted(history.artifacts(item["flow_run"]), key=lambda page: page["created"])
+    def page_of(run_id):
+        (only,) = (page for page in history.artifacts(run_id) if page["key"] != "queue")
+        return only["data"]
 
     three_tickets(distro)
     distro.server.fail("/work-items/", Reply(403, {"detail": "no submit permission"}))
@@ -138,7 +139,7 @@ def test_each_run_tells_what_became_of_its_group(distro, sweep, history, deploye
     for item in items:
         state = history.flow_run(item["flow_run"])["state"]
         assert (state["type"], "submit-work-item failed" in state["message"]) == ("FAILED", True)
-        assert "```diff" not in pages(item)[0]["data"] and "Submitted change" not in str(pages(item))
+        assert "Submitted change" not in page_of(item["flow_run"])
 
     assert deployed(items[1][retried]) == "COMPLETED"
 
@@ -146,9 +147,9 @@ def test_each_run_tells_what_became_of_its_group(distro, sweep, history, deploye
     assert [distro.writes(item["ticket"]) for item in items] == [(1, 1, 1)] * 3
     for item in items:
         assert history.flow_run(item["flow_run"])["state_type"] == "COMPLETED"
-        assert submitted["source_branch"] in pages(item)[-1]["data"]
-    (publish_run,) = re.findall(r"\[its publish run\]\(.*/(.+)\)", pages(items[1])[-1]["data"])
-    page = max(history.artifacts(publish_run), key=lambda page: page["created"])["data"]
+        assert submitted["source_branch"] in page_of(item["flow_run"])
+    (publish_run,) = re.findall(r"\[its publish run\]\(.*/(.+)\)", page_of(items[1]["flow_run"]))
+    page = page_of(publish_run)
     assert "Submitted change" in page and all(name in page for name in patches_of(submitted))
 
 

@@ -1,5 +1,6 @@
 """A whole distribution on one loopback server: Jira, Pulp, git, lookaside, forge, feeds and workqueue."""
 
+import base64
 import hashlib
 import json
 import shutil
@@ -85,10 +86,8 @@ class Distribution:
         directory = self.rpms / "rpms" / name
         make_package(directory, released | (files or {}), name=name, **spec)
         archive = directory / f"{name}-1.0.tar.gz"
-        data = self._archives[archive.name] = archive.read_bytes()
+        self._upload(name, archive.name, archive.read_bytes())
         archive.unlink()
-        where = f"/lookaside/{name}/{archive.name}/sha512/{hashlib.sha512(data).hexdigest()}/{archive.name}"
-        self.server.route("GET", where, Reply(200, data))
         metadata = {"modification_status": "clean", "upstream_repo": forge.url, "version": "1.0"}
         commit(self.rpms, f"Import {name}", {f"metadata/{name}.json": json.dumps(metadata, indent=2) + "\n"})
         self.pulp.build(f"{name}-1.0-3.hum1")
@@ -123,6 +122,21 @@ class Distribution:
         if package not in self.forges:
             self.package(package)
         self.ticket(key, self.fix(package, part), package=package)
+
+    def merge(self, item, archives=None):
+        """Commits a work item's files. `archives` are the new ones that it needs in the lookaside cache."""
+        for name, data in (archives or {}).items():
+            self._upload(item["package"], name, data)
+        files = {
+            action["file_path"]: base64.b64decode(action["content"]) if "content" in action else None
+            for action in item["file_actions"]
+        }
+        commit(self.rpms, item["commit_message"], files)
+
+    def _upload(self, package, name, data):
+        self._archives[name] = data
+        where = f"/lookaside/{package}/{name}/sha512/{hashlib.sha512(data).hexdigest()}/{name}"
+        self.server.route("GET", where, Reply(200, data))
 
     def writes(self, key):
         """How many comments, attachments and work items the ticket has from the agent."""

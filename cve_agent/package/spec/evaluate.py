@@ -69,7 +69,16 @@ def _is_built(reader: Reader, architecture: str) -> bool:
 
 
 def _merged(first: Build, second: Build) -> Build:
-    fields = ("architectures", "sources", "packages", "provides", "requires", "build_requires", "notes")
+    fields = (
+        "architectures",
+        "sources",
+        "packages",
+        "own_tags",
+        "provides",
+        "requires",
+        "build_requires",
+        "notes",
+    )
     return replace(first, **{f: tuple(dict.fromkeys(getattr(first, f) + getattr(second, f))) for f in fields})  # type: ignore[arg-type]
 
 
@@ -103,6 +112,11 @@ def _build(
         steps=steps,
         source_directory=source_directory,
         packages=(name, *(shown(package) for package in tags.subpackages if is_known(package))),
+        own_tags=tuple(
+            (shown(package), tag, _known(value.text))
+            for package, own in tags.own.items()
+            for tag, value in own.items()
+        ),
         provides=tuple(tags.dependencies["provides"]),
         requires=tuple(tags.dependencies["requires"]),
         build_requires=tuple(tags.dependencies["buildrequires"]),

@@ -183,6 +183,8 @@ class Build:
     source_directory: str
     """Where %build starts, as a path of a step."""
     packages: tuple[str, ...]
+    own_tags: tuple[tuple[str, str, str | None], ...]
+    """A subpackage, an `epoch`, `version` or `release` that it sets itself, and the value if known."""
     provides: tuple[Dependency, ...]
     requires: tuple[Dependency, ...]
     build_requires: tuple[Dependency, ...]

@@ -16,7 +16,7 @@ def read_baseline(path: Path) -> EvalReport:
     try:
         return EvalReport.model_validate(read_json(path))
     except ValidationError as error:
-        raise InputError(f"{path} is not a report written by `eval --output`: {describe(error)}") from None
+        raise InputError(f"{path} is not a JSON report of `eval`: {describe(error)}") from None
 
 
 def compared(report: EvalReport, baseline: EvalReport) -> EvalReport:

@@ -1,16 +1,17 @@
 """What people decided about a ticket, and where each verdict would have ended it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from cve_agent.base.identifiers import PACKAGE_NAME
 from cve_agent.base.nvr import Nvr
 from cve_agent.reporting.evaluation.rewind import is_resolution
-from cve_agent.result import Verdict
+from cve_agent.result import Review, Verdict
 from cve_agent.services.builds.as_of import was_published
 from cve_agent.services.builds.interface import Build
+from cve_agent.services.store.rows import StoredReview
 from cve_agent.services.tickets.ticket import Ticket
 
 _ERRATA, _NOT_A_BUG, _WONT_DO = "Closed / Done-Errata", "Closed / Not a Bug", "Closed / Won't Do"
@@ -38,6 +39,17 @@ def disposition_of(ticket: Ticket) -> str | None:
         return "Closed / (no resolution)" if ticket.closed else None
     letters = re.sub("[^a-z]", "", str(ticket.resolution).casefold())
     return _SPELLINGS.get(letters, f"Closed / {str(ticket.resolution)[:60]}")
+
+
+def last_finding(reviews: Sequence[StoredReview]) -> StoredReview | None:
+    """The last verdict or approval, unless it was rejected since. A rejection does not say what is so."""
+    return reviews[-1] if reviews and reviews[-1].decision != "rejection" else None
+
+
+def route_by_review(review: Review) -> Route:
+    if review.status is None:
+        return Route(Verdict.NEEDS_CHANGE, f"its change was approved by {review.signature}")
+    return Route(review.status, f"it was decided by {review.signature}")
 
 
 def is_end_of_life(ticket: Ticket) -> bool:

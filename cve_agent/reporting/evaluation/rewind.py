@@ -80,6 +80,7 @@ def rewind(ticket: Ticket, changes: Sequence[FieldChange], embargo: EmbargoRule)
             "resolution": None,
             "resolved": None,
             "fixed_in_build": None,
+            "verdict": None,
             "labels": [name for name in past.labels if name.lower().replace("-", "_") not in _OUTCOME_LABELS],
             "comments": [comment for comment in ticket.comments if _predates(comment, cutoff)],
             "attachments": [item for item in ticket.attachments if item.created and item.created < cutoff],

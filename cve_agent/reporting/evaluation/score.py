@@ -12,6 +12,7 @@ from cve_agent.result import (
     CLEARS,
     CollectionRecord,
     Confidence,
+    Decider,
     InvestigationResult,
     ModelUsage,
     Proposal,
@@ -42,7 +43,7 @@ class Score(Record):
     route_reason: str | None = None
     verdict: Verdict = Verdict.ERROR
     confidence: Confidence | None = None
-    decided_by: Literal["code", "model"] | None = None
+    decided_by: Decider | None = None
     summary: str | None = None
     proposal: Proposal | None = None
     prepared: bool = Field(default=False, description="Whether the agent prepared a backport.")

@@ -15,21 +15,23 @@ from cve_agent.reporting.evaluation.report import (
 from cve_agent.reporting.evaluation.score import Score
 from cve_agent.result import Verdict
 
+ROUTES, CONFIDENCE, TICKETS = "People's routes and the agent's verdicts", "Agreement by confidence", "Tickets"
 
-def sections(report: EvalReport) -> list[str]:
-    """Paragraphs of text, the worst news first."""
-    parts = [
-        _false_clears(report),
-        _proposals(report.proposals) if report.proposals else iter(()),
-        _confusion(report),
-        _by_confidence(report),
-        _cost(report.cost, len(report.tickets)),
-        _tickets(report),
-        _totals(report.agreement),
-        _changes(report.baseline) if report.baseline else iter(()),
-        (f"note: {caveat}" for caveat in report.caveats),
-    ]
-    return [text for part in parts if (text := "\n".join(map(printable, part)))]
+
+def sections(report: EvalReport) -> dict[str, list[str]]:
+    """The lines under each heading, the worst news first."""
+    parts = {
+        "False clears": _false_clears(report),
+        "Proposals": _proposals(report.proposals) if report.proposals else iter(()),
+        ROUTES: _confusion(report),
+        CONFIDENCE: _by_confidence(report),
+        "Cost": _cost(report.cost, len(report.tickets)),
+        TICKETS: _tickets(report),
+        "Agreement": _totals(report.agreement),
+        "Against the baseline": _changes(report.baseline) if report.baseline else iter(()),
+        "Notes": (f"note: {caveat}" for caveat in report.caveats),
+    }
+    return {heading: lines for heading, part in parts.items() if (lines := list(map(printable, part)))}
 
 
 def _false_clears(report: EvalReport) -> Iterator[str]:
@@ -75,11 +77,15 @@ def _confusion(report: EvalReport) -> Iterator[str]:
 
 
 def _by_confidence(report: EvalReport) -> Iterator[str]:
-    rows = [
+    rows = confidence_rows(report)
+    return _aligned([["confidence", "disposition", "route"], *rows] if rows else [])
+
+
+def confidence_rows(report: EvalReport) -> list[list[str]]:
+    return [
         [level, *(_share(rate) + _interval(rate) for rate in (agreement.disposition, agreement.route))]
         for level, agreement in report.by_confidence.items()
     ]
-    return _aligned([["confidence", "disposition", "route"], *rows] if rows else [])
 
 
 def _cost(cost: Cost, tickets: int) -> Iterator[str]:
@@ -91,6 +97,10 @@ def _cost(cost: Cost, tickets: int) -> Iterator[str]:
 
 def _tickets(report: EvalReport) -> Iterator[str]:
     yield from _aligned([_row(score, with_facts=report.mode == "replay") for score in report.tickets])
+    yield from unscored(report)
+
+
+def unscored(report: EvalReport) -> Iterator[str]:
     yield from (f"error: {score.ticket}: {score.error}" for score in report.failed)
     yield from (f"excluded: {item.ticket}: {item.reason}" for item in report.excluded)
 
@@ -106,6 +116,7 @@ def _row(score: Score, *, with_facts: bool) -> list[str]:
         f"route={'!=' if score.route_agrees is False else ''}{score.expected_route or NO_ROUTE}",
         f"current={','.join(current) or 'none'}" if with_facts and score.facts else "",
         f"proposal={score.proposal.status}" if score.proposal else "",
+        "FALSE CLEAR" if score.false_clear else "",
     ]
 
 

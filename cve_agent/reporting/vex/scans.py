@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from cve_agent.base.identifiers import PACKAGE_NAME
 from cve_agent.base.nvr import Nvr
 from cve_agent.reporting.scan_report import NotChecked, ScanFinding, ScannedPackage, ScanReport
-from cve_agent.reporting.vex.statements import NO_BUILD, UPDATE, Product, Statement, Status
+from cve_agent.reporting.vex.products import Build
+from cve_agent.reporting.vex.statements import NO_BUILD, UPDATE, Statement, Status
 
 log = logging.getLogger(__name__)
 _ID = re.compile(r"[A-Za-z0-9][\w.:-]{0,99}", re.ASCII)
@@ -33,7 +34,7 @@ def scan_statements(report: ScanReport, *, with_evidence: bool = False) -> Itera
     groups: dict[tuple[str, str], list[ScanFinding]] = {}
     left_out = 0
     for each in report.findings:
-        if each.spec in packages and _product(packages[each.spec]) and _ID.fullmatch(each.cve):
+        if each.spec in packages and _build(packages[each.spec]) and _ID.fullmatch(each.cve):
             groups.setdefault((each.spec, each.cve), []).append(each)
         else:
             left_out += 1
@@ -45,11 +46,11 @@ def scan_statements(report: ScanReport, *, with_evidence: bool = False) -> Itera
             doubts[doubt] += 1
             status, note = "under_investigation", f"A scan's finding is not confirmed: {doubt}."
         evidence = dict.fromkeys(line for each in copies for line in each.evidence) if with_evidence else ()
-        product = _product(packages[spec])
-        assert product
+        build = _build(packages[spec])
+        assert build
         yield Statement(
             cve,
-            product,
+            build,
             status,
             " ".join([note, *evidence]),
             _justification(findings) if status == "not_affected" else "",
@@ -90,7 +91,10 @@ def _justification(findings: Sequence[ScanFinding]) -> str:
     return max(_JUSTIFICATIONS[each.basis or ""] for each in findings)
 
 
-def _product(package: ScannedPackage) -> Product | None:
-    nvr = Nvr.parse(package.built_nvr or package.nvr or "")
-    product = Product(nvr.name, f"{nvr.version}-{nvr.release}") if nvr else Product(package.name)
-    return product if PACKAGE_NAME.fullmatch(product.name) else None
+def _build(package: ScannedPackage) -> Build | None:
+    nvr = Nvr.parse(package.built_nvr or package.nvr or "") or Nvr(package.name, "", "")
+    return (
+        Build(nvr.name, nvr.version, nvr.release, None, package.product)
+        if PACKAGE_NAME.fullmatch(nvr.name)
+        else None
+    )

@@ -47,7 +47,7 @@ class NoBuilds:
 
     def builds(self, package: str) -> list[Build]:
         nvr = self.spec_nvr(package)
-        return [Build(nvr, None, "the spec, as no builds are configured")] if nvr else []
+        return [Build(nvr, None, "the spec, as no builds are configured", is_published=False)] if nvr else []
 
     def source_rpm(self, build: Build) -> SourceRpm | None:
         return None

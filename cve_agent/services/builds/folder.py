@@ -1,5 +1,6 @@
 """A workspace's builds.yaml, srpms/ and sboms/ as the store of builds and SBOMs."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -45,7 +46,7 @@ class FolderStore:
             listed = _read_builds(self._listing, _stamp(self._listing))
             return [build for build in listed if build.nvr.name == package]
         nvr = self._spec_nvr(package)
-        return [Build(nvr, None, "the spec, as there is no builds.yaml")] if nvr else []
+        return [Build(nvr, None, "the spec, as there is no builds.yaml", is_published=False)] if nvr else []
 
     def source_rpm(self, build: Build) -> SourceRpm | None:
         named = {Nvr.parse(path.name): path for path in sorted(self._root.glob("srpms/*.src.rpm"))}
@@ -55,8 +56,8 @@ class FolderStore:
         return read_source_rpm(partial(read_part, path))
 
     def sboms(self, package: str) -> list[SbomLocation]:
-        name = f"sboms/{package}.spdx.json"
-        return [SbomLocation(name, _stamp(self._root / name))] if (self._root / name).is_file() else []
+        path = self._root / (name := f"sboms/{package}.spdx.json")
+        return [SbomLocation(name, _digest(path, _stamp(path)))] if path.is_file() else []
 
     def read_sbom(self, location: SbomLocation) -> bytes:
         path = self._root / location.url
@@ -74,6 +75,16 @@ def _stamp(path: Path) -> str:
     except OSError as error:
         raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
     return f"{status.st_size}-{status.st_mtime_ns}"
+
+
+@lru_cache(maxsize=1024)
+def _digest(path: Path, _stamp: str) -> str:
+    """By content, so that saving the same SBOM again ends nobody's decision."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise CollectionError(f"{path} cannot be read: {error.strerror}") from None
 
 
 @lru_cache(maxsize=1)

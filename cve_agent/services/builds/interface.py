@@ -25,6 +25,8 @@ class Build:
     epoch: int = 0
     built: datetime | None = None
     """Where the store knows it. Packaging is then dated against this, as `uploaded` may be a copy's time."""
+    is_published: bool = True
+    """False for the spec's own NVR, which stands in where there is no list of builds."""
 
     def is_of(self, nvr: Nvr) -> bool:
         """Whether it has that NVR. A hand-written list of builds may leave the dist tag out."""

@@ -1,1 +1,1 @@
-"""What must be remembered between runs: results, branches and submissions."""
+"""What must be remembered between runs: results, people's decisions, branches and submissions."""

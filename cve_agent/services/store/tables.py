@@ -11,7 +11,7 @@ SCHEMA = Schema(
     file="store.sqlite",
     url_variable="STORE_DATABASE_URL",
     migrations=Path(__file__).with_name("migrations"),
-    revision="0002",
+    revision="0003",
     version_table="store_version",
     writer_lock=0x435646,
     # What is deleted for an embargo must leave the file too, so there is no write-ahead log either.
@@ -31,24 +31,23 @@ results = sa.Table(
     # A ticket that never got a result has a row too, by which an embargo finds its pages.
     sa.Column("document", sa.Text),
 )
-adaptations = sa.Table(
-    "adaptations",
-    metadata,
-    sa.Column("tracker", sa.Text, primary_key=True),
-    sa.Column("ticket", sa.Text, primary_key=True),
-    sa.Column("document", sa.Text, nullable=False),
-)
-branches = sa.Table(
-    "group_branches",
-    metadata,
-    sa.Column("tracker", sa.Text, primary_key=True),
-    sa.Column("package", sa.Text, primary_key=True),
-    sa.Column("document", sa.Text, nullable=False),
-)
-submissions = sa.Table(
-    "submissions",
-    metadata,
-    sa.Column("tracker", sa.Text, primary_key=True),
-    sa.Column("branch", sa.Text, primary_key=True),
-    sa.Column("document", sa.Text, nullable=False),
-)
+
+
+def _documents(name: str, key: str) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("tracker", sa.Text, primary_key=True),
+        sa.Column(key, sa.Text, primary_key=True),
+        sa.Column("document", sa.Text, nullable=False),
+    )
+
+
+adaptations = _documents("adaptations", "ticket")
+branches = _documents("group_branches", "package")
+submissions = _documents("submissions", "branch")
+states = _documents("ticket_states", "ticket")
+reviews = _documents("reviews", "ticket")
+histories = _documents("ticket_histories", "ticket")
+group_changes = _documents("group_changes", "lane")
+vex_series = _documents("vex_series", "name")

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from cve_agent.services.tickets.ticket import (
     Comment,
     Embargoed,
     FieldChange,
+    OwnVerdict,
     Ticket,
     attachment_name,
     has_scope_label,
@@ -69,6 +71,7 @@ class FolderReader:
         return Ticket(
             **file.model_dump(exclude={"key", "comments", "labels"}),
             key=key,
+            verdict=_verdict(file, self._path(key)),
             labels=file.labels or [],
             closed=_is_closed(file),
             in_scope=self._is_in_scope(file),
@@ -90,12 +93,15 @@ class FolderReader:
         return index
 
     def _read(self, key: str) -> TicketFile:
+        return read_ticket_file(self._path(key), key, self.embargo)
+
+    def _path(self, key: str) -> Path:
         paths = self._index.get(key) or self._scan().get(key, [])
         if not paths:
             raise CollectionError(f"{self._root / 'tickets' / key}.yaml does not exist")
         if len(paths) > 1:
             raise CollectionError(f"{key} has two files: {paths[0].name} and {paths[1].name}")
-        return read_ticket_file(paths[0], key, self.embargo)
+        return paths[0]
 
     def _is_in_scope(self, file: TicketFile) -> bool:
         return file.labels is None or has_scope_label(self._settings, file.labels)
@@ -114,7 +120,9 @@ class FolderReader:
         elif _attachment_file(self._root, attachment_name(key)).exists():
             standing = "analyzed"
         subject = subject_of(file.summary, file.labels or [], file.fixed_in_build, file.keys)
-        return QueueEntry(key, standing, tuple(subject.cves), subject.package, subject.stream)
+        return QueueEntry(
+            key, standing, tuple(subject.cves), subject.package, subject.stream, subject.title, file.created
+        )
 
 
 class FolderWriter:
@@ -135,6 +143,18 @@ def write_out(path: Path, content: bytes) -> None:
         write_whole(path, content)
     except OSError as error:
         raise CollectionError(f"{path} cannot be written: {error.strerror}") from None
+
+
+def _verdict(file: TicketFile, path: Path) -> OwnVerdict | None:
+    """Without a reason, `affected: false` only says that nobody has found the package affected."""
+    if file.affected or not file.reason:
+        return None
+    owner = f"the owner of {path.name}"
+    with suppress(KeyError, OSError):
+        owner = f"{path.owner()}, {owner}"
+    return OwnVerdict(
+        reason=file.reason, justification=file.justification, reviewer=file.reviewer, owner=owner
+    )
 
 
 def _comment_files(root: Path, key: str) -> list[Path]:

@@ -1,6 +1,7 @@
 """What the agent asks of a tracker. Reading and writing are separate objects, so a reader cannot write."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal, Protocol
 
 from cve_agent.services.tickets.embargo import EmbargoRule
@@ -17,6 +18,12 @@ class QueueEntry:
     package: str | None = None
     """Like the CVEs, left out for an embargoed ticket."""
     stream: str | None = None
+    title: str = ""
+    created: datetime | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.standing in ("eligible", "analyzed")
 
 
 @dataclass(frozen=True)

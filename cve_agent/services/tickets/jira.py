@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from cve_agent.base.errors import CollectionError
+from cve_agent.base.moments import parse_moment
 from cve_agent.base.retry import RetrySettings
 from cve_agent.services.tickets.embargo import EmbargoRule, Markers
 from cve_agent.services.tickets.interface import Passage, QueueEntry, Standing
@@ -47,7 +48,8 @@ class JiraReader:
         with expected_shape("the search results"):
             # Search lags behind writes, so an issue can appear on two pages.
             entries = {
-                issue["key"]: self._entry(issue) for issue in self._search(scope, "status", "attachment")
+                issue["key"]: self._entry(issue)
+                for issue in self._search(scope, "status", "attachment", "created")
             }
         return list(entries.values())
 
@@ -220,7 +222,10 @@ class JiraReader:
         elif any(item.own and item.filename == attachment_name(key) for item in self._attachments(fields)):
             standing = "analyzed"
         subject = subject_of(fields["summary"], labels)
-        return QueueEntry(key, standing, tuple(subject.cves), subject.package, subject.stream)
+        created = parse_moment(fields["created"]) if fields.get("created") else None
+        return QueueEntry(
+            key, standing, tuple(subject.cves), subject.package, subject.stream, subject.title, created
+        )
 
     def _comment(self, comment: Json, myself: str) -> Comment | None:
         author = self._api.identity(comment.get("author"))

@@ -16,7 +16,7 @@ _REJECTED = "Jira rejected the credentials; JIRA_TOKEN may have expired, or JIRA
 class JiraApi:
     def __init__(self, settings: JiraSettings, *, user: str | None, token: str | None) -> None:
         if not settings.url:
-            raise InputError("no tracker is set: give --workspace DIR, or set jira.url in the --config file")
+            raise InputError("no tracker is set: give a workspace, or set jira.url in the settings")
         if not token:
             raise InputError("JIRA_TOKEN is not set")
         self.settings = settings

@@ -2,12 +2,14 @@
 
 import re
 from typing import Annotated, Literal
+from urllib.parse import urlsplit, urlunsplit
 
 from pydantic import Field, StringConstraints, field_validator
 
 from cve_agent.base.identifiers import ServiceUrl
 from cve_agent.base.schema import Section
 
+_PAGE = re.compile(r"/(?:browse|projects|issues|secure|rest|plugins|login\.jsp)(?:/.*)?$")
 _FIX_LABELS = (
     *("Fix", "Fixes", "Fixed by", "Fix commit", "Fix commits", "Fix PR", "Fix MR", "Patch", "Patches"),
     *("Upstream fix", "Upstream fixes", "Upstream fix commit", "Upstream fix commits"),
@@ -43,6 +45,17 @@ class JiraSettings(Section):
     fields: JiraFields = Field(default_factory=JiraFields.model_construct)
     timeout: float = Field(default=30, gt=0)
     """Seconds to wait for an answer."""
+
+    @field_validator("url")
+    @classmethod
+    def _site(cls, url: str | None) -> str | None:
+        """People paste the address of the page that they have open."""
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        # Data Center may be below a path, and Cloud never is.
+        path = "" if (parts.hostname or "").endswith(".atlassian.net") else _PAGE.sub("", parts.path)
+        return urlunsplit((parts.scheme, parts.netloc, path, "", ""))
 
     @field_validator("affected_pattern")
     @classmethod

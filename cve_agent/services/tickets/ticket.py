@@ -3,6 +3,7 @@
 from cve_agent.base.errors import AgentError
 from cve_agent.base.moments import Moment
 from cve_agent.base.schema import Record
+from cve_agent.result import VexJustification
 from cve_agent.services.tickets.settings import JiraSettings
 
 CLOSED_STATUSES = frozenset({"closed", "closed (invalid)", "done", "resolved", "won't fix"})
@@ -43,6 +44,16 @@ class FieldChange(Record):
     after: str | None = None
 
 
+class OwnVerdict(Record):
+    """A workspace ticket's `affected: false`, with its reason."""
+
+    reason: str
+    justification: VexJustification | None = None
+    reviewer: str | None = None
+    owner: str = ""
+    """Of the ticket's file, who signs if no reviewer is named."""
+
+
 class Ticket(Record):
     key: str
     summary: str
@@ -62,6 +73,7 @@ class Ticket(Record):
     attachments: list[Attachment] = []
     affected: bool = False
     """A workspace ticket's own statement, in place of an analysis comment."""
+    verdict: OwnVerdict | None = None
     fixes: list[str] = []
     """A workspace ticket's fixes: URLs, or paths from the workspace root."""
     fixed_in: list[str] = []

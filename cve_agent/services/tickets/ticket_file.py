@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -14,7 +14,9 @@ from cve_agent.base.moments import Moment
 from cve_agent.base.schema import Section, describe
 from cve_agent.base.versions import numbers
 from cve_agent.base.yaml_file import read_yaml
+from cve_agent.result import VexJustification
 from cve_agent.services.tickets.embargo import EmbargoRule, Markers
+from cve_agent.services.tickets.review_text import reason_text, reviewer_name, vex_justification
 from cve_agent.services.tickets.subject import Keys, stream_name
 from cve_agent.services.tickets.ticket import Embargoed
 
@@ -110,9 +112,21 @@ class TicketFile(_Typed):
     affected_components: Annotated[list[str], _list_of(r"[;,]")] = []
     comments: list[_Comment] = []
     changelog: list[_Change] = []
+    created: Moment | None = None
     affected: bool = False
+    reason: Annotated[str, AfterValidator(reason_text)] | None = None
+    justification: Annotated[VexJustification, BeforeValidator(vex_justification)] | None = None
+    reviewer: Annotated[str, AfterValidator(reviewer_name)] | None = None
     fixes: Annotated[list[str], _list_of(r"\n")] = []
     fixed_in: Annotated[list[str], _list_of(r"[\s,;]+"), AfterValidator(_releases)] = []
+
+    @model_validator(mode="after")
+    def _explains_a_verdict(self) -> Self:
+        if self.reason and "affected" not in self.model_fields_set:
+            raise ValueError("`reason` explains `affected`, which is missing")
+        if self.justification and (self.affected or not self.reason):
+            raise ValueError("`justification` goes with `affected: false` and a `reason`")
+        return self
 
     @property
     def keys(self) -> Keys:

@@ -11,7 +11,7 @@ from cve_agent.services.workqueue.settings import WorkqueueSettings
 class Workqueue:
     def __init__(self, settings: WorkqueueSettings, token: str | None) -> None:
         if not settings.url or not token:
-            raise InputError("--submit-mr needs WORKQUEUE_SERVICE_URL and WORKQUEUE_SERVICE_TOKEN")
+            raise InputError("submitting a change needs WORKQUEUE_SERVICE_URL and WORKQUEUE_SERVICE_TOKEN")
         self._url = settings.url
         self._http = Http(
             headers={"Authorization": f"Bearer {token}"}, timeout=settings.timeout, fixed_deadline=True

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from cve_agent.base.batches import batches
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.http import Http
 from cve_agent.services.feeds.advisory import reading
 from cve_agent.triage.embedding.interface import CHUNK_TOKENS, chunk_spans, prefixes
 from cve_agent.triage.settings import EmbeddingSettings
-from cve_agent.triage.writer import batches
 
 _DEFAULT_MODEL = "nomic-embed-text"
 # The server's tokenizer is out of reach. Pieces of four letters overcount English, so a chunk fits.

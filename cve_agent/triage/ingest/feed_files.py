@@ -3,12 +3,13 @@
 from datetime import datetime
 from pathlib import Path
 
+from cve_agent.base.batches import batches
 from cve_agent.services.feeds.advisory import Advisory, Malformed
 from cve_agent.services.feeds.advisory_files import read_records
 from cve_agent.services.feeds.epss import EpssScore
 from cve_agent.triage.progress import Counts, Progress
 from cve_agent.triage.store import KevState, Store
-from cve_agent.triage.writer import batches, read_state
+from cve_agent.triage.writer import read_state
 
 
 def load_feed_file(store: Store, path: Path, progress: Progress) -> Counts:

@@ -60,7 +60,8 @@ def vex(cli, tmp_path):
 )
 def test_the_worst_copy_decides_and_doubt_withholds_a_clear(vex, report, said, copies):
     [statement] = vex(report)["statements"]
-    [product] = statement["products"]
+    product, source = statement["products"]
+    assert (source["@id"], source["subcomponents"]) == (f"{RPM}?arch=src", product["subcomponents"])
     assert (statement.get("justification", statement["status"]), product["@id"]) == (said, RPM)
     assert [each["@id"] for each in product["subcomponents"]] == copies
 
@@ -74,10 +75,11 @@ def test_a_scan_that_contradicts_a_ticket(vex):
 def test_csaf_relates_the_component_to_its_package(vex):
     csaf = vex(scanned(ABSENT, cve="GO-2099-0001"), form="csaf")
     tree, [flaw] = csaf["product_tree"], csaf["vulnerabilities"]
-    [inside] = tree["relationships"]
-    assert [each["product_id"] for each in tree["full_product_names"]] == [RPM, PURL]
-    assert (inside["product_reference"], inside["relates_to_product_reference"]) == (PURL, RPM)
-    cleared = [RPM, inside["full_product_name"]["product_id"]]
+    rpms, inside = [RPM, f"{RPM}?arch=src"], tree["relationships"]
+    assert [each["product_id"] for each in tree["full_product_names"]] == [*rpms, PURL]
+    related = [(each["product_reference"], each["relates_to_product_reference"]) for each in inside]
+    assert related == [(PURL, rpm) for rpm in rpms]
+    cleared = [*rpms, *(each["full_product_name"]["product_id"] for each in inside)]
     assert flaw["product_status"]["known_not_affected"] == flaw["flags"][0]["product_ids"] == cleared
     assert "cve" not in flaw and flaw["ids"] == [{"system_name": "GO", "text": "GO-2099-0001"}]
 
