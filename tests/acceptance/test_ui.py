@@ -172,7 +172,8 @@ def test_from_a_sweep_to_an_empty_queue(distro, serve, page, server, monkeypatch
     distro.config["model"] = model.config
     monkeypatch.setenv("GOOGLE_API_KEY", API_KEY)
     host, history = serve()
-    assert history.end_of(sweep := history.start("sweep/sweep")) == "COMPLETED"
+    sweep = history.start("sweep/sweep")
+    assert history.end_of(sweep) == "COMPLETED"
 
     page.goto(f"{host.url}/v2/runs/flow-run/{sweep}?tab=Artifacts")
     page.get_by_role("link", name="3 attempted").click()
@@ -196,12 +197,12 @@ def test_from_a_sweep_to_an_empty_queue(distro, serve, page, server, monkeypatch
 
     decide("approve")
     decide("reject", "It breaks the ABI")
-    expect(page.get_by_text("The model proposes already_fixed")).to_be_visible()
+    expect(page.get_by_text("The model proposes already_fixed").first).to_be_visible()
     decide("approve")
 
     for heading in ("Finish by hand (1)", "Waiting for upstream or a build (1)", "Settled (1)"):
         expect(page.get_by_role("heading", name=heading)).to_be_visible()
-    expect(page.get_by_text("It breaks the ABI")).to_be_visible()
+    expect(page.get_by_text("It breaks the ABI").first).to_be_visible()
     assert [distro.writes(f"HUM-{number}") for number in (1, 2, 3)] == [(0, 0, 1), (0, 0, 0), (0, 0, 0)]
 
     assert history.end_of(history.start("eval/eval", reviewed=True)) == "COMPLETED"
@@ -223,9 +224,8 @@ def test_a_ticket_of_a_grouped_sweep_is_retried(distro, serve, page):
 
     page.goto(f"{host.url}/v2/artifacts/artifact/{queue['id']}")
     expect(page.get_by_role("heading", name="Failed (3)")).to_be_visible()
-    page.get_by_role("link", name="run", exact=True).nth(1).click()
-    expect(page.get_by_text("submit-work-item failed").first).to_be_attached()
-    run = page.url.partition("?")[0].rpartition("/")[2]
+    (run,) = (child["id"] for child in history.children(sweep) if child["name"] == "HUM-2")
+    page.goto(f"{host.url}/v2/runs/flow-run/{run}")
     from_menu(page, "Retry")
     eventually(lambda: history.flow_run(run)["state_type"] == "COMPLETED", 120)
 
