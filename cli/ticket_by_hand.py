@@ -44,6 +44,9 @@ def _decided(services: Services, key: str) -> Iterator[tuple[Services, PackageSo
 
 
 def hand_off_ticket(services: Services, key: str, result: InvestigationResult, directory: Path) -> None:
+    if result.review and result.review.decision == "rejection" and (stored := services.store.result(key)):
+        # The rejected change is where a person starts from.
+        result = stored.result
     if not has_work(result):
         return
     config, workspace, blocks = services.origin

@@ -22,8 +22,10 @@ from cve_agent.reporting.reviewing import (
     NotReviewed,
     Request,
     ReviewReport,
+    calls_fixed,
     concerned,
     pinned_keys,
+    require_built,
 )
 from cve_agent.reporting.shown import Shown
 from cve_agent.reporting.sweep_report import TicketOutcome
@@ -39,6 +41,7 @@ from tasks.artifacts import show_review
 from tasks.collect import read_ticket
 from tasks.dashboard import show_queue
 from tasks.limits import ticket_locks, writer_turn
+from tasks.package import match_build, sandbox
 from tasks.queue import search_tickets
 from tasks.release_state import group_branch
 from tasks.review import check_evidence, read_shown, record_review
@@ -113,7 +116,11 @@ def _review(ticket: Ticket, pin: str | None, request: Request, post_comment: boo
         current_services().tree.require(submit_mr=True)
     keys = list(concerned(request, seen))
     with ticket_locks(keys, lane), writer_turn(keys, lane):
-        is_new = record_review(key, request, pin or seen.id, check_evidence(key, request))
+        facts = check_evidence(key, request)
+        if calls_fixed(request, seen) and (own := facts[key]).shipped.build:
+            with sandbox():
+                require_built(match_build(own.revision, own.shipped.build, ()))
+        is_new = record_review(key, request, pin or seen.id, facts)
         log.info("recorded the decision" if is_new else "the decision had been recorded before")
         if request.status is not Verdict.NEEDS_CHANGE:
             return _publish(read_shown(key), request, lane, post_comment)

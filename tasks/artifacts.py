@@ -155,7 +155,7 @@ def _backport_sections(report: BackportReport, message: str | None, outcome: Tic
     yield from _change_sections(report, message, outcome) if report.patches or report.diff else ()
     if report.head_start:
         yield "### Head start"
-        yield prose(f"[{hunk.state}] {hunk.path} {hunk.hunk} {hunk.reason}" for hunk in report.head_start)
+        yield prose(f"[{hunk.state}] {hunk.path} {hunk.hunk}\n  {hunk.reason}" for hunk in report.head_start)
     for hunk in report.head_start:
         if hunk.nearest_code:
             yield f"Nearest code, {code(hunk.path)} from line {hunk.nearest_line}:"

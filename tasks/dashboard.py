@@ -94,7 +94,7 @@ def _facts(item: QueueItem) -> list[str]:
 
 
 def _links(item: QueueItem) -> list[str]:
-    links = {"run": item.run_url}
+    links = {"its run": item.run_url}
     if item.need in ("approve", "confirm"):
         links |= {each: _form("review", tickets=item.pinned, decision=each) for each in ("approve", "reject")}
     if item.need in ("confirm", "by_hand", "failed"):

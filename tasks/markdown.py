@@ -13,14 +13,16 @@ from prefect.client.schemas.objects import Artifact
 from prefect.client.schemas.sorting import ArtifactSort
 from prefect.exceptions import ObjectNotFound
 
-from cve_agent.reporting.fences import code, fenced
+from cve_agent.base.logs import printable
+from cve_agent.reporting.fences import fenced
 from tasks.runs import current_client, current_run
 from tasks.server import keeps_history, ui_url
 
 PROSE_WIDTH = 60
 """The characters of code that fit beside the UI's two side bars and a scroll bar, at 1280 px."""
-_WORD_WIDTH = 32
-_PLAIN_WORD = re.compile(r"\(?(?:[A-Za-z0-9]+(?:['_-][A-Za-z0-9]+)*|[0-9][0-9./-]*%?)\)?[,.:;]?")
+# A browser wraps at spaces and hyphens only.
+_LONG_RUN = re.compile(r"[^\s-]{40}(?=[^\s-])")
+_PLAIN_WORD = re.compile(r"\(?(?:[A-Za-z0-9]+(?:['_-][A-Za-z0-9]+)*|[$0-9/][0-9./-]*%?)\)?[,.:;]?")
 
 
 def prose(lines: Iterable[str]) -> str:
@@ -35,12 +37,8 @@ def prose(lines: Iterable[str]) -> str:
 
 def words(text: str | None) -> str:
     """As running text. Each word that could be markup or become a link is code, in pieces that can wrap."""
-    pieces = (
-        word[start : start + _WORD_WIDTH]
-        for word in (text or "").split()
-        for start in range(0, len(word), _WORD_WIDTH)
-    )
-    return " ".join(piece if _PLAIN_WORD.fullmatch(piece) else code(piece) for piece in pieces)
+    pieces = _LONG_RUN.sub(r"\g<0> ", printable(text or "").replace("`", "'")).split()
+    return " ".join(piece if _PLAIN_WORD.fullmatch(piece) else f"`{piece}`" for piece in pieces)
 
 
 def bullets(lines: Iterable[str]) -> str:
@@ -53,7 +51,9 @@ def link(label: str, url: str | None) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
+    """A bar in a cell would end it, and so a code span too."""
+    cells = ([cell.replace("|", "¦") for cell in row] for row in (header, ["---"] * len(header), *rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def page_key(name: str) -> str:

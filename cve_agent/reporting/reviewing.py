@@ -11,6 +11,7 @@ from pydantic import Field
 from cve_agent.base.errors import AgentError, InputError
 from cve_agent.base.identifiers import ticket_key
 from cve_agent.base.schema import Record
+from cve_agent.decisions.build_match import BuildMatch
 from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.reviews import build_named_by, changes
 from cve_agent.reporting.shown import Shown
@@ -101,6 +102,17 @@ def require_unchanged(rows: TicketRows, facts: Facts) -> None:
         raise EvidenceChanged(rows.key, found)
 
 
+def calls_fixed(request: Request, shown: Shown) -> bool:
+    proposal = shown.result.proposal if shown.result and request.choice == "approve" else None
+    return (proposal.status if proposal else request.status) is Verdict.ALREADY_FIXED
+
+
+def require_built(match: BuildMatch) -> None:
+    """A person sees the fix in the packaging, and VEX would state it of the latest build."""
+    if match.state == "mismatch" and match.is_compared:
+        raise NotReviewed(f"the packaging has not been built: {match.detail}. Wait for its build, and sweep")
+
+
 def decisions(
     request: Request, shown: Shown, pin: str | None, facts: Mapping[str, Facts], now: datetime
 ) -> dict[str, StoredReview]:
@@ -164,10 +176,6 @@ def _own(request: Request, now: datetime) -> Review:
 
 
 def _bound(review: Review, stored: StoredResult, facts: Facts, change: str | None) -> StoredReview:
-    if review.status is Verdict.ALREADY_FIXED and stored.awaits_build:
-        raise NotReviewed(
-            "the packaging has the fix, but no build of it is published; a sweep settles it then"
-        )
     return StoredReview(
         **dict(review),
         basis=stored.basis,

@@ -35,3 +35,21 @@ def test_a_ticket_is_finished_by_hand_and_joins_its_group(distro, agent, run, sw
     files = b"".join(base64.b64decode(action["content"]) for action in item["file_actions"])
     assert item["tickets"] == ["HUM-1", "HUM-2"] and "adapted it by hand" in item["mr_description"]
     assert b"+        return -1;\n     return *(data + at);" in files
+
+
+def test_a_rejected_change_is_reworked_by_hand(distro, run, review, queue, tmp_path):
+    distro.backportable("HUM-1")
+    run("HUM-1")
+    review("HUM-1", "--reject", "Callers expect 0")
+    run("HUM-1", "--hand-off", tmp_path / "work")
+    source = tmp_path / "work/src/glyph.c"
+    source.write_text(source.read_text().replace("return -1", "return 0"))
+
+    run("HUM-1", "--hand-back", tmp_path / "work")
+
+    assert "work was handed back" in queue()["HUM-1"]["notes"][0]
+    review("HUM-1", "--approve")
+    (item,) = distro.workqueue.of("HUM-1")
+    assert any(
+        b"+        return 0;" in base64.b64decode(action["content"]) for action in item["file_actions"]
+    )

@@ -25,7 +25,7 @@ def test_a_backport(distro, sweep, queue, review, stated, spaces):
     assert statuses(sweep()) == {"HUM-1": "needs_human"}
     assert (queue()["HUM-1"]["need"], stated("HUM-1")) == ("waiting", {"1.0-3.hum1": "affected"})
     refused = review("HUM-1", "--verdict", "already_fixed", "--reason", "Merged", exit_code=1)
-    assert "no build of it is published" in refused["HUM-1"]["error"]
+    assert "the packaging has not been built" in refused["HUM-1"]["error"]
 
     distro.pulp.build("libquill-1.0-3.1.hum1", "02-Mar-2099 08:05")
     assert statuses(sweep(*WRITES)) == {"HUM-1": "already_fixed"}
