@@ -108,9 +108,7 @@ def emit_parts(parts: Callable[[], Iterable[bytes]], output: Path | None) -> Non
             write_whole(output.resolve(), parts())
     except OSError as error:
         emit_parts(parts, None)
-        raise AgentError(
-            f"{output} cannot be written ({error.strerror}), so the JSON went to stdout"
-        ) from None
+        raise AgentError(f"{output} cannot be written ({error.strerror}), so it went to stdout") from None
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from cve_agent.base.errors import CollectionError, InputError, Unsupported
 from cve_agent.base.logs import log_scope, name_package
 from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.options import DEFAULT_WORKERS
+from cve_agent.decisions.recall import has_other_code
 from cve_agent.reporting.evaluation.baseline import compared, read_baseline
 from cve_agent.reporting.evaluation.decision import (
     ENDINGS,
@@ -34,7 +35,7 @@ from flows.boundary import failed, foreseeable
 from flows.decide import collect, decide, prepare_cited
 from flows.dispatch import broken
 from flows.parameters import BlockName, ConfigFile, Workers, Workspace
-from tasks.collect import read_ticket
+from tasks.collect import read_ticket, reread
 from tasks.evaluation import find_fix_builds, find_reviewed, read_changelog, read_review, show_evaluation
 from tasks.evaluation_past import Confined, with_keys_from_git
 from tasks.fan_out import fan_out
@@ -122,6 +123,10 @@ class _Trial:
         if disposition is None and not (route and route.verdict):
             raise Unsupported(
                 "the ticket is neither resolved nor reviewed, so there is no decision to compare with"
+            )
+        if review and not (disposition or self._replay) and has_other_code(review.basis, reread(key).basis):
+            return Exclusion(
+                ticket=key, reason="its package has changed since the review, so it takes a replay"
             )
         self._note(expected_disposition=disposition or (route and route.verdict and ENDINGS[route.verdict]))
         decided = min(filter(None, [today.resolved, review.at if review else None]), default=None)

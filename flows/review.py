@@ -1,7 +1,9 @@
 """A person's decision on tickets: check the evidence, record the decision, publish what was approved."""
 
 import logging
-from typing import Annotated, Any
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, NamedTuple
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -9,7 +11,7 @@ from pydantic import Field
 
 from blocks.services import current_services, in_stream_of, open_services
 from cve_agent.base.errors import CollectionError, Outdated
-from cve_agent.base.logs import log_scope
+from cve_agent.base.logs import log_scope, name_package
 from cve_agent.base.wording import first_of
 from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.options import Options
@@ -22,10 +24,9 @@ from cve_agent.reporting.reviewing import (
     NotReviewed,
     Request,
     ReviewReport,
-    calls_fixed,
+    clears,
     concerned,
     pinned_keys,
-    require_built,
 )
 from cve_agent.reporting.shown import Shown
 from cve_agent.reporting.sweep_report import TicketOutcome
@@ -41,7 +42,7 @@ from tasks.artifacts import show_review
 from tasks.collect import read_ticket
 from tasks.dashboard import show_queue
 from tasks.limits import ticket_locks, writer_turn
-from tasks.package import match_build, sandbox
+from tasks.package import match_latest_build
 from tasks.queue import search_tickets
 from tasks.release_state import group_branch
 from tasks.review import check_evidence, read_shown, record_review
@@ -50,6 +51,12 @@ from tasks.store import forget_tickets, note_outcome, store_result
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 _HOOKS: list[Any] = [end_children]
+
+
+class _Writing(NamedTuple):
+    post_comment: bool
+    siblings: Callable[[], dict[Lane | None, str]]
+    """Searched for once, and only if a merge request has to name them."""
 
 
 @flow(name="review", persist_result=False, on_crashed=_HOOKS, on_cancellation=_HOOKS)
@@ -78,20 +85,22 @@ def review(
         pins = pinned_keys(tickets, services.settings.jira.project)
         name_run(f"{decision} {first_of(list(pins), 3)}")
         services.require()
-        outcomes = [_outcome(key, pin, request, post_comment) for key, pin in pins.items()]
+        writing = _Writing(post_comment, cache(lambda: siblings_of(search_tickets(), services.streams)))
+        outcomes = [_outcome(key, pin, request, writing) for key, pin in pins.items()]
         show_queue()
         show_review(outcomes)
     return unless_failed(ReviewReport(tickets=outcomes), outcomes)
 
 
-def _outcome(key: str, pin: str | None, request: Request, post_comment: bool) -> TicketOutcome:
+def _outcome(key: str, pin: str | None, request: Request, writing: _Writing) -> TicketOutcome:
     """Whatever goes wrong with one ticket leaves the others to be reviewed."""
     with log_scope(key):
         try:
             if (ticket := read_ticket(key)) is None:
                 raise Embargoed(key)
-            with in_stream_of(subject_in(ticket)):
-                return _review(ticket, pin, request, post_comment)
+            name_package((subject := subject_in(ticket)).package)
+            with in_stream_of(subject):
+                return _review(ticket, pin, request, writing)
         except Embargoed as embargo:
             forget_tickets([embargo.key])
             outcome = TicketOutcome(ticket=key, error=f"not reviewed: {embargo}")
@@ -107,29 +116,27 @@ def _outcome(key: str, pin: str | None, request: Request, post_comment: bool) ->
     return outcome
 
 
-def _review(ticket: Ticket, pin: str | None, request: Request, post_comment: bool) -> TicketOutcome:
+def _review(ticket: Ticket, pin: str | None, request: Request, writing: _Writing) -> TicketOutcome:
     key, lane = ticket.key, current_services().lane
     seen = read_shown(key)
-    if request.status and (seen.result is None or seen.rows.has_failed):
+    if request.choice != "approve" and (seen.result is None or seen.rows.has_failed):
         seen, pin = _decided_first(ticket), None
     if request.choice == "approve" and seen.change and lane:
         current_services().tree.require(submit_mr=True)
     keys = list(concerned(request, seen))
     with ticket_locks(keys, lane), writer_turn(keys, lane):
         facts = check_evidence(key, request)
-        if calls_fixed(request, seen) and (own := facts[key]).shipped.build:
-            with sandbox():
-                require_built(match_build(own.revision, own.shipped.build, ()))
-        is_new = record_review(key, request, pin or seen.id, facts)
+        match = match_latest_build(facts[key]) if clears(request, seen) else None
+        is_new = record_review(key, request, pin or seen.id, facts, match)
         log.info("recorded the decision" if is_new else "the decision had been recorded before")
         if request.status is not Verdict.NEEDS_CHANGE:
-            return _publish(read_shown(key), request, lane, post_comment)
+            return _publish(read_shown(key), request, lane, writing)
     # Now that the package is known to be affected, its change can be prepared.
-    return _run(key, post_comment=post_comment)
+    return _run(key, post_comment=writing.post_comment)
 
 
 def _decided_first(ticket: Ticket) -> Shown:
-    """A verdict needs a result to stand on. A ticket whose run fails gets one that holds only its facts."""
+    """A decision needs a result to stand on. A ticket whose run fails gets one that holds only its facts."""
     if _run(ticket.key).error:
         facts = collect(ticket)
         store_result(Decision(result=facts.undecided("The agent could not decide it.")), facts)
@@ -141,20 +148,22 @@ def _run(key: str, *, post_comment: bool = False) -> TicketOutcome:
     return outcome
 
 
-def _publish(shown: Shown, request: Request, lane: Lane | None, post_comment: bool) -> TicketOutcome:
+def _publish(shown: Shown, request: Request, lane: Lane | None, writing: _Writing) -> TicketOutcome:
     """An approved change is submitted from the store, byte for byte. Nothing is prepared again."""
     assert shown.result
     batch, branch, siblings, submit_mr = Batch({shown.key: shown.result}), None, [], False
     if request.choice == "approve" and (change := shown.change) and lane:
         stacked = tuple(change.rows) if shown.is_grouped else ()
         batch = Batch(change.approved_results(), package_state=change.package_state, stacked=stacked)
-        submit_mr = not all(map(change.submitted_to, change.rows))
+        # A branch or a file that was deleted since is made again.
+        is_missed = current_services().merge_requests.is_local and change.was_submitted_as_it_is
+        submit_mr = is_missed or not all(map(change.submitted_to, change.rows))
         if shown.is_grouped:
             branch = group_branch(lane)
         elif submit_mr:
-            siblings = siblings_of(search_tickets(), current_services().streams).get(lane, "").split()
+            siblings = writing.siblings().get(lane, "").split()
     others = [key for key in siblings if key != shown.key]
-    batch = write_batch(batch, Options(post_comment, submit_mr), branch, others, {})
+    batch = write_batch(batch, Options(writing.post_comment, submit_mr), branch, others, {})
     outcomes = {each.ticket: each for each in batch.outcomes(str(current_run().id))}
     for key in concerned(request, shown):
         note_outcome(outcomes[key], is_alone=False)

@@ -13,7 +13,7 @@ from cve_agent.base import content_cache
 from cve_agent.base.errors import Unsupported
 from cve_agent.decisions import build_match
 from cve_agent.decisions.build_match import BuildMatch
-from cve_agent.decisions.facts import Revision, sbom_record
+from cve_agent.decisions.facts import Facts, Revision, sbom_record
 from cve_agent.decisions.origin import Origin, origin_of, unknown_origin, with_component
 from cve_agent.package.components.survey import Survey, surveys
 from cve_agent.package.sbom.index import SbomIndex
@@ -100,3 +100,9 @@ def match_build(revision: Revision, build: Build | None, carriers: tuple[str, ..
         )
     except Unsupported as obstacle:
         return BuildMatch("mismatch", str(obstacle), is_compared=False)
+
+
+@sandbox()
+def match_latest_build(facts: Facts) -> BuildMatch | None:
+    """For a person's clear, which no decision's steps have led up to."""
+    return match_build(facts.revision, facts.shipped.build, ()) if facts.shipped.build else None

@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 from prefect import task
 
 from blocks.services import current_services
+from cve_agent.decisions.build_match import BuildMatch
 from cve_agent.decisions.facts import Facts
 from cve_agent.reporting.reviewing import Request, concerned, decisions, require_unchanged
 from cve_agent.reporting.shown import Shown, shown
 from tasks.collect import reread
 from tasks.policy import step
+from tasks.store import keep_reviews
 
 
 def read_shown(key: str) -> Shown:
@@ -30,8 +32,10 @@ def check_evidence(key: str, request: Request) -> dict[str, Facts]:
 
 
 @task(**step("record-review"))
-def record_review(key: str, request: Request, pin: str | None, facts: Mapping[str, Facts]) -> bool:
+def record_review(
+    key: str, request: Request, pin: str | None, facts: Mapping[str, Facts], match: BuildMatch | None
+) -> bool:
     """Whether the decision is new. Raises NotReviewed."""
-    reviews = decisions(request, read_shown(key), pin, facts, datetime.now(UTC))
-    current_services().store.keep_reviews(reviews)
+    reviews = decisions(request, read_shown(key), pin, facts, match, datetime.now(UTC))
+    keep_reviews(reviews)
     return bool(reviews)

@@ -15,7 +15,9 @@ from cve_agent.decisions.recall import has_moved_on, spares_a_run
 from cve_agent.decisions.streams import Lane
 from cve_agent.decisions.vetting import is_searchable
 from cve_agent.reporting import pending
+from cve_agent.reporting.dashboard.needs import standing_of
 from cve_agent.reporting.queue import Screened
+from cve_agent.reporting.shown import shown
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.result import InvestigationResult
 from cve_agent.services.store.rows import GroupBranch, StoredResult
@@ -33,13 +35,26 @@ from tasks.store import as_reviewed, note_outcome
 def screen(queue: list[QueueEntry], options: Options, workers: int) -> Screened:
     store = current_services().store
     stored, failed = store.queued(), store.failures()
+    due = _undecided_though_analyzed(queue, stored)
     asked = [
         entry
         for entry in queue
         if options.screens(entry.standing, is_stored=entry.key in stored, has_failed=entry.key in failed)
+        and entry.key not in due
     ]
     found = fan_out(screen_ticket, [{"entry": entry, "options": options} for entry in asked], workers)
-    return Screened.of(queue, {entry.key: answer for entry, answer in zip(asked, found, strict=True)})
+    answers = {entry.key: answer for entry, answer in zip(asked, found, strict=True)}
+    return Screened.of(queue, answers | dict.fromkeys(due))
+
+
+def _undecided_though_analyzed(queue: list[QueueEntry], stored: set[str]) -> set[str]:
+    """The dashboard leaves these to a sweep."""
+    entries = {entry.key: entry for entry in queue if entry.is_open}
+    keys = [key for key, entry in entries.items() if entry.standing == "analyzed" and key in stored]
+    found = shown(current_services().store, keys)
+    return {
+        each.key for each in found if standing_of(entries[each.key], each, entries.keys()).need == "undecided"
+    }
 
 
 @task(**step("screen-ticket", retried=False))

@@ -39,7 +39,10 @@ def store_group(lane: Lane, batch: Batch, members: Mapping[str, Loaded]) -> None
 def store_submission(batch: Batch) -> None:
     assert batch.branch
     store, change = current_services().store, change_digest(batch.prepared)
-    for key, result in batch.results.items():
-        if result.is_prepared and (stored := store.result(key)):
-            submitted = Submitted(branch=batch.branch, change=change, evidence=evidence_id(stored))
+    keys = tuple(key for key, result in batch.results.items() if result.is_prepared)
+    for key in keys:
+        if stored := store.result(key):
+            submitted = Submitted(
+                branch=batch.branch, change=change, evidence=evidence_id(stored), tickets=keys
+            )
             store.keep_state(key, submitted=submitted)

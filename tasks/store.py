@@ -11,17 +11,18 @@ from blocks.services import current_services
 from cve_agent.base.errors import AgentError, CollectionError
 from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.recall import is_reused
-from cve_agent.decisions.reviews import reviewed
+from cve_agent.decisions.reviews import build_named_by, reviewed
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.reporting.vex.history import with_finding
-from cve_agent.result import InvestigationResult
+from cve_agent.result import InvestigationResult, Verdict
 from cve_agent.services.branches.locks import Busy
 from cve_agent.services.branches.repository import Refused
-from cve_agent.services.store.rows import Decision, Failure, StoredResult
+from cve_agent.services.store.rows import Decision, Failure, StoredResult, StoredReview
 from cve_agent.services.workqueue.branch import withdraw_ticket
 from tasks.artifacts import withdraw_pages
 from tasks.collect import read_ticket
 from tasks.failures import diagnostic_file
+from tasks.package import match_latest_build
 from tasks.policy import step
 from tasks.queue import with_priority
 from tasks.release_state import migrate_ticket
@@ -47,7 +48,7 @@ def store_result(decision: Decision, facts: Facts) -> StoredResult:
     """The result comes last, so that a kill leaves nothing of it for a later run to take as done."""
     services, key = current_services(), facts.ticket.key
     stored = StoredResult(
-        **dict(decision) | {"basis": facts.basis},
+        **dict(decision) | {"basis": facts.basis, "fix_digest": facts.fix_digest},
         fingerprint=facts.fingerprint(services.method),
         package_state=facts.shipped.package_state,
         stored=datetime.now(UTC),
@@ -57,12 +58,29 @@ def store_result(decision: Decision, facts: Facts) -> StoredResult:
     store = services.store
     for review in facts.reviews:
         if review.news is None:
-            store.keep_reviews({key: review.model_copy(update={"news": stored.news})})
+            built = build_named_by(review.status, facts, match_latest_build(facts))
+            keep_reviews({key: review.model_copy(update={"news": stored.news, "built_nvr": built})})
     if stored.fixed_release:
         store.keep_state(key, fixed_release=stored.fixed_release)
     store.update_history(key, lambda history: with_finding(history, stored))
     store.keep_result(key, stored)
     return stored
+
+
+def keep_reviews(reviews: dict[str, StoredReview]) -> None:
+    for key, review in reviews.items():
+        if review.decision != "approval" and review.status is not Verdict.NEEDS_CHANGE:
+            _void_submission(key)
+    current_services().store.keep_reviews(reviews)
+
+
+def _void_submission(key: str) -> None:
+    """Nobody is to be told to merge a branch that holds this ticket's fix."""
+    store = current_services().store
+    if own := store.state(key).submitted:
+        for member in own.tickets:
+            if (last := store.state(member).submitted) and last.branch == own.branch:
+                store.keep_state(member, submitted=last.model_copy(update={"is_void": True}))
 
 
 def as_reviewed(stored: StoredResult) -> InvestigationResult:
@@ -117,6 +135,7 @@ def forget_unreadable(key: str, error: CollectionError) -> None:
 
 def _forget(key: str) -> None:
     _withdraw_descriptions(key)
+    _void_submission(key)
     was_kept = [current_services().store.forget(key), migrate_ticket(key)]
     with suppress(OSError, AgentError):
         diagnostic_file(key).unlink()

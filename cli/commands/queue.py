@@ -22,7 +22,6 @@ def command(
     """Print every open ticket with what it needs. It reads the tracker and the store, and decides nothing."""
     from cli.running import named_services
     from cli.summary import show_queue
-    from cve_agent.base.files import write_whole
     from cve_agent.reporting.dashboard.page import html_page
 
     with named_services(config, workspace, blocks) as services, services.board() as board:
@@ -30,4 +29,5 @@ def command(
         options.emit(board.report.model_dump_json(indent=2), output)
         if html:
             given = [(f"--{name}", value) for name, value in services.parameters().items() if value]
-            write_whole(html.resolve(), html_page(board, shlex.join(word for pair in given for word in pair)))
+            words = shlex.join(word for pair in given for word in pair)
+            options.emit_parts(lambda: html_page(board, words), html)

@@ -36,6 +36,10 @@ class BuildMatch:
     """False for a mismatch that the next build would not end."""
 
     @property
+    def differs(self) -> bool:
+        return self.state == "mismatch" and self.is_compared
+
+    @property
     def record(self) -> CollectionRecord:
         is_verified = self.state == "verified"
         return record(

@@ -88,7 +88,7 @@ def prove(claim: Claim, found: Inspection) -> Proof | Unproved:
     except Unsupported as doubt:
         return Unproved(str(doubt))
     if found.match.state == "mismatch":  # 6
-        is_unbuilt = found.match.is_compared and grounds.status is Verdict.ALREADY_FIXED
+        is_unbuilt = found.match.differs and grounds.status is Verdict.ALREADY_FIXED
         return Unproved(found.match.detail, grounds.statement if is_unbuilt else None)
     obligations = {1: "the inspected tree is of this package and release stream", **grounds.obligations}
     report = ProofReport(

@@ -9,7 +9,7 @@ from typing import TypeGuard
 import cve_agent
 from cve_agent.base.files import digest_of
 from cve_agent.decisions.facts import Facts
-from cve_agent.services.store.rows import StoredResult
+from cve_agent.services.store.rows import Basis, StoredResult
 
 _DECIDING_CODE = ("cve_agent", "tasks", "flows")
 # Upstream moves: it may publish a fix, or follow up the one that a clear rests on.
@@ -45,8 +45,12 @@ def has_moved_on(stored: StoredResult | None, facts: Facts) -> bool:
     if stored is None:
         return False
     then, now = stored.basis, facts.basis
-    if facts.reviews:
+    if any(review.decision != "approval" for review in facts.reviews):
         return then != now
+    return has_other_code(then, now)
+
+
+def has_other_code(then: Basis, now: Basis) -> bool:
     return (then.build, then.packaging) != (now.build, now.packaging)
 
 

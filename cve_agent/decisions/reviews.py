@@ -9,9 +9,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from cve_agent.base.files import digest_of
+from cve_agent.decisions.build_match import BuildMatch
 from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.verdicts import next_step_after, sentence
-from cve_agent.result import BackportReport, InvestigationResult, Review, Verdict
+from cve_agent.result import CLEARS, BackportReport, InvestigationResult, Review, Verdict
 from cve_agent.services.store.rows import Basis, Finding, FixedRelease, StoredReview
 
 _PARTS = {
@@ -34,25 +35,26 @@ def changes(then: Basis, now: Basis) -> list[str]:
 
 def why_lapsed(review: StoredReview, basis: Basis, news: Sequence[str]) -> list[str]:
     """Empty while it stands. What is missing from `news` may only be out of reach, so that is no change."""
-    # Finding the fix is what a person who says "affected" hopes for.
-    is_bound = review.news is not None and review.status is not Verdict.NEEDS_CHANGE
+    if review.status is Verdict.NEEDS_CHANGE:
+        # Neither a remark nor the finding of a fix makes a package less affected.
+        code = {part: getattr(basis, part) for part in ("subject", "build", "packaging")}
+        return changes(review.basis, review.basis.model_copy(update=code))
     return changes(review.basis, basis) + [
-        each for each in news if is_bound and each not in (review.news or ())
+        each for each in news if review.news is not None and each not in review.news
     ]
 
 
 def ruling(reviews: Sequence[StoredReview], basis: Basis, news: Sequence[str]) -> StoredReview | None:
-    """The verdict or rejection that stands. An approval changes no result."""
-    last = next(
-        (each for each in reversed(reviews) if each.decision != "approval" and each.basis == basis), None
-    )
-    return last if last and not why_lapsed(last, basis, news) else _finding_affected(reviews, basis)
+    """The verdict or rejection that stands. A later one for that build ends an earlier one for good."""
+    own = [each for each in reviews if each.decision != "approval" and each.basis.build == basis.build]
+    return own[-1] if own and not why_lapsed(own[-1], basis, news) else _finding_affected(reviews, basis)
 
 
 def _finding_affected(reviews: Sequence[StoredReview], basis: Basis) -> StoredReview | None:
     """It outlasts the rejection of a change that was prepared on its word."""
-    last = next((each for each in reversed(reviews) if each.status and each.basis == basis), None)
-    return last if last and last.status is Verdict.NEEDS_CHANGE else None
+    own = [each for each in reviews if each.status and each.basis.build == basis.build]
+    is_affected = own and own[-1].status is Verdict.NEEDS_CHANGE and not why_lapsed(own[-1], basis, ())
+    return own[-1] if is_affected else None
 
 
 def is_settled(facts: Facts, news: Sequence[str]) -> bool:
@@ -86,7 +88,6 @@ def informed(
             vex_justification=own.justification,
             basis=basis,
             news=None,
-            built_nvr=build_named_by(Verdict.NOT_AFFECTED, facts),
             is_on_ticket=True,
         )
         reviews = (*reviews, stated)
@@ -101,16 +102,30 @@ def informed(
     return replace(facts, claim=claim, reviews=tuple(reviews))
 
 
-def build_named_by(status: Verdict | None, facts: Facts) -> str | None:
-    """Only a published build is called fixed, and a ticket about something else says nothing of this one."""
+def build_named_by(status: Verdict | None, facts: Facts, match: BuildMatch | None) -> str | None:
+    """A person reads the packaging, so a clear is not for a build that was made from other files.
+
+    Only a published build is called fixed, and a ticket about something else says nothing of this one.
+    """
     is_published = facts.shipped.build and facts.shipped.build.is_published
-    may_name = is_published or status is not Verdict.ALREADY_FIXED
-    return facts.built_nvr if may_name and not facts.claim.wrong_subject else None
+    if facts.claim.wrong_subject or (status in CLEARS and match and match.differs):
+        return None
+    return facts.built_nvr if is_published or status is not Verdict.ALREADY_FIXED else None
 
 
 def reviewed(finding: Finding, reviews: Sequence[StoredReview]) -> InvestigationResult:
     result = finding.result
     if (review := ruling(reviews, finding.basis, finding.news)) is None:
+        if result.status in CLEARS and (objection := _objection(finding, reviews)):
+            return result.revised(
+                status=Verdict.NEEDS_HUMAN,
+                confidence="low",
+                proof=None,
+                proposal=None,
+                vex_justification=None,
+                summary=f"{result.summary} But {objection.signature} objected: {_reason(objection)}",
+                next_step="If the objection is met, record a verdict. If not, name the whole fix.",
+            )
         note = lapse_note(finding, reviews) if result.status is Verdict.NEEDS_HUMAN else None
         return result.revised(summary=f"{result.summary} {note}") if note else result
     record = review.public
@@ -136,7 +151,7 @@ def reviewed(finding: Finding, reviews: Sequence[StoredReview]) -> Investigation
             **bare,
             status=Verdict.NEEDS_HUMAN,
             confidence="low",
-            summary=f"Rejected by {review.signature}: {sentence(review.reason, capital=False)}",
+            summary=f"Rejected by {review.signature}: {_reason(review)}",
             next_step="Correct the ticket's fix, make the change by hand, or record a verdict.",
         )
     return result.revised(
@@ -144,9 +159,15 @@ def reviewed(finding: Finding, reviews: Sequence[StoredReview]) -> Investigation
         status=review.status,
         confidence="high",
         built_nvr=review.built_nvr,
-        summary=_decided(review),
+        summary=_decided(review) + " It names no build." * (review.status in CLEARS and not review.built_nvr),
         next_step=next_step_after(review.status, review.built_nvr),
     )
+
+
+def _objection(finding: Finding, reviews: Sequence[StoredReview]) -> StoredReview | None:
+    """It may lapse, but the agent does not then clear the package by the very fix that a person doubted."""
+    last = reviews[-1] if reviews else None
+    return last if last and last.is_objection and last.fix_digest == finding.fix_digest else None
 
 
 def lapse_note(finding: Finding, reviews: Sequence[StoredReview]) -> str | None:
@@ -158,4 +179,8 @@ def lapse_note(finding: Finding, reviews: Sequence[StoredReview]) -> str | None:
 
 
 def _decided(review: Review) -> str:
-    return f"Decided by {review.signature}: {sentence(review.reason, capital=False)}"
+    return f"Decided by {review.signature}: {_reason(review)}"
+
+
+def _reason(review: Review) -> str:
+    return sentence(review.reason, capital=False)

@@ -105,7 +105,12 @@ def without_model(
     if isinstance(fix, VettedFix) and not unproved:
         next_step += f" If it is, backport {', then '.join(fix.origins)} to it."
     if facts.ticket.url is None and not facts.ticket.affected:
-        next_step += " If it is not, give the ticket `affected: false` and a `reason`."
+        how = (
+            "reword the ticket's `reason`"
+            if facts.ticket.verdict
+            else "give the ticket `affected: false` and a `reason`"
+        )
+        next_step += f" If the package is not affected, record that verdict, or {how}."
     summary = f"The ticket needs judgement, and no model is configured: {sentence(reasons, capital=False)}"
     result = facts.undecided(summary, next_step)
     if fit is None:

@@ -16,8 +16,8 @@ from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.reviews import build_named_by, changes
 from cve_agent.reporting.shown import Shown
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.result import Review, Verdict, VexJustification
-from cve_agent.services.store.rows import StoredResult, StoredReview, TicketRows
+from cve_agent.result import CLEARS, Review, Verdict, VexJustification
+from cve_agent.services.store.rows import StoredReview, TicketRows
 from cve_agent.services.tickets import review_text
 
 Choice = Literal["approve", "reject", "not_affected", "already_fixed", "needs_change", "no_upstream_fix"]
@@ -102,19 +102,19 @@ def require_unchanged(rows: TicketRows, facts: Facts) -> None:
         raise EvidenceChanged(rows.key, found)
 
 
-def calls_fixed(request: Request, shown: Shown) -> bool:
-    proposal = shown.result.proposal if shown.result and request.choice == "approve" else None
-    return (proposal.status if proposal else request.status) is Verdict.ALREADY_FIXED
-
-
-def require_built(match: BuildMatch) -> None:
-    """A person sees the fix in the packaging, and VEX would state it of the latest build."""
-    if match.state == "mismatch" and match.is_compared:
-        raise NotReviewed(f"the packaging has not been built: {match.detail}. Wait for its build, and sweep")
+def clears(request: Request, shown: Shown) -> bool:
+    return request.status in CLEARS or bool(
+        request.choice == "approve" and shown.result and shown.result.proposal
+    )
 
 
 def decisions(
-    request: Request, shown: Shown, pin: str | None, facts: Mapping[str, Facts], now: datetime
+    request: Request,
+    shown: Shown,
+    pin: str | None,
+    facts: Mapping[str, Facts],
+    match: BuildMatch | None,
+    now: datetime,
 ) -> dict[str, StoredReview]:
     """What to record for each ticket that is concerned; nothing if this decision stands already."""
     if shown.result is None:
@@ -125,12 +125,24 @@ def decisions(
     if pin and pin != shown.id:
         by = f", by {shown.ruling.signature}" if shown.ruling else ""
         raise NotReviewed(f"it has been decided again since you saw it{by}, and is now: {shown.result.label}")
+    if review.status is Verdict.ALREADY_FIXED and match and match.differs:
+        raise NotReviewed(f"the packaging has not been built: {match.detail}. Wait for its build, and sweep")
     change = shown.change.digest if shown.change and review.decision == "approval" else None
-    more = {"is_confirmation": request.choice == "approve" and not change}
     return {
-        key: _bound(review, rows.stored, facts[key], change).model_copy(update=more)
+        key: StoredReview(
+            **dict(review),
+            basis=stored.basis,
+            news=stored.news,
+            built_nvr=build_named_by(review.status, facts[key], match),
+            change=change,
+            commits=tuple(patch.origin for patch in stored.patches if change and not patch.is_local),
+            fix_digest=facts[key].fix_digest,
+            is_objection=request.choice == "reject"
+            or (request.status is Verdict.NEEDS_CHANGE and stored.result.status in CLEARS),
+            is_confirmation=request.choice == "approve" and not change,
+        )
         for key, rows in concerned(request, shown).items()
-        if rows.stored
+        if (stored := rows.stored)
     }
 
 
@@ -172,16 +184,4 @@ def _own(request: Request, now: datetime) -> Review:
         reason=request.reason,
         status=request.status,
         vex_justification=request.justification,
-    )
-
-
-def _bound(review: Review, stored: StoredResult, facts: Facts, change: str | None) -> StoredReview:
-    return StoredReview(
-        **dict(review),
-        basis=stored.basis,
-        news=stored.news,
-        built_nvr=build_named_by(review.status, facts),
-        change=change,
-        commits=tuple(patch.origin for patch in stored.patches if change and not patch.is_local),
-        fix_digest=facts.fix_digest,
     )

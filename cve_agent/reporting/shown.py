@@ -27,6 +27,11 @@ class Change:
         report = next(result.report for result in self.results.values() if result.file_actions)
         return (report and report.diff) or ""
 
+    @property
+    def was_submitted_as_it_is(self) -> bool:
+        lasts = (rows.state.submitted for rows in self.rows.values())
+        return all(last and last.change == self.digest for last in lasts)
+
     def approval(self, key: str) -> StoredReview | None:
         reviews = self.rows[key].reviews
         return reviews[-1] if reviews and reviews[-1].change == self.digest else None
@@ -42,7 +47,7 @@ class Change:
     def submitted_to(self, key: str) -> str | None:
         """The branch that has this change, or another with the same fix for this ticket."""
         rows = self.rows[key]
-        if not (rows.stored and (last := rows.state.submitted)):
+        if not (rows.stored and (last := rows.state.submitted)) or last.is_void:
             return None
         return (
             last.branch if last.change == self.digest or last.evidence == evidence_id(rows.stored) else None

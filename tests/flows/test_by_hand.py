@@ -53,3 +53,8 @@ def test_a_rejected_change_is_reworked_by_hand(distro, run, review, queue, tmp_p
     assert any(
         b"+        return 0;" in base64.b64decode(action["content"]) for action in item["file_actions"]
     )
+
+    distro.merge(item)
+    distro.pulp.build("libquill-1.0-3.1.hum1", "02-Mar-2099 08:05")
+    merged = run("HUM-1")
+    assert merged["status"] == "already_fixed", merged["summary"]

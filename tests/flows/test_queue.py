@@ -149,9 +149,14 @@ def test_a_tickets_own_verdict(workspace):
     (statement,) = workspace("vex", "--all")["statements"]
     assert statement["status"] == "not_affected" and "parser" not in statement["impact_statement"]
 
+    spec = workspace.root / "rpms/libquill/libquill.spec"
+    spec.write_text(spec.read_text().replace("3%{?dist}", "4%{?dist}"))
     workspace.build("libquill-2.4.1-4.hum1")
     lapsed = workspace.result()
-    assert lapsed["status"] == "needs_human" and "has lapsed: the latest build" in lapsed["summary"]
+    assert (
+        lapsed["status"] == "needs_human"
+        and "has lapsed: the packaging changed; the latest build" in lapsed["summary"]
+    )
 
     workspace.ticket("affected: false\nreason: Nor in release 4\njustification: Component not present\n")
     assert "the owner of HUM-1.yaml" in workspace.result()["review"]["by"]
@@ -195,3 +200,33 @@ def test_a_stated_release_settles_only_a_package_that_moved_to_it(workspace, cli
     shutil.copy(archive, package)
     workspace.build("sealwax-2.2.1-0.1.hum1")
     assert workspace.result()["status"] == ("already_fixed" if was_behind else "needs_human")
+
+
+def test_an_old_clear_does_not_come_back_with_its_evidence(workspace):
+    workspace.ticket("")
+    workspace("review", "HUM-1", "--verdict", "not_affected", "--reason", "Not built")
+    workspace.ticket("description: Look again\n")
+    workspace.result()
+    workspace("review", "HUM-1", "--reject", "I am not sure")
+    workspace.ticket("")
+    assert workspace.result()["status"] == "needs_human"
+
+
+def test_a_clear_is_withheld_while_its_ticket_fails(workspace, agent):
+    ticket = Path(shutil.copy(ROOT / "examples/demo/tickets/HUM-2.yaml", workspace.root / "tickets"))
+    assert workspace.result()["status"] == "already_fixed"
+    ticket.write_text(f"{ticket.read_text()}  - fixes/follow-up.patch\n")
+    assert agent("sweep", "--workspace", workspace.root).exit_code == 1
+    assert workspace("vex", "--all")["statements"][0]["status"] == "under_investigation"
+
+
+def test_a_work_item_that_was_deleted_is_made_again(workspace):
+    shutil.copy(ROOT / "examples/demo/tickets/HUM-1.yaml", workspace.root / "tickets")
+    workspace.result()
+
+    def writes():
+        return workspace("review", "HUM-1", "--approve")["tickets"][0]["writes"]
+
+    assert [writes(), writes()] == [["work_item"], []]
+    shutil.rmtree(workspace.root / "out")
+    assert writes() == ["work_item"]

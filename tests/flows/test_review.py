@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support.distribution import PARTS, cve_of
+from tests.support.distribution import PARTS, cve_of, fixed
 from tests.support.git import commit
 from tests.support.models import answer, call, cite
 from tests.support.released_project import KEYS, Project
@@ -272,6 +272,10 @@ def test_eval_scores_against_decisions(distro, sweep, review, agent, history, tm
         ("HUM-1", "needs_change", "needs_change"),
         ("HUM-2", "not_affected", "needs_change"),
     ]
+    distro.merge(*distro.workqueue.of("HUM-1"))
+    assert (
+        "excluded: HUM-1: its package has changed" in agent("eval", "--reviewed", *distro.arguments()).stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -290,3 +294,45 @@ def test_eval_scores_against_decisions(distro, sweep, review, agent, history, tm
 def test_bad_usage(agent, distro, arguments, message):
     done = agent("review", *arguments, *distro.arguments())
     assert done.exit_code == 2 and message in done.stderr
+
+
+def test_a_rejection_voids_the_submitted_group(distro, sweep, review, queue):
+    three_tickets(distro)
+    sweep("--group", "--submit-mr", "--post-comment")
+    branch = queue()["HUM-1"]["branch"]
+    review("HUM-3", "--reject", "Not this one")
+    assert needs(queue) == {"HUM-3": "by_hand", "HUM-1": "undecided", "HUM-2": "undecided"}
+    assert f"Close the merge request of {branch}" in queue()["HUM-3"]["next_step"]
+
+    sweep("--group")
+    again = review("HUM-1", "--approve")["HUM-1"]
+
+    assert [item["tickets"] for item in distro.workqueue.items.values()] == [KEYS, KEYS[:2]]
+    assert again["branch"] != branch and queue()["HUM-2"]["branch"] == again["branch"]
+
+
+def test_the_agent_does_not_clear_again_what_a_person_disputed(distro, sweep, review, queue, stated):
+    distro.package(files={"src/glyph.c": fixed("glyph")})
+    distro.backportable("HUM-1")
+    assert sweep()["by_key"]["HUM-1"]["result"]["status"] == "already_fixed"
+    review("HUM-1", "--verdict", "needs_change", "--reason", "The exploit still works")
+
+    distro.jira.comment("HUM-1", "Here is the exploit.")
+    sweep()
+    assert stated("HUM-1") == {BUILD: "affected"}
+
+    spec = (distro.rpms / "rpms/libquill/libquill.spec").read_text().replace("3%{?dist}", "4%{?dist}")
+    commit(distro.rpms, "Rebuild", {"rpms/libquill/libquill.spec": spec})
+    distro.pulp.build("libquill-1.0-4.hum1")
+    sweep()
+    assert "objected: The exploit still works" in queue()["HUM-1"]["reason"]
+    assert stated("HUM-1") == {BUILD: "affected", "1.0-4.hum1": "under_investigation"}
+
+
+def test_a_clear_is_not_for_a_build_of_other_packaging(distro, review, stated):
+    distro.package(release="4%{?dist}")
+    distro.ticket("HUM-1", assessment="NEEDS REVIEW")
+    refused = review("HUM-1", "--verdict", "already_fixed", "--reason", "Patched by hand", exit_code=1)
+    assert "the spec describes libquill-1.0-4.hum1" in refused["HUM-1"]["error"]
+    assert review("HUM-1", *NOT_AFFECTED)["HUM-1"]["result"]["built_nvr"] is None
+    assert set(stated("HUM-1").values()) == {"under_investigation"}

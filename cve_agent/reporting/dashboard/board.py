@@ -12,7 +12,7 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.reviews import lapse_note
 from cve_agent.reporting.comment import evidence_line
-from cve_agent.reporting.dashboard.needs import standing_of
+from cve_agent.reporting.dashboard.needs import Standing, standing_of
 from cve_agent.reporting.dashboard.report import HEADINGS, QueueItem, QueueReport
 from cve_agent.reporting.shown import Shown, shown
 from cve_agent.reporting.update_text import update_lines
@@ -68,10 +68,9 @@ def open_board(
     with tempfile.TemporaryFile() as file:
         items, diffs = {}, Diffs(file)
         for each in shown(store, list(entries)):
-            item = _item(entries[each.key], each, known, now, tracker_url)
-            if each.change and not each.change.results.keys() <= entries.keys():
-                item = _without_group(item)
-            elif each.change and item.need == "approve":
+            entry = entries[each.key]
+            item = _item(entry, each, standing_of(entry, each, entries.keys()), known, now, tracker_url)
+            if each.change and item.need == "approve":
                 diffs.keep(each.change.digest, each.change.diff)
             items[each.key] = item
         ordered = _in_order(_with_conflicts([items[key] for key in entries]))
@@ -94,16 +93,15 @@ def _run_by_hand(tickets: TicketReader, keys: Sequence[str]) -> dict[str, QueueE
 
 
 def _item(
-    entry: QueueEntry, shown: Shown, known: Mapping[str, Priority], now: datetime, tracker_url: str | None
+    entry: QueueEntry,
+    shown: Shown,
+    standing: Standing,
+    known: Mapping[str, Priority],
+    now: datetime,
+    tracker_url: str | None,
 ) -> QueueItem:
-    standing, result, stored, state = (
-        standing_of(entry, shown),
-        shown.result,
-        shown.rows.stored,
-        shown.rows.state,
-    )
+    result, stored, state = shown.result, shown.rows.stored, shown.rows.state
     since, review = entry.created or state.first_seen, shown.approval or shown.ruling
-    is_open = result and standing.need in ("approve", "confirm", "by_hand")
     return QueueItem(
         **standing._asdict(),
         ticket=entry.key,
@@ -114,7 +112,7 @@ def _item(
         priority=max((known[cve].priority for cve in entry.cves if cve in known), default=None),
         age_days=max(0, (now - since).days) if since else None,
         status=result.status if result else None,
-        notes=_notes(shown) if is_open else [],
+        notes=_notes(shown, is_open=standing.need in ("approve", "confirm", "by_hand")),
         evidence=list(map(evidence_line, result.evidence)) if result and standing.need == "confirm" else [],
         review=review and review.public,
         shown=shown.id,
@@ -125,25 +123,19 @@ def _item(
     )
 
 
-def _notes(shown: Shown) -> list[str]:
+def _notes(shown: Shown, *, is_open: bool) -> list[str]:
     result, stored = shown.result, shown.rows.stored
-    assert result and stored
-    patches = result.backport.patches if result.backport else []
-    notes = [
-        lapse_note(stored, shown.rows.reviews),
-        *(line for patch in patches for line in patch.differences),
-        *(update_lines(result.update) if result.update else []),
-        *result.warnings,
-    ]
+    if not (result and stored):
+        return []
+    notes = [lapse_note(stored, shown.rows.reviews)]
+    if is_open:
+        notes += (
+            line
+            for patch in (result.backport.patches if result.backport else [])
+            for line in patch.differences
+        )
+        notes += [*(update_lines(result.update) if result.update else []), *result.warnings]
     return [note for note in dict.fromkeys(notes) if note and note not in result.summary]
-
-
-def _without_group(item: QueueItem) -> QueueItem:
-    """A group's texts and diff tell of all its tickets, and one that has left may be embargoed."""
-    if item.need in ("waiting", "failed"):
-        return item
-    reason, step = "A ticket of its group has left the queue.", "Sweep, to make the package's change again."
-    return item.model_copy(update={"need": "undecided", "reason": reason, "next_step": step, "notes": []})
 
 
 def _with_conflicts(items: list[QueueItem]) -> list[QueueItem]:

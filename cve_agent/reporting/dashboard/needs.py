@@ -1,5 +1,6 @@
 """Which group a ticket is in, why, and what comes next."""
 
+from collections.abc import Set
 from typing import NamedTuple
 
 from cve_agent.reporting.dashboard.report import Need
@@ -15,10 +16,10 @@ class Standing(NamedTuple):
     branch: str | None = None
 
 
-def standing_of(entry: QueueEntry, shown: Shown) -> Standing:
+def standing_of(entry: QueueEntry, shown: Shown, open_keys: Set[str]) -> Standing:
     rows, result = shown.rows, shown.result
-    is_swept = entry.standing == "eligible"
-    again = "Sweep, or run it." if is_swept else "Run it: a sweep passes over a ticket that is analyzed."
+    is_swept = entry.standing == "eligible" or (entry.is_open and rows.stored)
+    again = "Sweep, or run it." if is_swept else "Run it: a sweep passes over this ticket."
     if rows.state.error:
         return Standing(
             "failed", rows.state.error, "Mend the cause, then retry its run or repeat the command."
@@ -32,15 +33,18 @@ def standing_of(entry: QueueEntry, shown: Shown) -> Standing:
     if shown.change and (branch := shown.change.submitted_to(shown.key)):
         next_step = "Merge its draft, and have the package built. The next sweep then settles the ticket."
         return Standing("waiting", f"Its change was submitted for the branch {branch}.", next_step, branch)
-    if shown.outdated:
-        step = "Sweep, to make the package's change again."
-        return Standing("undecided", f"No change stands: {shown.outdated}.", step)
+    # A group's texts and diff tell of all its tickets, and one that has left may be embargoed.
+    is_short = shown.change and not shown.change.results.keys() <= open_keys
+    if outdated := "a ticket of its group has left the queue" if is_short else shown.outdated:
+        return Standing("undecided", f"Its package's change has to be made again: {outdated}.", again)
     return _by_result(shown, result)
 
 
 def _by_result(shown: Shown, result: InvestigationResult) -> Standing:
     assert shown.rows.stored
     next_step = result.next_step or ""
+    if (submitted := shown.rows.state.submitted) and submitted.is_void and result.decided_by == "person":
+        next_step = f"Close the merge request of {submitted.branch}, if it is open. {next_step}"
     if shown.change and shown.approval:
         reason = f"It was approved by {shown.approval.signature}, but has not been submitted."
         return Standing("approve", reason, "Approve it again.")
@@ -56,6 +60,4 @@ def _by_result(shown: Shown, result: InvestigationResult) -> Standing:
         return Standing("settled", result.summary, next_step)
     if result.status is Verdict.NO_UPSTREAM_FIX or (shown.rows.stored.awaits_build and not result.review):
         return Standing("waiting", result.summary, next_step or "Wait for upstream's fix.")
-    if result.review and (submitted := shown.rows.state.submitted):
-        next_step = f"Close the merge request of {submitted.branch}, if it is open. {next_step}"
     return Standing("by_hand", result.summary, next_step)

@@ -16,7 +16,9 @@ _Read = tuple[Finding, InvestigationResult]
 def with_finding(history: History, finding: Finding) -> History:
     place = finding.basis.build, finding.basis.packaging
     kept = (each for each in history.findings if (each.basis.build, each.basis.packaging) != place)
-    brief = Finding(result=_brief(finding.result), basis=finding.basis, news=finding.news)
+    brief = Finding(
+        result=_brief(finding.result), basis=finding.basis, news=finding.news, fix_digest=finding.fix_digest
+    )
     return History(findings=(*kept, brief))
 
 
@@ -41,8 +43,12 @@ def _brief(result: InvestigationResult) -> InvestigationResult:
 def stored_results(store: TicketStore, tickets: TicketReader) -> Iterator[InvestigationResult]:
     """Raises CollectionError if the tracker cannot say what is embargoed now."""
     secret = tickets.embargoed_cves | tickets.embargo.cves
-    for history, reviews in store.histories():
+    failures = store.failures()
+    for key, history, reviews in store.histories():
         results = results_by_build(history, reviews)
+        # Its evidence may have changed, and no run has been able to weigh that.
+        if failures.get(key) == "lasting" or store.state(key).outdated:
+            results = map(_withdrawn, results)
         yield from (each for each in results if each.package and each.cves and secret.isdisjoint(each.cves))
 
 
@@ -61,16 +67,17 @@ def results_by_build(history: History, reviews: Sequence[StoredReview]) -> Itera
             (each for each in reversed(own) if read[each][1].status is not Verdict.NEEDS_HUMAN), own[-1]
         )
         result, later = read[decided][1], read[decided + 1 :]
-        if (
-            result.status in CLEARS
-            and later
-            and (build == latest.build or _is_in_doubt(read[decided], later))
-        ):
-            summary = "An earlier finding that this build is clear no longer stands."
-            result = result.revised(
-                status=Verdict.NEEDS_HUMAN, vex_justification=None, decided_by="code", summary=summary
-            )
-        yield result
+        is_outdated = later and (build == latest.build or _is_in_doubt(read[decided], later))
+        yield _withdrawn(result) if is_outdated else result
+
+
+def _withdrawn(result: InvestigationResult) -> InvestigationResult:
+    if result.status not in CLEARS:
+        return result
+    summary = "An earlier finding that this build is clear no longer stands."
+    return result.revised(
+        status=Verdict.NEEDS_HUMAN, vex_justification=None, decided_by="code", summary=summary
+    )
 
 
 def _is_in_doubt(clear: _Read, later: Sequence[_Read]) -> bool:

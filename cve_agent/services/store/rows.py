@@ -53,6 +53,7 @@ class Finding(Record):
     basis: Basis = Basis()
     news: tuple[str, ...] = ()
     """What has turned up beside the ticket: a fix found upstream, a follow-up, work that was handed back."""
+    fix_digest: str | None = None
 
 
 class Decision(Finding):
@@ -92,6 +93,8 @@ class StoredReview(Review):
     commits: tuple[str, ...] = ()
     """The upstream commits in it."""
     fix_digest: str | None = None
+    is_objection: bool = False
+    """A rejection, or `needs_change` for a package that the agent had cleared."""
     is_confirmation: bool = False
     """Of a model's proposal."""
     is_on_ticket: bool = False
@@ -116,6 +119,9 @@ class Submitted(Record):
     branch: str
     change: str
     evidence: str
+    tickets: tuple[str, ...]
+    is_void: bool = False
+    """One of the tickets has been rejected, settled otherwise or erased since."""
 
 
 class TicketState(Record):

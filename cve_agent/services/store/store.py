@@ -136,12 +136,12 @@ class TicketStore:
                 entries = (*before.get(key, Reviews()).entries, review)
                 self._put(connection, tables.reviews, key, Reviews(entries=entries))
 
-    def histories(self) -> Iterator[tuple[History, tuple[StoredReview, ...]]]:
+    def histories(self) -> Iterator[tuple[str, History, tuple[StoredReview, ...]]]:
         for page in batches(self._keys(tables.histories), _PAGE):
             with self.database.read() as connection:
                 histories = self._page(connection, tables.histories, page, History)
                 reviews = self._page(connection, tables.reviews, page, Reviews)
-            yield from ((each, reviews.get(key, Reviews()).entries) for key, each in histories.items())
+            yield from ((key, each, reviews.get(key, Reviews()).entries) for key, each in histories.items())
 
     def update_history(self, key: str, change: Callable[[History], History]) -> None:
         self._update(tables.histories, key, History(), change)

@@ -29,6 +29,8 @@ _WITHDRAWN = "Do not push this branch: it holds the fix for a ticket that is emb
 class BranchSink:
     """Each item is one commit on its branch. The work tree, the index and HEAD stay as they are."""
 
+    is_local = True
+
     def __init__(
         self, *, root_of: Callable[[str], Path], packaging: PackagingRepository, base: str | None, author: str
     ) -> None:

@@ -9,6 +9,8 @@ from cve_agent.services.workqueue.settings import WorkqueueSettings
 
 
 class Workqueue:
+    is_local = False
+
     def __init__(self, settings: WorkqueueSettings, token: str | None) -> None:
         if not settings.url or not token:
             raise InputError("submitting a change needs WORKQUEUE_SERVICE_URL and WORKQUEUE_SERVICE_TOKEN")

@@ -9,6 +9,9 @@ from cve_agent.services.workqueue.item import WorkItem
 
 
 class MergeRequestSink(Protocol):
+    is_local: bool
+    """It is on this machine, so repeating an item costs nothing."""
+
     def submit(self, item: WorkItem) -> bool:
         """True if the item is new, False if its idempotency key was known. Safe to repeat."""
         ...
@@ -19,6 +22,8 @@ class MergeRequestSink(Protocol):
 
 
 class FolderSink:
+    is_local = True
+
     def __init__(self, root: Path) -> None:
         self._folder = root / "out/work-items"
 
