@@ -49,7 +49,7 @@ def command(
     start_early()
     from cli.running import named_services, prefect_session
     from cve_agent.reporting.evaluation.baseline import read_baseline
-    from cve_agent.reporting.evaluation.table import sections
+    from cve_agent.reporting.evaluation.table import as_text
     from cve_agent.reporting.evaluation.ticket_list import read_ticket_list
     from flows.boundary import run_to_end
     from flows.evaluate import evaluate
@@ -70,7 +70,7 @@ def command(
                 workers=workers,
                 **services.parameters(),
             )
-    click.echo("\n\n".join(map("\n".join, sections(report).values())))
+    click.echo(as_text(report))
     if output:
         options.emit(report.model_dump_json(indent=2), output)
     raise SystemExit(1 if report.failed else 0)

@@ -176,11 +176,16 @@ def test_each_ticket_ends_on_its_own(distro, evaluate, prefect_api):
         ("error", "already_fixed"),
     ]
     assert [item["ticket"] for item in report["excluded"]] == ["HUM-2", "HUM-4"]
-    causes = {"HUM-5": "not resolved", "HUM-6": "read-changelog failed", "HUM-8": "does not exist"}
+    causes = {
+        "HUM-5": "neither resolved nor reviewed",
+        "HUM-6": "read-changelog failed",
+        "HUM-8": "does not exist",
+    }
     assert all(cause in scores[key]["error"] for key, cause in causes.items())
     assert "disposition agreement: 0/6" in report["table"] and "0/2 (0%), 4 undetermined" in report["table"]
     history = History(prefect_api)
-    assert report["table"].splitlines()[0] in history.get("/artifacts/eval/latest")["data"]
+    page = history.get("/artifacts/eval/latest")["data"]
+    assert "### False clears\n\n- false clears: 0/0" in page and "| needs_human | disagrees |" in page
     assert "SECRET-flaw" not in json.dumps(report) + history.everything()
     assert "Traceback" not in report["log"] and history.slots_in_use() == 0
 

@@ -32,6 +32,8 @@ def standing_of(entry: QueueEntry, shown: Shown, open_keys: Set[str]) -> Standin
         return Standing("undecided", f"Since it was decided, {rows.state.outdated}.", again)
     if shown.change and (branch := shown.change.submitted_to(shown.key)):
         next_step = "Merge its draft, and have the package built. The next sweep then settles the ticket."
+        if result.update and result.update.uploads:
+            next_step = f"Upload {', '.join(result.update.uploads)} to the lookaside cache. {next_step}"
         return Standing("waiting", f"Its change was submitted for the branch {branch}.", next_step, branch)
     # A group's texts and diff tell of all its tickets, and one that has left may be embargoed.
     is_short = shown.change and not shown.change.results.keys() <= open_keys

@@ -34,6 +34,10 @@ def sections(report: EvalReport) -> dict[str, list[str]]:
     return {heading: lines for heading, part in parts.items() if (lines := list(map(printable, part)))}
 
 
+def as_text(report: EvalReport) -> str:
+    return "\n\n".join(map("\n".join, sections(report).values()))
+
+
 def _false_clears(report: EvalReport) -> Iterator[str]:
     clears = report.false_clears
     yield f"false clears: {_share(clears.rate)} of the tickets that needed a change{_interval(clears.rate)}"

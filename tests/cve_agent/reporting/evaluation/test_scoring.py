@@ -8,7 +8,7 @@ from cve_agent.reporting.evaluation.baseline import compared, read_baseline
 from cve_agent.reporting.evaluation.decision import disposition_of, is_end_of_life, route_of
 from cve_agent.reporting.evaluation.report import eval_report, rate_of
 from cve_agent.reporting.evaluation.score import Exclusion, Score
-from cve_agent.reporting.evaluation.table import sections
+from cve_agent.reporting.evaluation.table import as_text
 from cve_agent.result import InvestigationResult, ModelUsage
 from cve_agent.services.builds.interface import Build
 from cve_agent.services.tickets.ticket import Comment, Ticket
@@ -123,7 +123,7 @@ def test_the_totals_and_their_text():
     }
     by_level = {level: (it.disposition.count, it.route.count) for level, it in report.by_confidence.items()}
     assert by_level == {"high": (2, 1), "medium": (1, 0)}
-    text = "\n".join(sections(report))
+    text = as_text(report)
     lines = [" ".join(line.split()) for line in text.splitlines()]
     assert lines[0].startswith("false clears: 1/2 (50%)") and lines[1].startswith("HUM-1")
     assert {
@@ -140,7 +140,7 @@ def test_the_totals_and_their_text():
 
 
 def lines_of(report):
-    return [" ".join(line.split()) for line in "\n".join(sections(report)).splitlines()]
+    return [" ".join(line.split()) for line in as_text(report).splitlines()]
 
 
 def test_proposals_are_scored_apart():
@@ -177,7 +177,7 @@ def test_a_baseline_from_before_proposals(tmp_path):
 
 
 def test_a_report_with_every_ticket_excluded():
-    text = "\n".join(sections(report_of(Exclusion(ticket="HUM-5", reason="end of life"))))
+    text = as_text(report_of(Exclusion(ticket="HUM-5", reason="end of life")))
     assert "disposition agreement: 0/0 (n/a)" in text
 
 
@@ -214,7 +214,9 @@ def test_the_baseline_shows_what_moved(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("text", "message"), [("{", "not valid JSON"), ('{"tickets": []}', "eval --output")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("{", "not valid JSON"), ('{"tickets": []}', "not a JSON report")]
+)
 def test_a_baseline_must_be_a_report(tmp_path, text, message):
     (tmp_path / "old.json").write_text(text)
     with pytest.raises(InputError, match=message):

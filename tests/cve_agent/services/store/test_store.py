@@ -36,7 +36,7 @@ def stored(text="Text"):
 def test_the_migrations_build_the_tables_that_the_code_uses(both_databases, open_store):
     with open_store().database.read() as connection:
         migrated = MigrationContext.configure(connection, opts={"version_table": "store_version"})
-        assert (migrated.get_current_revision(), compare_metadata(migrated, tables.metadata)) == ("0002", [])
+        assert (migrated.get_current_revision(), compare_metadata(migrated, tables.metadata)) == ("0003", [])
 
 
 def test_rows_come_back_whole_and_only_to_their_tracker(both_databases, open_store):
@@ -68,7 +68,12 @@ def test_a_store_without_the_table_for_it_is_migrated(both_databases, open_store
     store, result = open_store(), stored()
     store.keep_result("HUM-1", result)
     with store.database.write() as connection:
-        tables.adaptations.drop(connection)
+        for table in set(tables.metadata.sorted_tables) - {
+            tables.results,
+            tables.branches,
+            tables.submissions,
+        }:
+            table.drop(connection)
         connection.exec_driver_sql("UPDATE store_version SET version_num = '0001'")
     assert (open_store().result("HUM-1"), open_store().adaptation("HUM-1")) == (result, None)
 
