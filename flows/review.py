@@ -16,6 +16,7 @@ from cve_agent.base.wording import first_of
 from cve_agent.decisions.facts import subject_in
 from cve_agent.decisions.options import Options
 from cve_agent.decisions.streams import Lane
+from cve_agent.decisions.verdicts import undecidable
 from cve_agent.reporting.batch import Batch
 from cve_agent.reporting.queue import siblings_of
 from cve_agent.reporting.reviewing import (
@@ -31,7 +32,6 @@ from cve_agent.reporting.reviewing import (
 from cve_agent.reporting.shown import Shown
 from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.result import Verdict, VexJustification
-from cve_agent.services.store.rows import Decision
 from cve_agent.services.tickets.ticket import Embargoed, Ticket
 from flows.boundary import foreseeable, outcome_of, unless_failed
 from flows.decide import collect
@@ -136,10 +136,10 @@ def _review(ticket: Ticket, pin: str | None, request: Request, writing: _Writing
 
 
 def _decided_first(ticket: Ticket) -> Shown:
-    """A decision needs a result to stand on. A ticket whose run fails gets one that holds only its facts."""
+    """A decision needs a result to stand on."""
     if _run(ticket.key).error:
         facts = collect(ticket)
-        store_result(Decision(result=facts.undecided("The agent could not decide it.")), facts)
+        store_result(undecidable(facts), facts)
     return read_shown(ticket.key)
 
 
@@ -153,12 +153,12 @@ def _publish(shown: Shown, request: Request, lane: Lane | None, writing: _Writin
     assert shown.result
     batch, branch, siblings, submit_mr = Batch({shown.key: shown.result}), None, [], False
     if request.choice == "approve" and (change := shown.change) and lane:
-        stacked = tuple(change.rows) if shown.is_grouped else ()
+        stacked = tuple(change.rows) if shown.group else ()
         batch = Batch(change.approved_results(), package_state=change.package_state, stacked=stacked)
         # A branch or a file that was deleted since is made again.
         is_missed = current_services().merge_requests.is_local and change.was_submitted_as_it_is
         submit_mr = is_missed or not all(map(change.submitted_to, change.rows))
-        if shown.is_grouped:
+        if shown.group:
             branch = group_branch(lane)
         elif submit_mr:
             siblings = writing.siblings().get(lane, "").split()

@@ -1,5 +1,6 @@
 """One ticket: collect, recall or decide, publish."""
 
+import logging
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,12 +9,16 @@ from prefect.client.schemas.objects import State
 from pydantic import BaseModel, Field
 
 from blocks.services import current_services, open_services, using
+from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import ticket_key
+from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.options import Options
+from cve_agent.decisions.reviews import is_settled
 from cve_agent.decisions.streams import Lane
+from cve_agent.decisions.verdicts import undecidable
 from cve_agent.reporting.queue import open_tickets_of
 from cve_agent.reporting.sweep_report import TicketOutcome
-from cve_agent.services.store.rows import StoredResult
+from cve_agent.services.store.rows import Decision, StoredResult
 from cve_agent.services.tickets.ticket import Embargoed, Ticket
 from flows.boundary import foreseeable, outcome_of
 from flows.decide import collect, decide, prepare_cited
@@ -29,6 +34,7 @@ from tasks.runs import current_run, end_children, name_run, run_child
 from tasks.screening import has_pending_write
 from tasks.store import as_reviewed, forget_tickets, read_cache, store_result
 
+log = logging.getLogger(f"cve_agent.{__name__}")
 HOOKS: list[Any] = [end_children]
 
 
@@ -100,7 +106,7 @@ def _decide_and_write(
     key, fingerprint = ticket.key, facts.fingerprint(current_services().method)
     with knowing(facts):
         recalled = read_cache(key, fingerprint, refresh=options.refresh)
-        stored = recalled or store_result(decide(facts), facts)
+        stored = recalled or store_result(_decide(facts), facts)
         if stored.cited:
             stored = store_result(prepare_cited(facts, stored), facts)
         result = as_reviewed(stored)
@@ -108,3 +114,15 @@ def _decide_and_write(
     if has_pending_write(ticket, result, options):
         (outcome,) = write_out([key], options, siblings)
     return outcome, recalled if stored is recalled else None
+
+
+def _decide(facts: Facts) -> Decision:
+    """A lasting fault, such as a dead link, does not reopen a ticket that a person has settled."""
+    try:
+        return decide(facts)
+    except CollectionError as error:
+        last = current_services().store.result(facts.ticket.key)
+        if error.retryable or not is_settled(facts, news := last.news if last else ()):
+            raise
+        log.warning("%s; the reviewer's decision stands", error.report)
+        return undecidable(facts).model_copy(update={"news": news})

@@ -227,6 +227,12 @@ def unprepared(finding: InvestigationResult, reason: str) -> InvestigationResult
     )
 
 
+def undecidable(facts: Facts) -> Decision:
+    """For a ticket whose run fails, so that a person's decision has a result to stand on."""
+    result = facts.undecided("The agent could not decide it.", "Run it again, for the cause.")
+    return Decision(result=result.revised(evidence_digest=facts.evidence_digest([])))
+
+
 def embargoed(key: str) -> InvestigationResult:
     return InvestigationResult(
         ticket=key,

@@ -1,6 +1,6 @@
 """What a reviewer is shown of a ticket. The dashboard and `review` both read it here, so they agree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from cve_agent.base.files import digest_of
@@ -61,7 +61,8 @@ class Shown:
     change: Change | None = None
     outdated: str | None = None
     """Why its package's change has to be made again."""
-    is_grouped: bool = False
+    group: Set[str] = frozenset()
+    """The tickets that were published with it, and itself. Empty if it was shown alone."""
 
     @property
     def key(self) -> str:
@@ -126,7 +127,7 @@ def _in_group(
         alone = _alone(everyone[key])
         if key in group.results and key not in moved:
             own = (change, outdated) if key in prepared else (None, None)
-            yield Shown(everyone[key], group.results[key], *own, is_grouped=True)
+            yield Shown(everyone[key], group.results[key], *own, group=group.results.keys())
         else:
             # Its own change is not the one that its package's reviewers have seen.
             is_in_change = alone.change or alone.outdated

@@ -229,8 +229,8 @@ def test_a_ticket_whose_run_fails_takes_a_verdict(distro, sweep, review, queue):
     sweep(exit_code=1)
     assert needs(queue) == {"HUM-1": "failed"}
     review("HUM-1", *NOT_AFFECTED)
-    sweep()
-    assert needs(queue) == {"HUM-1": "settled"}
+    sweep("--refresh", "--post-comment")
+    assert (needs(queue), distro.writes("HUM-1")) == ({"HUM-1": "settled"}, (1, 1, 0))
 
 
 def test_a_verdict_on_a_module_clears_no_build_of_the_tree(distro, review, stated):

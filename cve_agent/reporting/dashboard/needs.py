@@ -36,7 +36,7 @@ def standing_of(entry: QueueEntry, shown: Shown, open_keys: Set[str]) -> Standin
             next_step = f"Upload {', '.join(result.update.uploads)} to the lookaside cache. {next_step}"
         return Standing("waiting", f"Its change was submitted for the branch {branch}.", next_step, branch)
     # A group's texts and diff tell of all its tickets, and one that has left may be embargoed.
-    is_short = shown.change and not shown.change.results.keys() <= open_keys
+    is_short = not shown.group <= open_keys
     if outdated := "a ticket of its group has left the queue" if is_short else shown.outdated:
         return Standing("undecided", f"Its package's change has to be made again: {outdated}.", again)
     return _by_result(shown, result)
