@@ -33,7 +33,8 @@ class Progress:
         assert artifact is None or isinstance(artifact, UUID)
         self._artifact = artifact
         self._updated = self._logged = time.monotonic()
-        self.update(description, 0, total)
+        if FlowRunContext.get():
+            self.update(description, 0, total)
 
     def update(self, description: str, done: float, total: float | None) -> None:
         if self._listener:
