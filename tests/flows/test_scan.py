@@ -38,7 +38,7 @@ def test_a_task_for_each_package_and_a_page_where_outside_text_is_inert(scan, hi
     assert eventually(lambda: {task["name"] for task in history.tasks(run)} == steps)
     pages = {page["type"]: page["data"] for page in history.artifacts(run)}
     assert pages["progress"] == 100 and f"| stylus | {CVE} in " in pages["markdown"]
-    assert "| GO-2 `![x](/beacon)` in " in pages["markdown"] and "Not checked" in pages["markdown"]
+    assert "| `GO-2¦![x](/beacon)'` in " in pages["markdown"] and "Not checked" in pages["markdown"]
 
 
 def test_an_embargoed_cve_stays_off_the_page(scan, history):

@@ -130,7 +130,7 @@ def test_the_totals_and_their_text():
         "cleared, with no known route to check by: HUM-3",
         "cost per ticket: $0.1250 and 250 tokens; 1 of 4 used the model, for $0.5000 in all",
         "HUM-1 agree verdict=already_fixed expected=Closed / Done-Errata actual=Closed / Done-Errata"
-        " route=!=needs_change",
+        " route=!=needs_change FALSE CLEAR",
         "disposition agreement: 3/4 (75%), 95% interval 30-95%",
         "route agreement: 1/2 (50%), 2 undetermined, 95% interval 9-91%",
         "error: HUM-4: it broke",
