@@ -28,12 +28,13 @@ from tasks import writes
 from tasks.artifacts import show_publication
 from tasks.collect import find_packaging
 from tasks.dashboard import show_queue
+from tasks.erasure import forget_tickets
 from tasks.group_runs import update_ticket_runs
 from tasks.limits import ticket_locks, writer_turn
 from tasks.package import sandbox
 from tasks.runs import current_run, run_child
 from tasks.shown import store_group, store_submission
-from tasks.store import forget_tickets, note_outcome
+from tasks.store import note_outcome
 from tasks.update import prepare_update
 from tasks.writes import Loaded
 

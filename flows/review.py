@@ -41,13 +41,14 @@ from flows.run import run
 from tasks.artifacts import show_review
 from tasks.collect import read_ticket
 from tasks.dashboard import show_queue
+from tasks.erasure import forget_tickets
 from tasks.limits import ticket_locks, writer_turn
 from tasks.package import match_latest_build
 from tasks.queue import search_tickets
 from tasks.release_state import group_branch
 from tasks.review import check_evidence, read_shown, record_review
 from tasks.runs import current_run, end_children, name_run, run_child
-from tasks.store import forget_tickets, note_outcome, store_result
+from tasks.store import note_outcome, store_result
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 _HOOKS: list[Any] = [end_children]

@@ -27,12 +27,13 @@ from flows.publish import publish_group, write_out
 from flows.ticket_end import announce, end_of_ticket
 from tasks.collect import facts_for, read_ticket
 from tasks.dashboard import show_queue
+from tasks.erasure import forget_tickets
 from tasks.failures import knowing
 from tasks.limits import ticket_slot
 from tasks.queue import search_tickets
 from tasks.runs import current_run, end_children, name_run, run_child
 from tasks.screening import has_pending_write
-from tasks.store import as_reviewed, forget_tickets, read_cache, store_result
+from tasks.store import as_reviewed, read_cache, store_result
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 HOOKS: list[Any] = [end_children]

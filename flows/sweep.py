@@ -15,10 +15,10 @@ from flows.dispatch import publish_groups, run_tickets
 from flows.parameters import BlockName, ConfigFile, PostComment, SubmitMr, Workers, Workspace
 from tasks.artifacts import show_sweep
 from tasks.dashboard import show_queue
+from tasks.erasure import check_departed, forget_tickets
 from tasks.queue import search_tickets
 from tasks.runs import end_children
 from tasks.screening import screen
-from tasks.store import check_departed, forget_tickets
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 

@@ -17,10 +17,11 @@ from cve_agent.reporting.sweep_report import TicketOutcome
 from cve_agent.services.tickets.ticket import Embargoed
 from flows.boundary import on_current_evidence, unless_failed
 from tasks.artifacts import show_ticket
+from tasks.erasure import forget_tickets, forget_unreadable
 from tasks.failures import failure
 from tasks.group_runs import AWAITS_GROUP
 from tasks.runs import add_tag, current_run
-from tasks.store import forget_tickets, forget_unreadable, note_failure, note_outcome
+from tasks.store import note_failure, note_outcome
 
 log = logging.getLogger(f"cve_agent.{__name__}")
 

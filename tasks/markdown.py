@@ -7,7 +7,7 @@ from contextlib import suppress
 from urllib.parse import quote
 from uuid import UUID
 
-from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.actions import ArtifactCreate
 from prefect.client.schemas.filters import ArtifactFilter
 from prefect.client.schemas.objects import Artifact
 from prefect.client.schemas.sorting import ArtifactSort
@@ -75,8 +75,9 @@ def show(name: str, description: str, parts: Iterable[str], run: UUID | None = N
 def keep_current(key: str, description: str, parts: Iterable[str]) -> None:
     """Rewrites the one page of that name, so that its address stays."""
     if pages := _pages(key):
-        update = ArtifactUpdate(description=description, data="\n\n".join(parts))
-        current_client().update_artifact(pages[0].id, update)
+        # Not by `update_artifact`, which copies the page into the event feed, where no embargo can erase it.
+        page = {"description": description, "data": "\n\n".join(parts)}
+        current_client().request("PATCH", "/artifacts/{id}", path_params={"id": pages[0].id}, json=page)
     else:
         _create(key, description, parts, None)
 

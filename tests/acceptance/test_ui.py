@@ -206,6 +206,8 @@ def test_from_a_sweep_to_an_empty_queue(distro, serve, page, server, monkeypatch
     assert [distro.writes(f"HUM-{number}") for number in (1, 2, 3)] == [(0, 0, 1), (0, 0, 0), (0, 0, 0)]
 
     assert history.end_of(history.start("eval/eval", reviewed=True)) == "COMPLETED"
+    events = history.post("/events/filter", filter={"event": {"prefix": ["prefect.artifact."]}})["events"]
+    assert events and cve_of("HUM-1") not in str(events)
     for artifact in history.all("artifacts"):
         if artifact["type"] == "markdown":
             page.goto(f"{host.url}/v2/artifacts/artifact/{artifact['id']}")
