@@ -1,4 +1,4 @@
-"""The dashboard in the Prefect UI: one artifact, which each sweep, run and review makes anew."""
+"""The dashboard in the Prefect UI: one artifact, which each sweep, run and review rewrites."""
 
 import json
 import logging

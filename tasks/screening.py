@@ -12,6 +12,7 @@ from cve_agent.decisions.facts import Facts
 from cve_agent.decisions.grouping import stays_on_branch
 from cve_agent.decisions.options import Options
 from cve_agent.decisions.recall import has_moved_on, spares_a_run
+from cve_agent.decisions.reviews import reviewed
 from cve_agent.decisions.streams import Lane
 from cve_agent.decisions.vetting import is_searchable
 from cve_agent.reporting import pending
@@ -98,7 +99,7 @@ def has_pending_write(ticket: Ticket, result: InvestigationResult, options: Opti
 
 def _has_news(facts: Facts, stored: StoredResult | None, options: Options) -> bool:
     services = current_services()
-    stored = stored and stored.model_copy(update={"result": as_reviewed(stored)})
+    stored = stored and stored.model_copy(update={"result": reviewed(stored, facts.reviews)})
     if stored and pending.has_unconfirmed_work_item(stored.result, services.lane, options, services.store):
         return True
     if not (examined := pending.examined_evidence(facts, stored, options, datetime.now(UTC))):

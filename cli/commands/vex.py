@@ -13,7 +13,6 @@ from cve_agent.base.errors import InputError
 from cve_agent.base.moments import parse_moment
 from cve_agent.base.scratch import APPLICATION
 from cve_agent.reporting.vex.csaf import csaf_document
-from cve_agent.reporting.vex.history import stored_results
 from cve_agent.reporting.vex.inputs import read_inputs
 from cve_agent.reporting.vex.issuance import Issuer, lasting_series, revised, single_series
 from cve_agent.reporting.vex.openvex import openvex_document
@@ -111,6 +110,7 @@ def command(
     store = None
     if everything:
         from cli.running import named_services
+        from cve_agent.reporting.vex.history import stored_results
 
         with named_services(**origin) as services:
             results += stored_results(store := services.store, services.tickets)

@@ -167,8 +167,7 @@ def _fixed_release(claim: Claim, found: Inspection) -> _Grounds:
     assert claim.fixed_release
     _refuse(claim.roles.gap or found.fix.second_thoughts or found.unsearched)  # 3
     _refuse(found.fix.refusal if isinstance(found.fix, NoFix) and claim.names_fix else None)
-    if isinstance(found.fix, VettedFix) and found.fix.voucher != "discovery":
-        _refuse(found.fix.gap)
+    _refuse(_gap_in_named_fix(found.fix))
     _refuse(
         "the analysis finds this very build affected"
         if claim.finds_build_affected and found.match.state != "mismatch"
@@ -185,6 +184,11 @@ def _fixed_release(claim: Claim, found: Inspection) -> _Grounds:
     }
     statement = f"The package has moved to {found.version}, and {reason}."
     return _Grounds("outside_range", Verdict.ALREADY_FIXED, None, statement, obligations)
+
+
+def _gap_in_named_fix(fix: VettedFix | NoFix) -> str | None:
+    """What a search found always has a gap, which says nothing against a clear by version."""
+    return fix.gap if isinstance(fix, VettedFix) and fix.voucher != "discovery" else None
 
 
 def _refuse_several_versions(found: Inspection) -> None:
@@ -280,8 +284,7 @@ def _outside_range(claim: Claim, found: Inspection, survey: Survey) -> _Grounds:
         )
     _refuse(_short_of_the_fix(claim, found, survey))  # 4
     _refuse(found.fix.second_thoughts)  # 3
-    if isinstance(found.fix, VettedFix) and found.fix.voucher != "discovery":
-        _refuse(found.fix.gap)
+    _refuse(_gap_in_named_fix(found.fix))
     _refuse(found.unsearched if survey.is_package else None)
     statement = f"{shipped} is outside the affected {ranges}, and has the fix of {', '.join(claim.fixed_in)}."
     return _Grounds("outside_range", Verdict.ALREADY_FIXED, None, statement, obligations)

@@ -54,7 +54,7 @@ class FolderReader:
         return frozenset(cve for key, path in files for cve in embargoed_cves_in(path, key, self.embargo))
 
     def ticket(self, key: str) -> Ticket:
-        file = self._read(key)
+        file = read_ticket_file(source := self._path(key), key, self.embargo)
         authors = self._settings.analysis_authors
         comments = [
             # The folder is its owner's, so a comment that names no author is the owner's word.
@@ -71,7 +71,7 @@ class FolderReader:
         return Ticket(
             **file.model_dump(exclude={"key", "comments", "labels"}),
             key=key,
-            verdict=_verdict(file, self._path(key)),
+            verdict=_verdict(file, source),
             labels=file.labels or [],
             closed=_is_closed(file),
             in_scope=self._is_in_scope(file),
