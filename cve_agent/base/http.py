@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 MIB = 1024 * 1024
 # Bot walls challenge agents that claim to be a browser.
 USER_AGENT = "hummingbird-cve-agent"
-TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504})
+# 520 to 524 are Cloudflare's, for a server behind it that is down or slow.
+TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504, *range(520, 525)})
 MIN_BYTES_PER_SECOND = 8 * 1024
 _MAX_REDIRECTS = 5
 _CHUNK_BYTES = 256 * 1024
