@@ -11,8 +11,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support.history import History, eventually
+from tests.support.history import History
 from tests.support.postgres import free_port
+from tests.support.timing import eventually
 
 ROOT = Path(__file__).parents[2]
 

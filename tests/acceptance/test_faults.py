@@ -6,8 +6,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.history import eventually
 from tests.support.server import DROP
+from tests.support.timing import eventually
 
 BOTH = ("--post-comment", "--submit-mr")
 

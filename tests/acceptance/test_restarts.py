@@ -6,8 +6,8 @@ import threading
 import psutil
 import pytest
 
-from tests.support.history import eventually
 from tests.support.server import DROP
+from tests.support.timing import eventually
 
 
 def stop(host, number):

@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.distribution import PARTS, cve_of
-from tests.support.history import eventually
 from tests.support.jira import TOKEN
 from tests.support.models import API_KEY, FakeGemini, answer, call, cite
 from tests.support.server import Reply
+from tests.support.timing import eventually
 
 expect.set_options(timeout=60_000)
 

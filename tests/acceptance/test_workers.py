@@ -6,8 +6,9 @@ import time
 import pytest
 
 from tests.support.distribution import PARTS
-from tests.support.history import History, eventually
+from tests.support.history import History
 from tests.support.postgres import free_port, postgres
+from tests.support.timing import eventually
 
 LIMIT, AUTH = 3, "operator:an-invented-password"
 

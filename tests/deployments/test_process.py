@@ -7,9 +7,10 @@ import threading
 import pytest
 
 from tests.support.account import descendants, running
-from tests.support.history import History, eventually
+from tests.support.history import History
 from tests.support.postgres import free_port
 from tests.support.server import DROP
+from tests.support.timing import eventually
 
 BLOCKED = """
 import sqlite3, sys, threading

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.support.distribution import cve_of, fixed
-from tests.support.history import eventually
 from tests.support.models import API_KEY, answer, call, cite
 from tests.support.server import Reply
+from tests.support.timing import eventually
 
 READ = call("read_package_source", path="src/glyph.c")
 FLAWED_LINE = "return data[at];"

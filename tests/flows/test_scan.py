@@ -10,9 +10,9 @@ from flows.boundary import outcome_of
 from flows.scan import scan as scan_flow
 from tests.support.feeds import Feeds
 from tests.support.forge import Forge
-from tests.support.history import eventually
 from tests.support.scans import CVE, FIXED, FLAWED, MODULE, Scanner, advisory, statuses, write_json
 from tests.support.server import Reply
+from tests.support.timing import eventually
 
 
 @pytest.fixture

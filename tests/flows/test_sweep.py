@@ -12,9 +12,9 @@ import pytest
 from tests.support.distribution import Distribution, cve_of, fixed, flawed
 from tests.support.feeds import nvd_document, nvd_item
 from tests.support.forge import Forge
-from tests.support.history import eventually
 from tests.support.jira import analysis_block
 from tests.support.server import Reply
+from tests.support.timing import eventually
 
 SCHEMA = Path(__file__).parents[2] / "schemas/sweep-report-v1.json"
 SECRET_FLAW = "a-flaw-nobody-may-know"

@@ -10,11 +10,11 @@ import pytest
 import yaml
 
 from tests.support.feeds import Feeds, days_ago, kev_entry, nvd_item
-from tests.support.history import eventually
 from tests.support.jira import Jira
 from tests.support.knowledge import embedding_model, pdf
 from tests.support.models import FakeOpenAi
 from tests.support.server import Reply
+from tests.support.timing import eventually
 
 A, B = "CVE-2099-7001", "CVE-2099-7002"
 SECRET = "CVE-2099-7998"

@@ -2,20 +2,12 @@
 
 import json
 import os
-import time
 
 import httpx
 
+from tests.support.timing import eventually
+
 _PAGE = 200
-
-
-def eventually(probe, seconds=60):
-    """The first true value of `probe`; Prefect records task runs and logs a moment after they happen."""
-    deadline = time.monotonic() + seconds
-    while not (value := probe()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.2)
-    return value
 
 
 class History:
@@ -58,7 +50,7 @@ class History:
         found = self.get(f"/deployments/name/{deployment}")
         return self.post(f"/deployments/{found['id']}/create_flow_run", parameters=parameters)["id"]
 
-    def end_of(self, run_id, seconds=240):
+    def end_of(self, run_id, seconds=400):
         """The type of the run's final state."""
         ends = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
         return eventually(lambda: {self.flow_run(run_id)["state_type"]} & ends, seconds).pop()

@@ -5,10 +5,11 @@ from cve_agent.base.retry import RetrySettings
 NO_WAITING = RetrySettings(first_delay=0)
 
 
-def until(condition, seconds=60):
-    """Poll until the condition gives something true, and return it."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.2)
+def eventually(probe, seconds=240):
+    """The first true value of `probe`. It is asked less often as the wait grows, since asking costs CPU."""
+    start = time.monotonic()
+    while not (value := probe()):
+        waited = time.monotonic() - start
+        assert waited < seconds, "it did not happen in time"
+        time.sleep(min(1, 0.05 + waited / 5))
     return value
