@@ -93,6 +93,10 @@ def operands_of(made: Wanted) -> set[bytes]:
     return variables([b" ".join(condition) for condition in _conditions(made.added.code)])
 
 
+def adds_check(made: Wanted) -> bool:
+    return bool(_check_in(made).tokens)
+
+
 def is_bound(made: Wanted) -> bool:
     return not _COMPARISONS.isdisjoint(_check_in(made).tokens)
 

@@ -56,14 +56,14 @@ def heading_at(old: Text, heading: bytes, gap: int) -> Heading:
     """Of a gap in a hunk's old side: its own lines speak first, then its heading."""
     inner = label = None
     above = [line.rstrip() for line in old.bare[max(gap - 100, 0) : gap] if line.strip()][::-1]
-    depth = _indent(above[0]) + 1 if above else 0
+    depth = indent_of(above[0]) + 1 if above else 0
     for line in above:
         if line.startswith(b"}") or (_STARTS_HEADING.match(line) and line.endswith(b");")):
             return Heading(inside=False)
         if not _STARTS_HEADING.match(line):
-            if _indent(line) < depth and (found := _KEYWORD.match(line)):
+            if indent_of(line) < depth and (found := _KEYWORD.match(line)):
                 inner = inner or found[2]
-            depth = min(depth, _indent(line))
+            depth = min(depth, indent_of(line))
         elif label_in(line):
             label = label or label_in(line)
         elif not line.endswith(b";") and (names := names_in(line)):
@@ -73,7 +73,7 @@ def heading_at(old: Text, heading: bytes, gap: int) -> Heading:
     return Heading(names_in(heading), b"".join(heading.split()), inner, label)
 
 
-def _indent(line: bytes) -> int:
+def indent_of(line: bytes) -> int:
     line = line[:_MAX_LINE].expandtabs()
     return len(line) - len(line.lstrip())
 

@@ -7,6 +7,7 @@ from cve_agent.package.syntax.conditionals import conditionals_of
 from cve_agent.package.syntax.scope import Arm
 from cve_agent.package.syntax.text import words
 from cve_agent.remedies.backport.downstream import why_defeated
+from cve_agent.remedies.backport.enclosing import why_conditional
 from cve_agent.remedies.backport.fit import State
 from cve_agent.remedies.backport.likeness import shown
 from cve_agent.remedies.backport.overlay import Overlay
@@ -26,7 +27,7 @@ def why_ineffective(fits: Sequence[CommitFit]) -> str | None:
                 reason = why_not_enough(spot) or _never_defined(spot, fit.before, file.path)
                 if not reason and packaged and original:
                     reason = why_defeated(spot, packaged, original)
-                if reason:
+                if reason := reason or why_conditional(spot):
                     return f"in {file.path}, {reason}"
     return None
 

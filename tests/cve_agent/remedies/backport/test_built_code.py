@@ -80,6 +80,47 @@ def test_a_patch_that_switches_the_fix_off_is_seen_in_any_language(
     )
 
 
+def guarded_by(check, opening="", closing="", indent=""):
+    """The check has three lines on either side, so that its hunk shows nothing of what is around them."""
+    steps = [f"step({each});" for each in range(6)]
+    inner = [*steps[:3], *check, *steps[3:]]
+    lines = ["begin();", opening, *(indent + each for each in inner), closing, "q->count = user->id;"]
+    body = "".join(f"{'' if each[0] == '#' else '    '}{each}\n" for each in lines if each)
+    top = "void begin(), step(), forget(), allowed();\nvoid take(struct quill *q, struct user *user)\n"
+    return {"take.c": f"{top}{{\n{body}}}\n", "config.h.in": "#undef STRICT\n"}
+
+
+NO_BOUNDS = [["if (!user)", "    return;"], ["if (!allowed())", "    return;"]]
+
+
+@pytest.mark.parametrize("check", NO_BOUNDS)
+@pytest.mark.parametrize("is_there", [False, True])
+@pytest.mark.parametrize(
+    "condition", [("if (q->flags) {", "}", "    "), ("if (q->flags) {", "}"), ("#ifdef STRICT", "#endif")]
+)
+def test_a_check_under_a_condition_of_the_releases_own_goes_to_a_person(
+    refusal, either, check, is_there, condition
+):
+    fix = either(make_fix(guarded_by([]), guarded_by(check)))
+
+    assert "`q->count=user->id;` is not" in refusal(guarded_by(check * is_there, *condition), fix)
+
+
+def test_a_call_under_a_condition_of_the_releases_own_goes_to_a_person(refusal, either):
+    fix = either(make_fix(guarded_by([]), guarded_by(["forget(user);"])))
+
+    assert "is under `if(q->flags)`" in refusal(
+        guarded_by(["forget(user);"], "if (q->flags) {", "}", "    "), fix
+    )
+
+
+def test_a_check_under_upstreams_own_condition_is_present(package, either):
+    check, condition = ["if (!user)", "    return;", "forget(user);"], ("if (q->flags) {", "}", "    ")
+    fix = either(make_fix(guarded_by(check[2:], *condition), guarded_by(check, *condition)))
+
+    assert isinstance(outcome_of(package(guarded_by(check, *condition)), fix), AlreadyPresent)
+
+
 def test_a_condition_that_the_build_can_set_is_no_dead_code(package, fix, either):
     files = with_reader(around(FIXED_READER, "#ifdef USE_NAMES", "#endif"))
 
