@@ -9,6 +9,9 @@ from cve_agent.package.shipping.files import Files, ancestors, as_text, director
 from cve_agent.package.shipping.names import is_program, is_prose, suggested_role
 from cve_agent.package.shipping.patterns import covers
 
+C_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".inc", ".def", ".S", ".s", ".y", ".l", ".m")
+SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts")
+
 
 @dataclass(frozen=True)
 class _Language:
@@ -20,7 +23,7 @@ class _Language:
 
 
 _C = _Language(
-    (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".inc", ".def", ".S", ".s", ".y", ".l", ".m"),
+    C_SUFFIXES,
     (rb'#[ \t]*+(?:include|embed)[ \t]*+["<]([^">\n]++)', rb'\.incbin[ \t\\]*+"([^"\\\n]++)'),
 )
 _GO = _Language((".go",), (rb"//go:embed ([^\n]++)", rb'\n(?:import|\t)[ \w.]*+"([^"\n ]++)"\r?(?=\n)'))
@@ -37,7 +40,7 @@ _LANGUAGES = (
         ),
     ),
     _Language(
-        (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts"),
+        SCRIPT_SUFFIXES,
         tuple(word + rb"""[ (]*+['"](\.[^'"\n]++)""" for word in (b"require", b"from", b"import")),
     ),
     _Language((".rb",), (rb"""require(?:_relative)?[ (]*+['"]([^'"\n]++)""",), embeds=False),

@@ -1,11 +1,13 @@
 """Tells source from what may be left out of a fix. In doubt a file is source."""
 
 import re
+from collections.abc import Iterator
 
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.shipping.build_file import kind_of
 from cve_agent.package.shipping.files import Files, directory_of
 from cve_agent.package.shipping.graph import Graph
+from cve_agent.package.shipping.loaders import Loaders
 from cve_agent.package.shipping.names import Role, is_prose, suggested_role, suggestive_directory
 from cve_agent.package.shipping.packaged import Packaged
 from cve_agent.package.shipping.references import References
@@ -29,6 +31,7 @@ class Roles:
         self.graph = Graph(files, self._packaged)
         self._toolchains = Toolchains(files)
         self._references = References(files)
+        self._loaders = Loaders(files)
         self._known: dict[str, Role] = {}
         self._unshipped: set[str] = set()
 
@@ -52,9 +55,13 @@ class Roles:
             return False
         try:
             is_set_aside = self.graph.lists(path) and not self._may_ship_itself(path)
-            return not is_set_aside or any(self.of(user) == "source" for user in self._references.to(path))
+            return not is_set_aside or any(self.of(user) == "source" for user in self._users(path))
         except Unsupported:
             return True
+
+    def _users(self, path: str) -> Iterator[str]:
+        yield from self._references.to(path)
+        yield from self._loaders.of(path)
 
     def _ships(self, path: str) -> bool:
         """Whether it may ship, by itself or inside a file that does."""
@@ -66,7 +73,7 @@ class Roles:
             if suggested_role(each) == "source" or self._may_ship_itself(each):
                 return True
             if self.files.exists(each) and not kind_of(each):
-                users = set(self._references.to(each)) - seen
+                users = set(self._users(each)) - seen
                 seen |= users
                 pending += sorted(users, key=lambda user: suggested_role(user) == "source")
         self._unshipped |= seen

@@ -206,3 +206,48 @@ def test_build_files_that_refer_to_themselves_end():
         "a.mk": "include a.mk\n",
     }
     assert role(UNIT, files) == "test"
+
+
+NPM = {"package.json": "{}"}
+GEM = {"quill.gemspec": ""}
+PERL = {"Makefile.PL": ""}
+
+
+@pytest.mark.parametrize(
+    ("path", "files"),
+    [
+        ("test/a.js", NPM | {"index.js": "require('./test/' + name)"}),
+        ("test/a.js", NPM | {"index.js": "import(`./${kind}/${name}.js`)"}),
+        ("test/a.js", NPM | {"lib/b.js": "require(path.join(__dirname, '..', kind, name))"}),
+        ("test/a.js", NPM | {"lib/b.js": "const kind = 'test';\nrequire(\n  place(kind));"}),
+        ("test/a.js", NPM | {"lib/b.js": "require(each)", "lib/parts.json": '["../test/a.js"]'}),
+        ("test/b.js", NPM | {"index.js": "require('./test/a' + x)", "test/a.js": "require('./b')"}),
+        ("tests/a.py", PYTHON | {"quill/b.py": 'importlib.import_module(f"tests.{name}")'}),
+        ("tests/a.py", PYTHON | {"quill/b.py": "__import__(PART)", "quill/c.py": "PART = 'tests.a'"}),
+        ("spec/a.rb", GEM | {"lib/quill.rb": 'require_relative "../#{kind}/a"'}),
+        ("t/a.pl", PERL | {"lib/Quill.pm": 'require "$top/t/$name.pl";'}),
+        ("tests/a.rs", {"Cargo.toml": "", "src/lib.rs": 'include!(concat!(top!(), "/tests/", "a.rs"));'}),
+        ("tests/a.sh", {"Makefile.am": AM, "quill.sh": ". $top/tests/$name"}),
+        ("tests/a.h", {"Makefile.am": AM, "main.c": "#include PART", "b.h": '#define PART "tests/a.h"'}),
+        ("tests/a.h", {"Makefile.am": AM, "main.c": "#include QUOTED(tests/PART.h)"}),
+        ("tests/a.h", {"Makefile.am": f"{AM}AM_CFLAGS = -DPART='<a.h>'\n", "main.c": "#include PART"}),
+    ],
+)
+def test_a_file_that_shipped_code_may_load_by_a_computed_path_is_source(path, files):
+    assert role(path, files) == "source"
+
+
+@pytest.mark.parametrize(
+    ("path", "files"),
+    [
+        ("test/a.js", NPM | {"index.js": "require('./locale/' + name + '.js')"}),
+        ("test/a.js", NPM | {"index.js": "require(plugin)", "lib/b.js": "mode === 'test'"}),
+        ("test/a.js", NPM | {"index.js": "require('./lib'); mode === 'test'"}),
+        ("test/a.js", NPM | {"test/all.js": "require('./' + name)"}),
+        ("test/a.js", NPM | {"node_modules/ink/a.js": "require(place('test'))"}),
+        ("tests/a.py", PYTHON | {"setup.py": "exec(about)\nleft_out = ['tests']"}),
+        ("tests/a.h", {"Makefile.am": AM, "main.c": '#include PART\n#define SAMPLES "tests/"'}),
+    ],
+)
+def test_a_computed_path_that_leads_elsewhere_leaves_a_test_a_test(path, files):
+    assert role(path, files) == "test"
