@@ -10,6 +10,7 @@ from cve_agent.package.patches.mail import message_of
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Declined, Outcome, Request
 from cve_agent.remedies.backport.prepare import prepare
+from cve_agent.remedies.backport.upstream import path_of, upstream_commits
 from cve_agent.result import CollectionRecord, Evidence, record
 
 
@@ -20,6 +21,8 @@ class Fit:
     """The message of each downstream patch that carries the fix, by its name."""
     records: tuple[CollectionRecord, ...] = ()
     evidence: tuple[Evidence, ...] = ()
+    upstream_paths: tuple[str, ...] = ()
+    """Every file that the fix changes, whether the package has it or not."""
 
     @property
     def is_present(self) -> bool:
@@ -28,6 +31,9 @@ class Fit:
 
 def fit_fix(source: PackageSource, request: Request) -> Fit:
     outcome, provenance = prepare(source, request), {}
+    paths: tuple[str, ...] = ()
+    with suppress(Unsupported):
+        paths = tuple(path_of(diff) for commit in upstream_commits(request.fixes) for diff in commit.files)
     with suppress(Unsupported):
         provenance = source.provenance()
     is_declined = isinstance(outcome, Declined)
@@ -35,9 +41,9 @@ def fit_fix(source: PackageSource, request: Request) -> Fit:
         record("prepare-backport", "limitation" if is_declined else "success", outcome.summary, **provenance),
     )
     if not isinstance(outcome, AlreadyPresent):
-        return Fit(outcome, records=records)
+        return Fit(outcome, records=records, upstream_paths=paths)
     carriers = {name: message_of(source.files.read(name)) for name in outcome.report.carried_by}
-    return Fit(outcome, carriers, records)
+    return Fit(outcome, carriers, records, upstream_paths=paths)
 
 
 def may_have_upstream_backport(fix: VettedFix, fit: Fit) -> bool:

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from cve_agent.base.component import Component
@@ -20,7 +20,9 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.base.versions import Range, fixed_later, parse_ranges, release_line
 from cve_agent.decisions.vetting import NoFix, VettedFix, other_cves
 from cve_agent.package.components.copies import shares_major
-from cve_agent.remedies.backport.outcome import Change, Declined
+from cve_agent.package.components.go_library import copied_package, spares_go
+from cve_agent.package.components.names import Names
+from cve_agent.remedies.backport.outcome import AlreadyPresent, Change, Declined
 from cve_agent.remedies.upstream.commit import is_source
 from cve_agent.result import ProofReport, Verdict, VexJustification
 
@@ -108,6 +110,7 @@ def _refuse(doubt: str | None) -> None:
 def _grounds(claim: Claim, found: Inspection) -> _Grounds | None:
     if len(claim.cves) != 1:
         return None
+    found = replace(found, surveys=[_narrowed_by_fix(each, found) for each in found.surveys])
     is_updated = has_fixed_release(claim, found.version, found.fit)
     if found.fit and found.fit.is_present:
         assert isinstance(found.fix, VettedFix)
@@ -130,6 +133,26 @@ def _grounds(claim: Claim, found: Inspection) -> _Grounds | None:
     return _package_absent(claim, found) if lacks_packages else None
 
 
+def _narrowed_by_fix(survey: Survey, found: Inspection) -> Survey:
+    """Go's own copy of a part of a module does not count if the CVE's whole fix changes only other parts."""
+    module, fix = survey.carrier and Names(survey.name).go_module, found.fix
+    if not (module and found.fit and isinstance(fix, VettedFix)) or fix.gap or fix.unattributed:
+        return survey
+    is_spared = spares_go(module, [path for path in found.fit.upstream_paths if is_source(path)])
+    return survey.model_copy(update={"carrier": None}) if is_spared else survey
+
+
+def _refuse_if_in_go_itself(found: Inspection) -> None:
+    """A fix to a vendored module leaves the toolchain's copy as it was."""
+    for survey in found.surveys:
+        _refuse(survey.why_in_go_itself())
+    outcome = found.fit and found.fit.outcome
+    # A patch with no ticket and no build is judged in the packaging alone, of which Go is no part.
+    if isinstance(outcome, AlreadyPresent) and (found.surveys or found.match.state != "no_builds"):
+        for package in filter(None, map(copied_package, outcome.paths)):
+            _refuse(f"the Go standard library has its own copy of {package}, which may lack the fix")
+
+
 def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _Grounds:
     cve = claim.cves[0]
     _refuse(fix.gap)  # 3
@@ -140,6 +163,7 @@ def _fix_present(claim: Claim, found: Inspection, fix: VettedFix, fit: Fit) -> _
     if not fit.carriers:
         _refuse(release_lacks_fix(claim, found))  # 4
     _refuse_several_versions(found)  # 5; the engine has searched the source for copies.
+    _refuse_if_in_go_itself(found)
     obligations = {
         2: _VOUCHERS[fix.voucher],
         3: "nothing beside the fix is unresolved, and no search that is switched on found a follow-up",
@@ -175,6 +199,7 @@ def _fixed_release(claim: Claim, found: Inspection) -> _Grounds:
     )  # 4
     _refuse(release_lacks_fix(claim, found))
     _refuse_several_versions(found)  # 5
+    _refuse_if_in_go_itself(found)
     reason = f"{claim.fixed_release.version} closes the CVE: {claim.fixed_release.reason}"
     obligations = {
         2: reason,
@@ -216,6 +241,7 @@ def _component_absent(claim: Claim, found: Inspection) -> _Grounds:
     _refuse_if_here(claim, found)  # 4
     if claim.trusted and claim.trusted.is_about_bundled_code:
         _refuse("the analysis gives the version of a bundled copy")
+    _refuse(_why_an_alias(claim, found, names))  # 1
     obligations = {
         2: _NAMED_COMPONENTS + names,
         3: "no fix is needed",
@@ -224,6 +250,24 @@ def _component_absent(claim: Claim, found: Inspection) -> _Grounds:
     }
     statement = f"{names} is in neither the SBOM, the packaging nor the source."
     return _Grounds("component_absent", Verdict.NOT_AFFECTED, "Component not Present", statement, obligations)
+
+
+def _why_an_alias(claim: Claim, found: Inspection, names: str) -> str | None:
+    """Why a component that nothing names may be the package, or a part of it, under another name."""
+    hunks = found.fit.outcome.report.head_start if found.fit else []
+    for hunk in hunks:
+        if hunk.nearest_code and is_source(hunk.path):
+            return (
+                f"the package has code like the fix's in {hunk.path}, so {names} may be another name for it"
+            )
+    # A registry's name means one project, whose versions are its own.
+    if not found.version or all(Component.parse(survey.name).ecosystem for survey in found.surveys):
+        return None
+    own, spans = found.version, _spans(claim)
+    is_in_range = shares_major(own, spans) and any(span.holds(own) is not False for span in spans)
+    if is_in_range or release_line(own) in map(release_line, claim.fixed_in):
+        return f"the ticket's versions fit the package's own {own}, so {names} may be another name for it"
+    return None
 
 
 def _package_absent(claim: Claim, found: Inspection) -> _Grounds:

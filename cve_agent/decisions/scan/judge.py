@@ -103,7 +103,7 @@ def _reported(case: Case, in_binary: bool) -> list[Finding]:
             own = replace(case, copy=copy, listings=listed, reported=is_reported)
             found.append(_finding(own, standing(own)))
         return found
-    if doubt := why_not_absent(case.subject.package, inventory, reported.component):
+    if doubt := why_not_absent(case.subject.contents, reported.component):
         return [_finding(case, unknown(f"No manifest of the package lists it, but {doubt}."))]
     said = "No vendor/modules.txt lists it, and neither the spec nor any code names it."
     return [_finding(case, Standing("not_affected", "component_absent", (said,)))]

@@ -34,21 +34,21 @@ def _named_apart(inventory: Inventory, reported: Declared) -> str | None:
     return inventory.other_lock_file_with(reported.component.name, f"{reported.version}")
 
 
-def why_not_absent(package: str, inventory: Inventory, component: Component) -> str | None:
+def why_not_absent(contents: Contents, component: Component) -> str | None:
     """Raises Unsupported and CollectionError."""
-    return next(_doubts(package, inventory, component), None)
+    return next(_doubts(contents, component), None)
 
 
-def _doubts(package: str, inventory: Inventory, component: Component) -> Iterator[str]:
+def _doubts(contents: Contents, component: Component) -> Iterator[str]:
     ecosystem = component.ecosystem
-    vendored = [each for each in inventory.copies if each.component.ecosystem == ecosystem]
+    vendored = [each for each in contents.copies if each.component.ecosystem == ecosystem]
     # Only modules.txt lists all that a build can use.
     trees = {each.file: each for each in vendored if each.kind == "vendored" and each.packages is not None}
     if not trees:
         yield "no vendor/modules.txt lists what the build uses"
-    yield from inventory.gaps
-    yield from filter(None, map(inventory.building.why_unused, trees.values()))
-    names, contents = Names(component.purl()), Contents(package, inventory.source, inventory.sbom, None)
+    yield from contents.gaps
+    yield from filter(None, map(contents.building.why_unused, trees.values()))
+    names = Names(component.purl())
     found = Findings(names, contents)
     if found.is_package or names.is_go_itself or not names.is_usable:
         yield f"{component.name} may be the package itself, or its toolchain"

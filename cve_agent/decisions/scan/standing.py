@@ -14,9 +14,12 @@ from cve_agent.decisions.scan.references import OwnFix, Ties, own_fix, ties
 from cve_agent.decisions.scan.subjects import Listing
 from cve_agent.decisions.scan.vulnerability import Vulnerability
 from cve_agent.decisions.vetting import other_cves
+from cve_agent.package.components.contents import Contents
 from cve_agent.package.components.copies import Copy
+from cve_agent.package.components.findings import Findings
 from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.components.manifests import Declared
+from cve_agent.package.components.names import Names
 from cve_agent.package.components.vendoring import folder_of, has_package, why_maybe_vendored, why_not_empty
 from cve_agent.package.patches.mail import message_of
 from cve_agent.package.shipping.names import is_program
@@ -40,6 +43,10 @@ class Subject:
     inventory: Inventory
     fetch_fixes: FetchFixes | None
     forges: ForgeSettings
+
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents(self.package, self.inventory.source, self.inventory.sbom, None)
 
 
 @dataclass(frozen=True)
@@ -156,6 +163,9 @@ def _why_not_outside(case: Case) -> str | None:
         patches = near = downstream.applied if copy.kind == "provides" else []
     if revert := next((each for each in patches if each in downstream.reverts), None):
         return f"{revert} reverts a change, which may be the fix"
+    stated = None
+    if copy.kind == "provides":
+        stated = Findings(Names(copy.component.purl()), case.subject.contents).stated_for(copy)
     for listing in case.listings:
         seen = Copy(
             where=copy.file,
@@ -163,6 +173,7 @@ def _why_not_outside(case: Case) -> str | None:
             ecosystem=copy.component.ecosystem,
             patched_by=next(iter(near), None),
             orders_commits=listing.affected.ecosystem == "Go",
+            stated=stated,
         )
         ranges = spans(listing.affected)
         if ranges is None and suffix(f"{copy.version}"):

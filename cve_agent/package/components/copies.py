@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cve_agent.base.schema import Record
 from cve_agent.base.versions import Range, numbers, suffix
+from cve_agent.package.components.stated import is_among
 
 # Go's pseudo-versions: a commit with no release before it, and one after the release X.Y.(Z-1).
 _COMMIT = re.compile(r"-[0-9]{14}[-.][0-9a-f]{12}")
@@ -26,6 +27,8 @@ class Copy(Record):
     """False if ranges under the ticket's name may be those of a namesake or another major version."""
     orders_commits: bool = False
     """True if the ranges are Go's own, whose ends place each pseudo-version before or after the fix."""
+    stated: tuple[str, ...] | None = None
+    """If only `bundled()` gives the version: those that the copy's own files state."""
 
     def __str__(self) -> str:
         return f"{self.version or 'a copy'} ({self.where})"
@@ -36,6 +39,11 @@ class Copy(Record):
             return f"the version of the copy in {self.where} is not known"
         if reason := next(filter(None, (self._why_not_outside(self.version, each) for each in ranges)), None):
             return f"{self} {reason}"
+        if self.stated and not is_among(self.version, self.stated):
+            return f"{self} may be out of date, as the copy's own files say {', '.join(self.stated[:3])}"
+        # Such a line is forgotten at an update, so the code is more often newer than older.
+        if self.stated == () and any(each.is_below(self.version, self.ecosystem) for each in ranges):
+            return f"{self} is older than an affected range, but no file of the copy confirms that version"
         if not self.own_ranges and not shares_major(self.version, ranges):
             return f"no affected range is about the major version of {self}, so they may be another project's"
         return None

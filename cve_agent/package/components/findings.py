@@ -10,9 +10,11 @@ from cve_agent.base.nvr import Nvr
 from cve_agent.package.components.building import COMPILED_IN
 from cve_agent.package.components.contents import Contents
 from cve_agent.package.components.copies import Copy
+from cve_agent.package.components.inventory import listed_in
 from cve_agent.package.components.manifests import Declared
 from cve_agent.package.components.names import Names
 from cve_agent.package.components.search import Mentions
+from cve_agent.package.components.stated import is_among, stated_versions
 from cve_agent.package.components.vendoring import folder_of, why_maybe_vendored
 from cve_agent.package.sbom.spdx import Entry
 from cve_agent.package.shipping.roles import Role
@@ -65,8 +67,8 @@ class Findings:
         )
 
     def copies(self) -> list[Copy]:
-        found = [(component, entry.version, _listed_in(entry)) for component, entry in self._listed]
-        found += [(each.component, each.version, f"bundled() in {each.file}") for each in self._bundled]
+        found = [(component, entry.version, listed_in(entry)) for component, entry in self._listed]
+        found += [(each.component, each.version, _provided_in(each)) for each in self._bundled]
         found += [(each.component, each.version, each.file) for each in self._declared]
         found += [(each.component, each.raised_to, each.file) for each in self._declared if each.raised_to]
         # A folder such as expat-2.6.0 may be newer than a forgotten bundled() line.
@@ -74,6 +76,7 @@ class Findings:
         found += [(Component(path), version[1], path) for path, version in versioned if version]
         places = [*(each.directory for each in self._declared if each.directory), *self._loose]
         patch = next(filter(None, map(self.contents.patch_to, places or [""])), None) if found else None
+        stated = {(_provided_in(each), each.version): self.stated_for(each) for each in self._bundled}
         copies = (
             Copy(
                 where=where[:300],
@@ -82,10 +85,25 @@ class Findings:
                 patched_by=None if component == GO_STANDARD_LIBRARY else patch,
                 # `crypto/ssh` looks like the standard library, but is short for a module numbered 0.x.
                 own_ranges=component.go_major == self._named.go_major and component != GO_STANDARD_LIBRARY,
+                stated=stated.get((where, version)),
             )
             for component, version, where in found
         )
         return list(dict.fromkeys(copies))
+
+    def stated_for(self, provided: Declared) -> tuple[str, ...] | None:
+        """The versions that the copy states; None if a manifest or the SBOM confirms the `bundled()` line."""
+        known = [each.version for each in self._declared]
+        known += [entry.version for _, entry in self._listed if entry.binary_rpm and entry.purl]
+        if not provided.version or is_among(provided.version, list(filter(None, known))):
+            return None
+        return self._stated
+
+    @cached_property
+    def _stated(self) -> tuple[str, ...]:
+        named = (_VERSION_IN_NAME.search(posixpath.basename(place)) for place in self._loose)
+        inside = (each for place in self._loose for each in stated_versions(self.contents.source, place))
+        return tuple(dict.fromkeys([*(version[1] for version in named if version), *inside]))
 
     def bundles(self) -> list[Copy]:
         found = [(each.component, each.version) for each in self.contents.bundled]
@@ -291,5 +309,5 @@ def _may_ship(path: str, role: Role) -> bool:
     return (role == "source" and "/@types/" not in path) or (role == "documentation" and path.endswith(".js"))
 
 
-def _listed_in(entry: Entry) -> str:
-    return f"the SBOM, in {entry.binary_rpm}" if entry.binary_rpm else "the SBOM"
+def _provided_in(provided: Declared) -> str:
+    return f"bundled() in {provided.file}"

@@ -207,7 +207,7 @@ class Inventory:
     @cached_property
     def _shipped(self) -> list[Declared]:
         return [
-            Declared(component, osv_version(entry.version, component.ecosystem), _listed_in(entry), "sbom")
+            Declared(component, osv_version(entry.version, component.ecosystem), listed_in(entry), "sbom")
             for component, entry in self.listed
             if entry.binary_rpm and not entry.is_rpm
         ]
@@ -323,5 +323,5 @@ def _below(paths: list[str], directory: str) -> list[str]:
     return paths[bisect_left(paths, f"{directory}/") : bisect_left(paths, f"{directory}0")]
 
 
-def _listed_in(entry: Entry) -> str:
-    return f"the SBOM, in {entry.binary_rpm}"
+def listed_in(entry: Entry) -> str:
+    return f"the SBOM, in {entry.binary_rpm}" if entry.binary_rpm else "the SBOM"

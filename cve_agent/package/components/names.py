@@ -3,6 +3,7 @@
 import re
 
 from cve_agent.base.component import Component
+from cve_agent.package.components.go_library import is_copied_into_go, whole_module
 
 _GO_ROOT = re.compile(
     "archive|bufio|builtin|bytes|cmd|cmp|compress|container|context|crypto|database|debug|embed|encoding"
@@ -17,10 +18,6 @@ _GO_ITSELF = re.compile(
 _MAYBE_GO = re.compile(
     rf"((go|golang)[0-9.]*|std|stdlib|toolchain|github\.com/golang/go|(pkg\.)?go\.dev|golang\.org/(pkg|cmd)"
     rf"|{_GO_ROOT.pattern}|asn1|gob|http2?|multipart|pem|template|tls|x509)([/:].*)?"
-)
-_IN_GO_STANDARD_LIBRARY = re.compile(
-    r"golang\.org/x/(net/(http2?|idna|dns|route)|crypto/(chacha20\w*|cryptobyte|hkdf|sha3)"
-    r"|text/(secure|transform|unicode))(/.*)?"
 )
 _FORGE = re.compile(r"(git\w*\.[\w.-]+|bitbucket\.org|codeberg\.org)/")
 # A distribution is in no package. Code moves between releases, so a missing file or function shows nothing.
@@ -47,10 +44,6 @@ def stem(name: str) -> str:
     return "-".join(_WORD.findall(name))
 
 
-def is_copied_into_go(package: str) -> bool:
-    return _IN_GO_STANDARD_LIBRARY.fullmatch(package) is not None
-
-
 class Names:
     def __init__(self, typed: str) -> None:
         self.component = Component.parse(typed)
@@ -65,7 +58,9 @@ class Names:
         """The standard library is linked into every Go program, with no import or manifest to show it."""
         self.may_be_go_itself = self.is_go_itself or (in_go and any(map(_MAYBE_GO.fullmatch, words)))
         """`net/http` can be nothing else, but `image` or `golang protobuf` can."""
-        self.is_copied_into_go = is_copied_into_go(name)
+        self.is_copied_into_go = any(map(is_copied_into_go, words))
+        self.go_module = next(filter(None, map(whole_module, words)), None)
+        """`net` for all of golang.org/x/net, of which the standard library carries a part."""
         self._patterns = [re.compile(_pattern(term).encode()) for term in self.terms]
         self._stems = {term.replace("-", "") for term in self.terms}
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from cve_agent.base.errors import Unsupported
 from cve_agent.base.http import MIB
 from cve_agent.package.components.contents import Contents
+from cve_agent.package.components.go_library import carrier_used_in
 from cve_agent.package.components.names import Names
 from cve_agent.package.source.package import PackageSource
 from cve_agent.package.source.tree import Directory
@@ -35,6 +36,8 @@ class Mentions:
     """Those that may hold or pull in a copy: minified scripts, and lock files of a kind that is not read."""
     importers: list[str] = field(default_factory=list)
     """The Go files that quote the whole name, as an import of it or of a package below it does."""
+    carrier: str | None = None
+    """Which Go file uses a part of the standard library that holds code of the module."""
 
 
 @dataclass
@@ -53,7 +56,11 @@ def search(contents: Contents, wanted: Sequence[Names]) -> Search:
         if (_PACKED_NAME.search(path) or _PACKED_START.match(data)) and contents.roles.of(path) == "source":
             found.blind_spots.append(f"{path} is packed or compiled, and %prep does not unpack it")
         lowered = data.lower()
+        is_go = path.endswith(".go") and not path.endswith("_test.go")
         for names, mentions in found.mentions.items():
+            module = names.go_module if is_go and not mentions.carrier else None
+            if module and (carrier := carrier_used_in(data, module)):
+                mentions.carrier = f"{path} uses {carrier}"
             if names.in_text(path) or names.in_data(lowered):
                 mentions.files.append(path)
                 if path.endswith(".go") and names.is_imported_in(lowered):
@@ -70,6 +77,8 @@ def _is_generated(path: str, data: bytes) -> bool:
 
 def _files(contents: Contents, blind_spots: list[str]) -> Iterator[tuple[str, bytes]]:
     source = contents.source
+    # It may know the package's upstream by a name that the source never uses.
+    yield source.checkout.metadata_path, source.checkout.metadata or b""
     for name in _packaging(source):
         try:
             # An archive is a blind spot by its name, so it need not be downloaded.

@@ -10,6 +10,7 @@ from cve_agent.base.versions import Range, parse_ranges
 from cve_agent.package.components.contents import Contents
 from cve_agent.package.components.copies import Copy, shares_major
 from cve_agent.package.components.findings import Findings
+from cve_agent.package.components.lines import why_line_is_left_out
 from cve_agent.package.components.names import Names
 from cve_agent.package.components.search import Search, search
 from cve_agent.package.sbom.index import SbomIndex
@@ -36,6 +37,8 @@ class Survey(Record):
     """Why `copies` may not describe all of its code that ships."""
     package_doubt: str | None = "it is not a Go package of a vendored module"
     """Why it is not shown to be a Go package that every copy of its module is vendored without."""
+    carrier: str | None = None
+    """For a whole golang.org/x module: how the package uses the standard library's copy of a part of it."""
     bundles: list[Copy] = []
     """For the package itself: the other projects in it, whose ranges a ticket may give under its name."""
 
@@ -47,7 +50,13 @@ class Survey(Record):
             return f"the package holds {self.name}: {self.copies[0]}"
         if self.traces:
             return f"{self.name} is named in {', '.join(self.traces)}"
-        return self.presence_doubt or self.blind_spot
+        return self.presence_doubt or self.blind_spot or self.why_in_go_itself()
+
+    def why_in_go_itself(self) -> str | None:
+        return self.carrier and (
+            f"the Go standard library has its own copy of a part of {self.name}, {self.carrier},"
+            " and nothing shows that the flaw is in another part"
+        )
 
     def why_not_left_out(self) -> str | None:
         """None if it is proved to be a Go package that is not vendored, although its module is."""
@@ -66,7 +75,14 @@ class Survey(Record):
             return self.blind_spot or f"no copy of {self.name} with a version was found"
         if reason := next(filter(None, (copy.why_not_outside(affected) for copy in self.copies)), None):
             return f"{self.name}: {reason}"
-        return self.version_doubt or self.blind_spot or self._about_a_bundle(affected)
+        doubt = self.version_doubt or self.blind_spot or self.why_in_go_itself()
+        return doubt or self._about_a_bundle(affected) or self._line_left_out(affected)
+
+    def _line_left_out(self, affected: list[Range]) -> str | None:
+        for copy in self.copies:
+            if reason := why_line_is_left_out(copy.version or "", affected, copy.ecosystem):
+                return f"{self.name}: {copy} {reason}"
+        return None
 
     def _about_a_bundle(self, affected: list[Range]) -> str | None:
         fits_package = shares_major(self.copies[0].version or "", affected)
@@ -118,6 +134,7 @@ def _survey(name: str, found: Findings, searched: Search | None) -> Survey:
         ships=found.ships(),
         traces=list(dict.fromkeys([*found.declarations(), *mentions.files]))[:_MAX_TRACES],
         blind_spot=next(chain(found.blind_spots(), searched.blind_spots), None),
+        carrier=mentions.carrier,
         presence_doubt=next(found.presence_doubts(), None),
         version_doubt=next(found.version_doubts(mentions), None) if copies else None,
     )

@@ -7,9 +7,9 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from cve_agent.package.components.go_library import is_copied_into_go
 from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.components.manifests import Declared
-from cve_agent.package.components.names import is_copied_into_go
 
 # Anything else may be a symbol, a file, a forge's page or another major version.
 _PACKAGE = re.compile(

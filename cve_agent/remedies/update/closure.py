@@ -6,6 +6,7 @@ from cve_agent.base.errors import Unsupported
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.logs import printable
 from cve_agent.base.versions import fixed_later, release_line
+from cve_agent.package.components.lines import why_line_is_left_out
 from cve_agent.package.source.package import PackageSource
 from cve_agent.remedies.backport.upstream import upstream_commits
 from cve_agent.remedies.update.ancestry import Ancestry, cited
@@ -89,14 +90,18 @@ def _by_range(flaw: Flaw, old: str, new: str) -> _Finding:
 def _by_advisories(flaw: Flaw, old: str, new: str) -> list[_Finding]:
     if not flaw.ranges:
         return []
-    from cve_agent.services.feeds.ranges import fixed_after, holds
+    from cve_agent.services.feeds.ranges import fixed_after, holds, spans
 
     findings: list[_Finding] = []
+    # An advisory may have an entry for each release line.
+    listed = [span for entry in flaw.ranges for span in spans(entry) or ()]
     for entry in flaw.ranges:
         # A range that ends at the last known release, or a list of them, says nothing of later ones.
         is_affected, fixed = holds(entry, new, entry.ecosystem), fixed_after(entry, old, entry.ecosystem)
         if is_affected:
             findings.append((False, f"an advisory's affected range holds {new}"))
+        elif fixed and is_affected is False and (gap := why_line_is_left_out(new, listed, entry.ecosystem)):
+            findings.append((None, f"{new} {gap}"))
         elif fixed and is_affected is False:
             findings.append(
                 (True, f"{new} is outside the advisory's range, which ends with the fixed {fixed}")

@@ -150,7 +150,7 @@ def test_a_fix_that_fits_contradicts_absence_and_range(inspect):
     ("versions", "status"),
     [
         (["2.3.1", "1.5.0"], "already_fixed"),
-        (["0.9.0"], "not_affected"),
+        (["0.9.0"], None),
         (["2.3.1", "2.2.0"], None),
         (["2.3.1", None], None),
     ],
@@ -224,3 +224,60 @@ def test_ranges_that_hold_the_packages_version_are_a_components_only_if_the_anal
 
 def test_4_a_release_in_the_affected_range_needs_a_patch(inspect):
     assert "counts the shipped 1.0 as affected" in prove(claim("Affected: < 1.0.5"), inspect()).reason
+
+
+def test_a_version_is_older_than_the_flaw_unless_the_range_only_starts_with_its_line():
+    found = without_fix(bundled("0.9.0"))
+    assert prove(claim("Affected: >= 1.2.0, < 1.5.0"), found).status == "not_affected"
+    assert not isinstance(prove(claim("Affected: >= 1.5.0, < 1.5.2"), found), Proof)
+
+
+@pytest.mark.parametrize("line", ["Affected: >= 0.9.0, < 1.2.0", "Fixed in: 1.0.7"])
+def test_a_plain_name_with_the_packages_versions_may_be_its_alias(line):
+    assert "another name" in prove(claim(line), without_fix(ABSENT)).reason
+    assert isinstance(prove(claim(line), without_fix(Survey(name="pkg:npm/tiny-uri"))), Proof)
+    assert isinstance(prove(claim("Affected: < 7.1.0", "Fixed in: 7.1.0"), without_fix(ABSENT)), Proof)
+
+
+def test_a_name_whose_fix_is_for_a_file_of_the_package_may_be_its_alias(inspect):
+    older = {"src/glyph.c": "int glyph(const char *name, size_t length)\n{\n    return old(name);\n}\n"}
+    assert "another name" in prove(claim(), inspect(older, ABSENT)).reason
+
+
+NET = Survey(name="golang.org/x/net", carrier="main.go uses net/http")
+
+
+def go_code(path, check=""):
+    return {path: f"package a\n\nfunc take(size int) {{\n\tbegin()\n{check}\tfill(size)\n\tend()\n}}\n"}
+
+
+def with_go_fix(tmp_path, files, paths, *surveys):
+    sides = (
+        {name: code for path in paths for name, code in go_code(path, check).items()} for check in ("", LIMIT)
+    )
+    fix = Fix(make_patch(*sides), "fix.patch")
+    with PackageSource(make_package(tmp_path / "quill", files)) as source:
+        fit = fit_fix(source, Request((CVE,), (fix,)))
+    vetted = vet(Nomination("operator", (fix.origin,)), [ref_of(fix)], None, CVE)
+    return Inspection("1.0", vetted, fit, surveys, BUILT)
+
+
+LIMIT = "\tif size > 16 {\n\t\treturn\n\t}\n"
+
+
+@pytest.mark.parametrize(
+    ("paths", "holds"),
+    [(["html/a.go"], True), (["html/a.go", "http2/a.go"], False), (["src/net/http/a.go"], False)],
+)
+def test_5_only_the_whole_fix_shows_that_gos_own_copy_lacks_the_flaw(tmp_path, paths, holds):
+    found = with_go_fix(tmp_path, FIXED, paths, NET)
+    assert isinstance(prove(claim(), found), Proof) == holds
+    for unsure in (without_fix(NET), replace(found, fix=replace(found.fix, gap="a loose link"))):
+        assert not isinstance(prove(claim(), unsure), Proof)
+
+
+@pytest.mark.parametrize(("folder", "holds"), [("html", True), ("http2", False)])
+def test_5_a_fix_in_a_vendored_module_does_not_reach_gos_own_copy(tmp_path, folder, holds):
+    path = f"vendor/golang.org/x/net/{folder}/a.go"
+    proof = prove(claim(), with_go_fix(tmp_path, go_code(path, LIMIT), [path]))
+    assert isinstance(proof, Proof) if holds else "standard library has its own copy" in proof.reason

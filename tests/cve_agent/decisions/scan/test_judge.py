@@ -160,6 +160,16 @@ def test_a_version_against_the_ranges(tmp_path, options, ranges, status, reason)
     assert (found.status, reason in told(found)[2]) == (status, True), found
 
 
+@pytest.mark.parametrize(("stated", "status"), [("1.3.0", "not_affected"), ("1.2.0", "unknown")])
+def test_a_bundled_line_is_checked_against_the_copys_own_files(tmp_path, stated, status):
+    files, preamble = (
+        {"lib/inky.js": f'exports.version = "{stated}";'},
+        "Provides: bundled(npm(inky)) = 1.3.0",
+    )
+    (found,) = findings(tmp_path, advisory(entry("inky", ecosystem="npm")), files=files, preamble=preamble)
+    assert found.status == status, found
+
+
 def test_a_namesake_in_no_ecosystem_only_warns(tmp_path):
     record = advisory(entry("inky", ecosystem="npm"))
     old, new = ({"files": {}, "preamble": f"Provides: bundled(inky) = {each}"} for each in ("1.0.0", "2.0.0"))

@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.support.sbom import Sbom
 TEXT, NET = "golang.org/x/text", "golang.org/x/net"
 C = {"src/main.c": "int main(void) { return 0; }\n", "README": "hello\n"}
 PATCH = {"feature.patch": make_patch(C, {"src/main.c": "int main(void) { return 1; }\n"})}
+SERVER = 'package main\n\nimport (\n\t"net/http"\n)\n\nvar _ = http.ListenAndServe("", http.StatusOK)\n'
 
 
 def go(module=TEXT, version="v0.14.0", replacement=""):
@@ -111,6 +113,16 @@ def test_a_component_that_is_nowhere_is_absent(look, name):
         (NET, {"listed": [in_buildroot("golang-x-net-devel")]}, "the SBOM's golang-x-net-devel"),
         (NET, {"preamble": "BuildRequires: golang(example.test/web)"}, "compiles in"),
         (f"{NET}/http2", {"files": go()}, "standard library has its own copy"),
+        (NET, {"files": go() | {"a.go": SERVER}}, "a.go uses net/http"),
+        ("github.com/golang/net", {"files": go() | {"vendor/a.test/b/c.go": SERVER}}, "c.go uses net/http"),
+        (
+            "golang-x-net",
+            {"files": {"a.go": 'import web "net/http"\nvar _ = http.StatusOK'}},
+            "uses net/http",
+        ),
+        (f"pkg:golang/{NET}", {"files": {"a.go": 'import _ "net/http/pprof"'}}, "uses net/http/pprof"),
+        ("https://github.com/golang/net/issues/7", {"files": {"a.go": 'import ("os"; "net")'}}, "uses net,"),
+        ("golang.org/x/crypto", {"files": {"a.go": 'import "crypto/tls"'}}, "uses crypto/tls"),
         ("encoding/gob", {"files": go()}, "Go standard library"),
         ("Go standard library", {"files": {"a.go": ""}}, "Go standard library"),
         ("pkg:golang/stdlib", {"files": go()}, "Go standard library"),
@@ -142,6 +154,12 @@ def test_absence_is_not_proved(look, name, package, reason):
     assert reason in look(name, **package).why_not_absent()
 
 
+def test_a_name_that_only_the_metadata_has_is_a_trace(tmp_path):
+    metadata = {"metadata/quill.json": b'{"upstream_repo": "https://forge.example.test/featherpen"}'}
+    with PackageSource(replace(make_package(tmp_path / "quill", C), outside=metadata)) as source:
+        assert surveys(["featherpen"], "quill", source, None, None)[0].traces == ["metadata/quill.json"]
+
+
 def test_letters_that_spell_a_name_by_chance_are_no_trace(look):
     files = C | {"configure": "LIBS=-lxnet", "key.pem": f"{'Ab3' * 10}JwT{'9cD' * 10}\n"}
     assert look(NET, files).why_not_absent() is None
@@ -165,6 +183,13 @@ def test_a_search_that_was_cut_short_proves_nothing(look, monkeypatch, limit):
 
 
 EXPAT = {"files": C | {"expat/lib/expat.h": ""}, "preamble": "Provides: bundled(expat) = 2.6.0"}
+PARTS = "#define XML_MAJOR_VERSION 2\n#define XML_MINOR_VERSION {}\n#define XML_MICRO_VERSION 0\n"
+
+
+def stating(text, path="expat/lib/expat.h"):
+    return EXPAT | {"files": EXPAT["files"] | {path: text, "expat/Changes": 'VERSION "2.6.0"'}}
+
+
 STDLIB = {"files": go(), "listed": [in_go("stdlib", "go1.22.1")]}
 
 
@@ -172,7 +197,7 @@ STDLIB = {"files": go(), "listed": [in_go("stdlib", "go1.22.1")]}
     ("name", "package", "affected"),
     [
         (TEXT, {"files": go(), "listed": [in_go(TEXT, "v0.14.0")]}, "< 0.3.8"),
-        (f"{TEXT}/language", {"files": go()}, "< 0.0.0-20200101000000-0123456789ab or >= 0.15, < 0.16"),
+        (f"{TEXT}/language", {"files": go()}, "< 0.0.0-20200101000000-0123456789ab or >= 0.14.1, < 0.14.3"),
         (TEXT, {"files": go(version="v0.1.0", replacement=f"{TEXT} v0.14.0")}, "< 0.3.8"),
         (TEXT, {"files": go(version="v0.3.9-0.20240101000000-0123456789ab")}, "< 0.3.8"),
         ("example.test/dock", {"files": go("example.test/dock", "v24.0.9+incompatible")}, "< 24.0.9"),
@@ -185,7 +210,14 @@ STDLIB = {"files": go(), "listed": [in_go("stdlib", "go1.22.1")]}
         ("net/http", STDLIB, "< 1.21.8 or >= 1.22.0-0, < 1.22.1"),
         ("tiny-uri", {"files": npm("tiny-uri", "2.3.0") | npm("@types/tiny-uri", "1.0.0")}, "< 2.3.0"),
         ("expat", EXPAT, "2.0 through 2.5.0"),
-        ("quill", {}, ">= 2.0, < 2.4"),
+        ("quill", {}, ">= 2.1, < 2.4"),
+        ("quill", {}, ">= 1.2.3, < 1.2.7"),
+        ("quill", {"version": "1.2.6"}, ">= 1.2.0, < 1.2.5 or >= 1.4.0, < 1.4.2"),
+        ("quill", {"version": "1.6.1"}, "< 1.5.0 or >= 2.0.0, < 2.3.0"),
+        ("expat", stating('#define EXPAT_VERSION "2.6.0"'), ">= 2.6.1, < 2.6.3"),
+        ("expat", stating(PARTS.format(6)), "< 2.6.0"),
+        (NET, {"files": go(NET, "v0.30.0") | {"a_test.go": SERVER, "a.go": 'import "os"'}}, "< 0.23.0"),
+        (f"{NET}/html", {"files": go(NET, "v0.30.0") | {"a.go": SERVER}}, "< 0.23.0"),
         ("Quill", {"patches": PATCH, "sbom": False}, "< 1.0.0"),
         ("quill", {"package": "quill22", "version": "22.4.1", "release": "0.2%{?dist}"}, "< 22.4"),
         ("quill", {"version": "1.1.1k"}, "< 1.1.1j"),
@@ -207,6 +239,19 @@ CRATE = '[[package]]\nname = "inky"\nversion = "0.4.0"\nsource = "{}"\n'
         ("quill", {}, "", "not understood"),
         ("quill", {}, "< 0.9 and the 1.x series", "not understood"),
         ("quill", {}, "<= 1.0.0", "is in an affected range"),
+        ("quill", {"version": "1.3.1"}, ">= 1.2.0, < 1.2.5 or >= 1.4.0, < 1.4.2", "between two"),
+        ("quill", {"version": "2.1.0"}, "< 1.9.4 or >= 3.0.0", "between two"),
+        ("quill", {}, ">= 1.4.0, < 1.4.2 or >= 1.2.0, < 1.2.5", "from 1.2.0, so older lines"),
+        ("quill", {}, ">= 2.0, < 2.4", "older lines may be left out"),
+        ("quill", {}, ">= 1.4.0, < 1.5.0", "older lines may be left out"),
+        ("quill", {}, "1.4 through 1.4.7", "older lines may be left out"),
+        ("quill", {}, ">= 2.0.0", "older lines may be left out"),
+        ("expat", stating(PARTS.format(4)), "< 2.5.0", "own files say 2.4.0"),
+        ("expat", stating('#define EXPAT_VERSION "2.4.1"'), "< 2.5.0", "own files say 2.4.1"),
+        ("expat", stating("AC_INIT([expat], [2.4.1])", "expat/configure.ac"), "< 2.5.0", "say 2.4.1"),
+        ("expat", stating("2.7.1\n", "expat/VERSION"), ">= 2.7.1, < 2.7.3", "say 2.7.1"),
+        ("expat", EXPAT, ">= 2.6.1, < 2.6.3", "no file of the copy confirms"),
+        (NET, {"files": go(NET, "v0.30.0") | {"a.go": SERVER}}, "< 0.23.0", "a.go uses net/http"),
         ("quill", {"version": "1.5"}, ">= 1.45, < 1.62", "cannot be ordered"),
         ("quill", {"version": "1.5.3"}, "1.0 through 1.5", "ends with 1.5"),
         ("quill", {"version": "7.1.1.40"}, "< 7.1.1-47", "cannot be ordered"),
@@ -227,7 +272,7 @@ CRATE = '[[package]]\nname = "inky"\nversion = "0.4.0"\nsource = "{}"\n'
         ("expat", EXPAT | {"sbom": False}, "< 2.5.0", "no SBOM"),
         ("expat", EXPAT | {"preamble": "Provides: bundled(expat)"}, "< 2.5.0", "is not known"),
         ("expat", EXPAT | {"preamble": "Provides: bundled(expat) >= 2.6.0"}, "< 2.5.0", "is not known"),
-        ("expat", EXPAT | {"files": {"expat-2.4.1/a.c": ""}}, "< 2.5.0", "2.4.1 (expat-2.4.1)"),
+        ("expat", EXPAT | {"files": {"expat-2.4.1/a.c": ""}}, "< 2.5.0", "own files say 2.4.1"),
         ("expat", EXPAT | {"files": {"expat/a.c": "", "old/libexpat/a.c": ""}}, "< 2.5.0", "old/libexpat"),
         (
             "expat",
@@ -301,7 +346,7 @@ def test_being_outside_the_ranges_is_not_proved(look, name, package, affected, r
 
 def test_each_stated_range_counts_and_one_is_needed(look):
     found = look("quill")
-    assert found.why_not_outside(["< 0.9.0", ">= 2.0.0"]) is None
+    assert found.why_not_outside(["< 1.0.0", ">= 2.0.0"]) is None
     assert "is in an affected range" in found.why_not_outside(["< 0.9.0", ">= 1.0.0"])
     assert found.why_not_outside([]) == "no affected range is stated"
 

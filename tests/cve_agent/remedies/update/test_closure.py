@@ -2,11 +2,23 @@
 
 import pytest
 
+from cve_agent.package.source.package import PackageSource
+from cve_agent.remedies.update.closure import closure
 from cve_agent.remedies.update.request import Flaw
 from cve_agent.services.feeds.advisory import Affected, VersionRange
 from cve_agent.services.forges.fix import Fix
 from tests.support.git import git
-from tests.support.packages import CHECK, COPY, CVE, FIXED_READER, READER, edited, make_fix, make_patch
+from tests.support.packages import (
+    CHECK,
+    COPY,
+    CVE,
+    FIXED_READER,
+    READER,
+    edited,
+    make_fix,
+    make_package,
+    make_patch,
+)
 from tests.support.updates import OLD, Upgrade
 
 PATH = "src/reader.c"
@@ -86,3 +98,10 @@ def test_one_tickets_proof_does_not_close_another_for_the_same_cve(tmp_path):
     flaws = (Flaw(CVE, (FIX,), ticket="HUM-1"), Flaw(CVE, (FIX, second), ticket="HUM-2"))
     update = Upgrade(tmp_path).release({PATH: FIXED_READER}).prepare(flaws=flaws, only_closed=True)
     assert update.report.closes == [] and "HUM" not in update.commit_message
+
+
+@pytest.mark.parametrize(("first_fixed", "state"), [("1.0.1", "unknown"), ("1.1.0", "closed")])
+def test_a_release_line_that_the_advisory_leaves_out_closes_nothing(tmp_path, first_fixed, state):
+    lines = (*ranges({"fixed": first_fixed}), *ranges({"introduced": "1.4.0", "fixed": "1.4.2"}))
+    with PackageSource(make_package(tmp_path / "quill", OLD, version="1.3.0")) as updated:
+        assert closure(Flaw(CVE, ranges=lines), updated, "1.0.0", None).state == state
