@@ -1,8 +1,9 @@
 """Checks each edit of a fitted fix, or of one that is there, for being in the code that runs."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from cve_agent.package.spec.scripts import mentions
+from cve_agent.package.spec.scripts import build_defines, mentions
 from cve_agent.package.syntax.conditionals import conditionals_of
 from cve_agent.package.syntax.scope import Arm
 from cve_agent.package.syntax.text import words
@@ -15,6 +16,8 @@ from cve_agent.remedies.backport.pattern import Method
 from cve_agent.remedies.backport.series import CommitFit, FileFit
 from cve_agent.remedies.backport.twins import Spot, why_not_enough
 
+_UNLESS_DEFINED = re.compile(rb"!defined\((\w+)\)")
+
 
 def why_ineffective(fits: Sequence[CommitFit]) -> str | None:
     """The fits may be of the commits or of their reverses."""
@@ -25,6 +28,7 @@ def why_ineffective(fits: Sequence[CommitFit]) -> str | None:
                 return f"in {file.path}, {reason}"
             for spot in _spots(fit, file):
                 reason = why_not_enough(spot) or _never_defined(spot, fit.before, file.path)
+                reason = reason or _switched_off(spot, fit.before)
                 if not reason and packaged and original:
                     reason = why_defeated(spot, packaged, original)
                 if reason := reason or why_conditional(spot):
@@ -55,6 +59,18 @@ def _spots(fit: CommitFit, file: FileFit) -> Iterator[Spot]:
     ]
     others = sorted((rows for rows, _, _ in placed), key=lambda rows: rows.start)
     return (Spot(fit.before.text(file.path), rows, made, located, others) for rows, made, located in placed)
+
+
+def _switched_off(spot: Spot, overlay: Overlay) -> str | None:
+    """Upstream may let a build opt out of its own fix, with a macro that the spec then defines."""
+    function, conditionals = spot.scope.function, conditionals_of(spot.text)
+    own = (branch for branch in conditionals.branches if branch.start in spot.rows)
+    for branch in (*conditionals.at(spot.rows.start), *own) if function and spot.made.added.code else ():
+        found = _UNLESS_DEFINED.fullmatch(branch.condition)
+        is_part = function and branch.start > function.rows.start and len(branch.group) == 1
+        if found and is_part and found[1] in build_defines(overlay.base.scripts):
+            return f"its place is under `#ifndef {shown(found[1])}`, and the spec defines that"
+    return None
 
 
 def _never_defined(spot: Spot, overlay: Overlay, path: str) -> str | None:

@@ -131,8 +131,10 @@ def _is_in_hunk(spot: Spot, bypass: Bypass) -> bool:
 
 
 def _bypassed(spot: Spot) -> str | None:
-    """With the hunk alone, only a bound is sure to be meant for every use of its value."""
-    found = ways_around(spot) if spot.upstream or is_bound(spot.made) else []
+    """With the hunk alone, a bound is meant for every use of its value, and another check for the hunk's."""
+    found = ways_around(spot)
+    if not (spot.upstream or is_bound(spot.made)):
+        found = [each for each in found if each.kind == "jump" or spot.text.keys[each.row] in spot.made.after]
     return found[0].reason if found else None
 
 

@@ -106,6 +106,17 @@ def test_a_check_under_a_condition_of_the_releases_own_goes_to_a_person(
     assert "`q->count=user->id;` is not" in refusal(guarded_by(check * is_there, *condition), fix)
 
 
+@pytest.mark.parametrize(
+    ("opening", "closing", "cause"),
+    [("forget(user);", "", "runs before the check"), ("goto last;", "\nlast:\nforget(user);", "jumps past")],
+)
+def test_a_check_that_is_no_bound_must_come_first_too(refusal, either, opening, closing, cause):
+    check = ["if (!user)", "    return;", "forget(user);"]
+    fix = either(make_fix(guarded_by(check[2:]), guarded_by(check)))
+
+    assert cause in refusal(guarded_by(check, opening, closing), fix)
+
+
 def test_a_call_under_a_condition_of_the_releases_own_goes_to_a_person(refusal, either):
     fix = either(make_fix(guarded_by([]), guarded_by(["forget(user);"])))
 
@@ -119,6 +130,14 @@ def test_a_check_under_upstreams_own_condition_is_present(package, either):
     fix = either(make_fix(guarded_by(check[2:], *condition), guarded_by(check, *condition)))
 
     assert isinstance(outcome_of(package(guarded_by(check, *condition)), fix), AlreadyPresent)
+
+
+@pytest.mark.parametrize(("flags", "kind"), [("-DNO_LIMIT", Declined), ("-O2", AlreadyPresent)])
+def test_a_fix_that_the_spec_opts_out_of_is_not_present(package, flags, kind):
+    optional = with_reader(edited(READER, COPY, f"#ifndef NO_LIMIT\n{CHECK}#endif\n{COPY}"))
+    built = package(optional, prep=f"%autosetup -p1\n%conf\n./configure CFLAGS={flags}")
+
+    assert isinstance(outcome_of(built, make_fix(SOURCE, optional)), kind)
 
 
 def test_a_condition_that_the_build_can_set_is_no_dead_code(package, fix, either):

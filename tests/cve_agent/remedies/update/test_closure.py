@@ -100,7 +100,7 @@ def test_one_tickets_proof_does_not_close_another_for_the_same_cve(tmp_path):
     assert update.report.closes == [] and "HUM" not in update.commit_message
 
 
-@pytest.mark.parametrize(("first_fixed", "state"), [("1.0.1", "unknown"), ("1.1.0", "closed")])
+@pytest.mark.parametrize(("first_fixed", "state"), [("1.0.1", "unknown"), ("1.3.0", "closed")])
 def test_a_release_line_that_the_advisory_leaves_out_closes_nothing(tmp_path, first_fixed, state):
     lines = (*ranges({"fixed": first_fixed}), *ranges({"introduced": "1.4.0", "fixed": "1.4.2"}))
     with PackageSource(make_package(tmp_path / "quill", OLD, version="1.3.0")) as updated:
