@@ -14,6 +14,15 @@ from cve_agent.package.spec import commands, files
 from cve_agent.package.spec.builtin import DIRECTIVE
 from cve_agent.package.spec.directives import PrepLine
 from cve_agent.package.spec.find import find
+from cve_agent.package.spec.forms import (
+    function_defined,
+    only_checks,
+    only_looks,
+    piped_file,
+    pipelines_of,
+    program_of,
+    xargs_command,
+)
 from cve_agent.package.spec.macros import Macros
 from cve_agent.package.spec.place import Place
 from cve_agent.package.spec.plan import (
@@ -32,14 +41,13 @@ from cve_agent.package.spec.plan import (
     Unpack,
 )
 from cve_agent.package.spec.profiles import BUILD_DIRECTORY, BUILD_ROOT, SOURCE_DIRECTORY
-from cve_agent.package.spec.shell import READER, Command, Statement, statements
+from cve_agent.package.spec.shell import Command, Statement, statements
 from cve_agent.package.spec.unknown import is_known, refusal
 from cve_agent.package.spec.words import (
     ASSIGNMENT,
     expand_value,
     expand_word,
     has_wildcard,
-    literal,
     runs_code,
 )
 
@@ -58,17 +66,9 @@ _POWERFUL_VARIABLE = re.compile(
 # After one of these in opaque code, the working directory and the meaning of later commands are lost.
 _STEERING = re.compile(r"cd|pushd|popd|\.|source|eval|exit|return|exec|set|shopt|alias|trap|.*\$.*")
 _TESTS = frozenset(["test", "[", "grep", "egrep", "fgrep", "diff", "cmp", "ls"])
-_DECOMPRESSING = {
-    **dict.fromkeys(("cat", "zcat", "bzcat", "xzcat", "zstdcat"), ""),
-    **dict.fromkeys(("gunzip", "bunzip2", "unxz"), "c"),
-    **dict.fromkeys(("gzip", "bzip2", "xz"), "dc"),
-}
 _PATCH_FILE = re.compile(rf"{SOURCE_DIRECTORY}/([^\s'\"/;|)]+)")
 _LISTING = re.compile(rf"\$\(cat ({SOURCE_DIRECTORY}/[\w.+-]+)\)|`cat ({SOURCE_DIRECTORY}/[\w.+-]+)`")
 _NAMES = re.compile(r"[\w./+* \t\n-]{1,20000}", re.ASCII)
-_DEFINITION = re.compile(r"\s*(?:function +(\w+) *(?:\(\))?|(\w+) *\(\))\s*\{\s.*\}\s*", re.ASCII | re.DOTALL)
-# A function of such a name would also change what %setup and %patch do.
-_RUN_BY_DIRECTIVES = re.compile("cd|pushd|popd|rm|mkdir|mv|tar|git|patch|exit|unzip")
 _UNEXPANDED_DIRECTIVE = re.compile(r"%\{?\w*(?:patch|setup)", re.IGNORECASE)
 
 
@@ -128,7 +128,7 @@ class _Compiler:
         text = self.script[statement.start : statement.end]
         if text.count(DIRECTIVE) != sum(command.words == [DIRECTIVE] for command in statement.commands):
             raise Unsupported("%setup or %patch stands inside a shell command")
-        if name := _defined(statement, text):
+        if name := function_defined(statement, text):
             self._functions.add(name)
             return
         before = self._saved()
@@ -166,7 +166,7 @@ class _Compiler:
 
     def _opaque(self, statement: Statement, text: str) -> None:
         """Refuse opaque code that may patch, and work out what later commands can still rely on."""
-        names = {_name(command) for command in statement.commands}
+        names = {program_of(command) for command in statement.commands}
         unknown = [name for name in names if not is_known(name)]
         mentions = any(file in self._patches for file in _PATCH_FILE.findall(text))
         applies = names & {"patch", "git", "quilt"} and SOURCE_DIRECTORY in text
@@ -186,18 +186,18 @@ class _Compiler:
     def _modelled(self, statement: Statement, *, alone: bool) -> list[Step]:
         if self._lost and not alone:
             raise Unsupported("earlier code may have changed the working directory")
-        if self._functions.intersection(map(_name, statement.commands)):
+        if self._functions.intersection(map(program_of, statement.commands)):
             raise Unsupported("it calls a shell function")
-        if _only_checks(statement):
+        if only_checks(statement):
             self._words([word for command in statement.commands for word in command.words])
             return []
         if statement.compound:
             raise Unsupported("shell control flow is not followed")
-        if _only_looks(statement):
+        if only_looks(statement):
             # Expanding refuses a substitution that runs anything else.
             self._words([word for command in statement.commands[1:-1] for word in command.words])
             return []
-        pipelines = _pipelines(statement)
+        pipelines = pipelines_of(statement)
         lines = self._lines[self._index(statement.start) : self._index(statement.end - 1) + 1]
         doubt = next((line.doubt for line in lines if line.doubt), None)
         steps: list[Step] = []
@@ -213,7 +213,7 @@ class _Compiler:
             if doubt and self._shell != before:
                 raise Unsupported(f"the shell's state depends on {doubt}")
             steps += [_doubted(step, doubt) if doubt else self._checked(step) for step in found]
-            if _name(pipeline[-1]) in _TESTS:
+            if program_of(pipeline[-1]) in _TESTS:
                 doubt = doubt or "the result of a test"
         return steps
 
@@ -245,7 +245,7 @@ class _Compiler:
             written, read = self._redirects(command)
             name = commands.program(words[0]) if words else ""
             if name == "xargs" and index == 1 and expanded[0][:1] == ["find"]:
-                steps += find(place, expanded[0][1:], _xargs_command(words[1:]))
+                steps += find(place, expanded[0][1:], xargs_command(words[1:]))
             elif words[:2] in (["git", "init"], ["/usr/bin/git", "init"]) and set(words[2:]) <= {"-q", "."}:
                 self._repository = place.directory
             elif name in _FED:
@@ -255,7 +255,7 @@ class _Compiler:
             elif words:
                 steps += find(place, words[1:]) if name == "find" else commands.command_steps(place, words)
             steps += place.taint(written) if name not in ("cd", "pushd", "popd") else []
-            piped = _piped_file(name, words[1:], read)
+            piped = piped_file(name, words[1:], read)
         return steps
 
     def _is_setting(self, word: str) -> bool:
@@ -315,73 +315,6 @@ class _Compiler:
 
 
 _FED = {"tar": files.tar, "patch": commands.patch, "git": commands.git}
-
-
-def _pipelines(statement: Statement) -> list[list[Command]]:
-    pipelines: list[list[Command]] = []
-    for command in statement.commands:
-        if command.joiner == "|" and pipelines:
-            pipelines[-1].append(command)
-        elif command.joiner != "||" or not _fails(command):
-            # `|| exit 1` adds nothing, since any failure ends the build.
-            pipelines.append([command])
-    return pipelines
-
-
-def _only_looks(statement: Statement) -> bool:
-    """A subshell that only reads, as one that checks the archives' sums, may go to any directory."""
-    first, *rest = statement.commands
-    if first.words != ["("] or rest[-1].words != [")"]:
-        return False
-    names = [commands.program("".join(each.words[:1])) for each in rest[:-1]]
-    writes = any(command.redirects for command in statement.commands)
-    return not writes and all(name == "cd" or READER.fullmatch(name) for name in names)
-
-
-def _defined(statement: Statement, text: str) -> str | None:
-    """The function that the statement only defines, unless that handles patches or hides a command."""
-    found = _DEFINITION.fullmatch(re.sub(r"\A(?:\s*#.*)*", "", text))
-    name = found and (found[1] or found[2])
-    if not name or any(pattern.fullmatch(name) for pattern in (READER, _RUN_BY_DIRECTIVES)):
-        return None
-    # With one closing brace and nothing after it, no command stands outside the body.
-    closers = [command for command in statement.commands if command.words[:1] == ["}"]]
-    is_plain = closers == statement.commands[-1:] and not re.search("patch|quilt|git|awk|mktemp", name + text)
-    return name if is_plain and DIRECTIVE not in text else None
-
-
-def _only_checks(statement: Statement) -> bool:
-    """An `if` that only reads, and may fail the build, leaves the tree as it is."""
-    return statement.commands[-1].words == ["fi"] and all(
-        (READER.fullmatch(name := commands.program("".join(each.words[:1]))) or name == "fi" or _fails(each))
-        and all(redirect == (">&", "2") for redirect in each.redirects)
-        for each in statement.commands
-    )
-
-
-def _fails(command: Command) -> bool:
-    return re.fullmatch("exit [1-9]", " ".join(command.words)) is not None
-
-
-def _name(command: Command) -> str:
-    words = [word for word in command.words if not ASSIGNMENT.match(word)]
-    return commands.program(words[0]).strip("\\\"'") if words else ""
-
-
-def _piped_file(name: str, words: list[str], read: str | None) -> str | None:
-    """The file whose content, decompressed, the command prints."""
-    operands = [word for word in words if not word.startswith("-")] or [read or ""]
-    flags = {letter for word in words if word.startswith("-") for letter in word[1:]}
-    needed = _DECOMPRESSING.get(name)
-    return operands[0] if len(operands) == 1 and needed is not None and flags == set(needed) else None
-
-
-def _xargs_command(words: list[str]) -> list[str]:
-    harmless = re.compile(r"-[0rt]+|-[nP][0-9]+|--null|--no-run-if-empty|--verbose")
-    command = list(itertools.dropwhile(harmless.fullmatch, words))
-    if not command or command[0].startswith("-") or "{}" in map(literal, command):
-        raise Unsupported("an option of xargs is not modelled")
-    return command
 
 
 def _doubted(step: Step, doubt: str) -> Step:

@@ -1,40 +1,29 @@
 """Checks that every name in added C or C++ code is declared where the compiler will look for it."""
 
 import re
-from functools import partial
-from itertools import chain, islice
+from itertools import islice
 
 from tree_sitter import Node
 
 from cve_agent.package.syntax.conditionals import conditionals_of, is_system_macro
 from cve_agent.package.syntax.grammar import ancestors, field_of, nodes_of, text_of
 from cve_agent.package.syntax.text import words
-from cve_agent.remedies.backport.guard.c_branches import (
-    conditions_at,
-    obstacle,
-)
 from cve_agent.remedies.backport.guard.c_chunks import (
-    MAX_CHUNKS,
     Chunk,
     Use,
     declares,
-    has_file_scope,
-    in_code,
     is_c,
-    is_garbled,
     is_header,
-    is_unit,
     reach,
 )
 from cve_agent.remedies.backport.guard.c_fields import Members
+from cve_agent.remedies.backport.guard.c_lookup import CONDITIONAL, Lookup
 from cve_agent.remedies.backport.guard.c_macros import (
     is_declared_by_macro,
     is_label_of_macro,
     is_taken_as_member,
-    macro_at,
     may_be_dropped,
 )
-from cve_agent.remedies.backport.guard.c_options import Options
 from cve_agent.remedies.backport.guard.c_outside import Outside
 from cve_agent.remedies.backport.guard.c_platform import (
     is_build_file,
@@ -45,8 +34,6 @@ from cve_agent.remedies.backport.guard.c_platform import (
 from cve_agent.remedies.backport.guard.c_project import Project, includes_in
 from cve_agent.remedies.backport.guard.c_standard import (
     headers_of,
-    is_built_in,
-    is_extension,
     is_standard,
     is_standard_member,
 )
@@ -54,23 +41,6 @@ from cve_agent.remedies.backport.guard.patched import Findings
 
 _LITERAL = re.compile(rb"""("(\\.|[^"\\])*+"|'(\\.|[^'\\])*+'|\w*+\s*+##\s*+\w*)""", re.DOTALL)
 _MEMBER_TAKER = re.compile(rb"(S?LIST|S?TAILQ|SIMPLEQ|RB|SPLAY|\w*LLIST)_\w+|\w*(offsetof|container_of)")
-# Other standard names that are not called, such as `index` or `time`, are more likely a missing local.
-_STANDARD_VALUE = re.compile(
-    rb"errno|std(in|out|err)|environ|opt(arg|ind|err|opt)|free|f?close|(str|mem|is|to)[a-z]{3,}"
-    rb"|\w+(alloc|printf)|\w+(_\w+|[A-Z]\w*)"
-)
-# A project is apt to have its own `warn` or `MIN`, so these are never added.
-_NOT_ADDED = (
-    b"err.h",
-    b"sys/param.h",
-    b"termios.h",
-    b"syslog.h",
-    b"libintl.h",
-    b"libgen.h",
-    b"langinfo.h",
-    b"regex.h",
-)
-_CONDITIONAL = "declares only under"
 _MAX_USES = 100
 
 
@@ -80,8 +50,7 @@ class NameCheck:
         self._unit, self._view = project.unit(path), project.view(path)
         self._added = project.patched.added[path]
         self._outside, self._members = Outside(project, path), Members(project, path)
-        self._options = Options(project, path, self._outside)
-        self._known: dict[object, str | None] = {}
+        self._lookup = Lookup(project, path, self._outside, findings)
 
     def run(self) -> None:
         if not self._added:
@@ -119,7 +88,7 @@ class NameCheck:
         return True
 
     def _check(self, use: Use) -> None:
-        self._report(use.name, use.row, self._global_problem(use))
+        self._report(use.name, use.row, self._lookup.problem(use))
 
     def _check_condition(self, name: bytes, row: int) -> None:
         if not (name.startswith(b"_") or is_standard(name) or is_system_macro(name) or is_debug_switch(name)):
@@ -196,10 +165,10 @@ class NameCheck:
         ):
             return f"a member that {owner} lacks in this release"
         kind = "tag" if parent.type == "struct_specifier" else "variable" if _is_variable(use) else "name"
-        problem = self._global_problem(Use(name, row, kind))
+        problem = self._lookup.problem(Use(name, row, kind))
         if problem and is_taken_as_member(self._project, self._path, use):
             return self._field_problem(chunk, use)
-        if problem and _CONDITIONAL in problem and may_be_dropped(self._project, self._path, use):
+        if problem and CONDITIONAL in problem and may_be_dropped(self._project, self._path, use):
             return None
         return None if problem and is_declared_by_macro(self._project, self._path, chunk, use) else problem
 
@@ -209,12 +178,7 @@ class NameCheck:
         spelled = next(filter(headers_of, (b"std::" + name, name)), None)
         if spelled and not self._outside.includes_header_of(spelled) and self._outside.needs_header(spelled):
             wrapper = [each for each in headers_of(spelled)[:2] if not each.endswith(b".h")]
-            self._add_header(wrapper[0] if wrapper else headers_of(spelled)[0])
-
-    def _add_header(self, header: bytes) -> None:
-        headers = self._findings.includes.setdefault(self._path, [])
-        if b"<%s>" % header not in headers:
-            headers.append(b"<%s>" % header)
+            self._lookup.add_header(wrapper[0] if wrapper else headers_of(spelled)[0])
 
     def _field_problem(self, chunk: Chunk, use: Node) -> str | None:
         name, patched = text_of(use), self._project.patched
@@ -232,162 +196,11 @@ class NameCheck:
         kind = self._members.outside_type(chunk, use)
         if kind and (headers_of(b"struct." + kind) or headers_of(kind) or self._outside.libraries):
             return None
-        return None if self._is_from_library(Use(name, 0, "variable")) else "a field that this release lacks"
-
-    def _global_problem(self, use: Use) -> str | None:
-        if is_built_in(use.name, self._unit.language):
-            return None
-        key = (
-            use.name,
-            use.kind,
-            self._unit.chunk_at(use.row).first_row,
-            conditions_at(self._unit.text, use.row),
-        )
-        if key not in self._known:
-            self._known[key] = self._search(use)
-        return self._known[key]
-
-    def _search(self, use: Use) -> str | None:
-        standard = self._standard_name(use)
-        if standard and self._outside.includes_header_of(standard) and not is_extension(standard):
-            return None
-        problem, is_mentioned = None, False
-        for path in self._view.with_word(use.name):
-            rows = self._witnesses(path, use)
-            if not rows:
-                continue
-            if path == self._path and self._is_below(use, rows):
-                problem = "which this release declares only further down"
-                continue
-            # A macro's body needs nothing until it is expanded.
-            unit = self._project.unit(path)
-            firm = [row for row in rows if macro_at(unit, row) in (None, use.name)]
-            if not firm:
-                is_mentioned = True
-                continue
-            branch = obstacle(unit.text, firm, partial(self._options.is_granted, use, path))
-            if branch is None or use.kind in ("condition", "body"):
-                return None
-            if not self._project.defines(path, use.name):
-                is_mentioned = is_mentioned or branch.holds is None
-            elif problem is None:
-                condition = branch.condition.decode(errors="replace")[:100]
-                problem = f"which {path} {_CONDITIONAL} `#if {condition}`"
-        if standard:
-            return self._standard_problem(use, standard)
-        if problem:
-            return None if _CONDITIONAL in problem and self._options.is_as_upstream(use) else problem
-        return None if is_mentioned else self._unseen_problem(use)
-
-    def _standard_name(self, use: Use) -> bytes | None:
-        """As the table spells it."""
-        if (
-            use.kind == "variable"
-            and not _STANDARD_VALUE.fullmatch(use.name)
-            and use.name not in (b"true", b"false")
-        ):
-            return None
-        tag, is_cpp = b"struct." + use.name, self._unit.language == "cpp"
-        spellings = (
-            [tag] if use.kind == "tag" else [use.name, *([tag, b"std::" + use.name] if is_cpp else [])]
-        )
-        found = next(filter(headers_of, spellings), None)
-        in_std = found and found.startswith(b"std::")
         return (
             None
-            if in_std and not any(b"using namespace std" in data for _, data in self._view.files())
-            else found
+            if self._lookup.is_from_library(Use(name, 0, "variable"))
+            else "a field that this release lacks"
         )
-
-    def _standard_problem(self, use: Use, standard: bytes) -> str | None:
-        if is_extension(standard) and not self._outside.has_extensions():
-            return "which glibc declares only under `_GNU_SOURCE`"
-        if self._outside.includes_header_of(standard) or not self._outside.needs_header(standard):
-            return None
-        header = headers_of(standard)[0]
-        if use.kind == "body" and is_header(self._path):  # The file that expands it may have the header.
-            return None
-        if header in _NOT_ADDED and self._outside.libraries:
-            return self._unseen_problem(use)
-        if header in _NOT_ADDED:
-            return f"which this release lacks, unless it is the one of <{header.decode()}>"
-        self._add_header(header)
-        return None
-
-    def _witnesses(self, path: str, use: Use) -> list[int]:
-        """The lines of a file in sight that show the name to be declared, if they are compiled."""
-        unit, rows = self._project.unit(path), self._project.mentions(path, use.name)
-        if use.kind != "condition":
-            rows = in_code(unit, rows)
-        if rows and use.kind == "variable":
-            rows = rows if has_file_scope(unit, use.name, rows) else []
-        return rows if rows and (use.kind == "condition" or self._view.is_reached(path)) else []
-
-    def _is_below(self, use: Use, rows: list[int]) -> bool:
-        """A class sees its later members; nothing else sees ahead."""
-        if rows[0] <= use.row or use.kind in ("condition", "body", "tag"):
-            return False
-        declarations = [node for _, node in self._unit.declarations(use.name)]
-        in_class = self._unit.language == "cpp" and any(
-            is_garbled(node)
-            or any(
-                each.type in ("field_declaration_list", "qualified_identifier") for each in ancestors(node)
-            )
-            for node in declarations
-        )
-        return bool(declarations) and not in_class
-
-    def _unseen_problem(self, use: Use) -> str | None:
-        """For a name that neither the file nor its headers provide."""
-        project, name, patched = self._project, use.name, self._project.patched
-        variable = use.kind == "variable"
-        if not variable and patched.anywhere(name, is_build_file):
-            return None
-        changed = (path for path in patched.added if is_c(path) and project.mentions(path, name))
-        sources = patched.files_with(name, is_unit)
-        found = islice(chain(changed, patched.files_with(name, is_header), sources), MAX_CHUNKS)
-        users: list[str] = []
-        for path in found:
-            if use.kind == "condition":
-                return None
-            unit = project.unit(path)
-            rows = in_code(unit, project.mentions(path, name))
-            if variable and not has_file_scope(unit, name, rows):
-                continue
-            if project.defines(path, name) and not all(map(conditionals_of(unit.text).excluding, rows)):
-                if (is_header(self._path) and is_header(path)) or self._is_part_of(path):
-                    return None
-                if not self._is_from_library(use):
-                    return f"which only {path} declares, and this release does not include that here"
-                return None
-            if len(users) < 3 and not all(map(conditionals_of(unit.text).excluding, rows)):
-                users.append(path)
-        if users:
-            header = self._outside.lacked_library(name, users)
-            return (
-                f"whose header <{header.decode(errors='replace')}> is not included here" if header else None
-            )
-        if (use.kind != "condition" or self._outside.is_named_for_header(name)) and self._is_from_library(
-            use
-        ):
-            return None
-        return (
-            "which is not declared in that function or its headers"
-            if variable
-            else "which this release lacks"
-        )
-
-    def _is_part_of(self, path: str) -> bool:
-        """Whether that file includes this one, which so sees what stands above."""
-        return self._path in dict(self._project.view(path).files()) and path != self._path
-
-    def _is_from_library(self, use: Use) -> bool:
-        if not self._outside.is_from_library(use.name, is_local=use.kind == "variable"):
-            return False
-        self._findings.caveats.append(
-            f"`{use.name.decode(errors='replace')}` is taken to come from a library"
-        )
-        return True
 
 
 def _is_foreign(use: Node) -> bool:
