@@ -70,10 +70,6 @@ def read_mailbox(data: bytes) -> Mailbox:
     return Mailbox(commits, numbers, whole - numbers)
 
 
-def read_commits(data: bytes) -> list[Commit]:
-    return read_mailbox(data).commits
-
-
 def message_of(data: bytes) -> str:
     """The subjects and messages of a patch's commits; empty if it is no patch."""
     texts = []

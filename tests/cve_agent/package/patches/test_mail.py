@@ -5,7 +5,7 @@ import re
 import pytest
 
 from cve_agent.base.errors import Unsupported
-from cve_agent.package.patches.mail import message_of, read_commits
+from cve_agent.package.patches.mail import message_of, read_mailbox
 from cve_agent.package.patches.parse import parse_patch
 from cve_agent.remedies.backport.upstream import upstream_commits
 from cve_agent.services.forges.fix import Fix
@@ -77,11 +77,11 @@ def test_a_saved_mail_reads_as_git_reads_it(tmp_path, patch, form, archived):
             each.message,
             [each.files[0].raw],
         )
-        for each in read_commits(data)
+        for each in read_mailbox(data).commits
     ]
 
     assert found == expected
-    assert found[0][2] == [read_commits(patch)[0].files[0].raw]
+    assert found[0][2] == [read_mailbox(patch).commits[0].files[0].raw]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,11 @@ def test_an_archive_gives_its_patches_in_order_without_the_discussion(three, sep
 def test_attached_patches_keep_their_own_headers(three, encoding):
     data = mail.patches_attached(*three[1:], encoding=encoding)
 
-    assert read_commits(data) == read_commits(mail.archive(data)) == read_commits(b"".join(three))
+    assert (
+        read_mailbox(data).commits
+        == read_mailbox(mail.archive(data)).commits
+        == read_mailbox(b"".join(three)).commits
+    )
 
 
 def test_the_message_of_an_encoded_mail_is_decoded(patch):
@@ -142,33 +146,33 @@ def varied(tmp_path_factory):
 def test_a_whole_patch_agrees_with_its_diffstat_even_under_other_paths(varied):
     moved = re.sub(rb" ([ab])/z\.c", rb" \1/y.c", varied)
 
-    assert len(read_commits(varied)[0].files) == len(read_commits(moved)[0].files) == 7
+    assert len(read_mailbox(varied).commits[0].files) == len(read_mailbox(moved).commits[0].files) == 7
 
 
 def test_a_copy_that_lacks_any_file_or_hunk_is_refused(varied):
-    for diff in read_commits(varied)[0].files:
+    for diff in read_mailbox(varied).commits[0].files:
         with pytest.raises(Unsupported, match=r"lists 7 files, but its diff has 6; .* is missing"):
-            read_commits(varied.replace(diff.raw, b""))
+            read_mailbox(varied.replace(diff.raw, b""))
     with pytest.raises(Unsupported, match=r"counts 4 changed lines in 'z\.c', but its diff has 2"):
-        read_commits(varied[: varied.rindex(b"@@ -")])
+        read_mailbox(varied[: varied.rindex(b"@@ -")])
 
 
 def test_a_diffstat_that_the_message_quotes_is_not_compared(patch):
     quote = b"It was:\n b.c | 9 +++++++++\n c.c | 1 +\n 2 files changed, 10 insertions(+)\nand is smaller.\n"
 
-    assert len(read_commits(quote + patch[patch.index(b"diff --git") :])) == 1
+    assert len(read_mailbox(quote + patch[patch.index(b"diff --git") :]).commits) == 1
 
 
 def test_a_copy_that_ends_within_an_added_line_is_refused():
     with pytest.raises(Unsupported, match="ends in an added line"):
-        read_commits(b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-limit = 1000\n+limit = 1")
+        read_mailbox(b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-limit = 1000\n+limit = 1")
 
 
 def test_a_multipart_mail_that_is_cut_short_is_refused(three):
     data = mail.patches_attached(*three[1:])
 
     with pytest.raises(Unsupported, match="cut short"):
-        read_commits(data[: data.rindex(b"--cut\n")])
+        read_mailbox(data[: data.rindex(b"--cut\n")])
 
 
 @pytest.mark.parametrize(("kept", "lost"), [((1, 2), "3/3"), ((1, 3), "2/3"), ((0, 1), "2/3")])
@@ -187,7 +191,7 @@ def test_a_series_may_come_in_several_files_or_in_part(three):
 )
 def test_a_thread_with_rival_diffs_is_refused(three, tag, cause):
     with pytest.raises(Unsupported, match=cause):
-        read_commits(mail.archive(*map(mail.plain, [*three, three[3].replace(b"[PATCH 3/3]", tag)])))
+        read_mailbox(mail.archive(*map(mail.plain, [*three, three[3].replace(b"[PATCH 3/3]", tag)])))
 
 
 def test_a_change_that_is_reverted_and_made_again_is_kept(tmp_path):
@@ -216,7 +220,7 @@ def test_the_same_change_to_twin_code_is_two_commits(tmp_path):
 def test_an_encoding_is_known_by_its_first_word(patch, suffix):
     data = mail.encoded(patch).replace(b"quoted-printable", b"Quoted-Printable" + suffix)
 
-    assert read_commits(data)[0].files == read_commits(patch)[0].files
+    assert read_mailbox(data).commits[0].files == read_mailbox(patch).commits[0].files
 
 
 @pytest.mark.parametrize("plain_first", [False, True])
@@ -228,10 +232,10 @@ def test_a_damaged_separator_does_not_lose_an_encoded_mail(patch, plain_first, d
     separators[damaged] = mail.SEPARATOR.replace(b" ", "\N{NO-BREAK SPACE}".encode())
 
     with pytest.raises(Unsupported, match="damaged"):
-        read_commits(b"".join(line + text for line, text in zip(separators, mails, strict=True)))
+        read_mailbox(b"".join(line + text for line, text in zip(separators, mails, strict=True)))
 
 
 @pytest.mark.parametrize("parameter", [b"boundary*=idna''%ff", b"x*=a; x*0=b"])
 def test_a_content_type_that_the_library_cannot_read_is_refused(patch, parameter):
     with pytest.raises(Unsupported, match="Content-Type is damaged"):
-        read_commits(mail.diff_attached(patch).replace(b'boundary="cut"', parameter))
+        read_mailbox(mail.diff_attached(patch).replace(b'boundary="cut"', parameter))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from cve_agent.base.errors import Unsupported
 from cve_agent.package.patches.diff import Edit, split_lines
 from cve_agent.package.patches.exact import apply_unambiguous
-from cve_agent.package.patches.mail import read_commits
+from cve_agent.package.patches.mail import read_mailbox
 from cve_agent.package.patches.parse import parse_patch
 from cve_agent.package.patches.programs import Rejected, run_engine
 from cve_agent.package.patches.render import FileChange, render_diff
@@ -48,7 +48,7 @@ def test_a_damaged_hunk_is_an_obstacle_and_not_a_smaller_change(body, obstacle):
 
 def test_a_mailbox_is_split_into_commits_with_their_authors():
     first = make_patch({"x": "a\n"}, {"x": "b\n"}, "First", "Why it changes.")
-    commits = read_commits(first + make_patch({"y": "a\n"}, {"y": "b\n"}, "Second"))
+    commits = read_mailbox(first + make_patch({"y": "a\n"}, {"y": "b\n"}, "Second")).commits
 
     assert [commit.files[0].new_path for commit in commits] == ["b/x", "b/y"]
     assert (commits[0].sha, commits[0].message) == (first.split()[1].decode(), b"Why it changes.")
@@ -59,12 +59,12 @@ def test_a_mailbox_that_is_cut_short_is_refused():
     patch = make_patch({"x": "a\n"}, {"x": "b\n"})
 
     with pytest.raises(Unsupported, match="commit 2 of 2: it holds no unified diff"):
-        read_commits(patch + patch[:120])
+        read_mailbox(patch + patch[:120])
 
 
 def test_a_hunk_without_a_file_header_is_refused():
     with pytest.raises(Unsupported, match="belongs to no file header"):
-        read_commits(b"--- a/x\n+++ b/x\n" + HUNK + b"stray words\n" + HUNK)
+        read_mailbox(b"--- a/x\n+++ b/x\n" + HUNK + b"stray words\n" + HUNK)
 
 
 @given(LINES, LINES, st.data(), st.sampled_from(["patch", "git_apply"]), st.sampled_from([b"", b"end"]))
