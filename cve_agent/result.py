@@ -1,6 +1,7 @@
 """The result contract: what the agent says about one ticket. `schemas/` holds its JSON Schema."""
 
 import base64
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal, Self
@@ -220,6 +221,11 @@ class Priority(Record):
         epss = "unknown" if self.epss is None else f"{self.epss:.1%}"
         unknown = f"; unknown: {', '.join(self.unknown)}" if self.unknown else ""
         return f"{self.priority:.2f} (EPSS {epss}{unknown})"
+
+
+def urgency(cves: Iterable[str], known: Mapping[str, Priority]) -> float:
+    """A ticket is as urgent as its most urgent CVE, scored or not."""
+    return max((known[cve].priority if cve in known else UNKNOWN for cve in cves), default=UNKNOWN)
 
 
 class ProofReport(Record):

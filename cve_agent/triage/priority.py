@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 
-from cve_agent.result import UNKNOWN, Priority
+from cve_agent.result import UNKNOWN, Priority, urgency
 from cve_agent.services.tickets.interface import QueueEntry
 
 WEIGHTS = {"cvss_normalised": 0.4, "exploit_known": 0.3, "recency": 0.2, "attack_vector": 0.1}
@@ -42,8 +42,4 @@ def prioritise(
 
 def most_urgent_first(queue: Sequence[QueueEntry], known: Mapping[str, Priority]) -> list[QueueEntry]:
     """Ties keep the tracker's order, so without triage data that is the order."""
-
-    def urgency(entry: QueueEntry) -> float:
-        return max((known[cve].priority if cve in known else UNKNOWN for cve in entry.cves), default=UNKNOWN)
-
-    return sorted(queue, key=urgency, reverse=True)
+    return sorted(queue, key=lambda entry: urgency(entry.cves, known), reverse=True)

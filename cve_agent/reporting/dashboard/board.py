@@ -16,7 +16,7 @@ from cve_agent.reporting.dashboard.needs import Standing, standing_of
 from cve_agent.reporting.dashboard.report import HEADINGS, QueueItem, QueueReport
 from cve_agent.reporting.shown import Shown, shown
 from cve_agent.reporting.update_text import update_lines
-from cve_agent.result import UNKNOWN, Priority
+from cve_agent.result import Priority, urgency
 from cve_agent.services.store.store import TicketStore
 from cve_agent.services.tickets.interface import QueueEntry, TicketReader
 from cve_agent.services.tickets.ticket import Embargoed
@@ -73,7 +73,7 @@ def open_board(
             if each.change and item.need == "approve":
                 diffs.keep(each.change.digest, each.change.diff)
             items[each.key] = item
-        ordered = _in_order(_with_conflicts([items[key] for key in entries]))
+        ordered = _in_order(_with_conflicts([items[key] for key in entries]), known)
         counts = Counter(item.need for item in ordered)
         totals = {need: counts[need] for need in HEADINGS}
         yield Board(QueueReport(as_of=now, counts=totals, embargoed=len(hidden), tickets=ordered), diffs)
@@ -109,7 +109,7 @@ def _item(
         package=entry.package,
         stream=result.stream if result else entry.stream,
         cves=list(entry.cves),
-        priority=max((known[cve].priority for cve in entry.cves if cve in known), default=None),
+        priority=urgency(entry.cves, known) if known.keys() & entry.cves else None,
         age_days=max(0, (now - since).days) if since else None,
         status=result.status if result else None,
         notes=_notes(shown, is_open=standing.need in ("approve", "confirm", "by_hand")),
@@ -152,10 +152,7 @@ def _with_conflicts(items: list[QueueItem]) -> list[QueueItem]:
     ]
 
 
-def _in_order(items: list[QueueItem]) -> list[QueueItem]:
+def _in_order(items: list[QueueItem], known: Mapping[str, Priority]) -> list[QueueItem]:
     """Ties keep the tracker's order, as in a sweep."""
     needs = list(HEADINGS)
-    return sorted(
-        items,
-        key=lambda item: (needs.index(item.need), -(UNKNOWN if item.priority is None else item.priority)),
-    )
+    return sorted(items, key=lambda item: (needs.index(item.need), -urgency(item.cves, known)))
