@@ -30,7 +30,7 @@ def ingest(
     """Load advisories and feed files into the knowledge base.
 
     Args:
-        files: Files on the worker: PDF, HTML or text, or NVD, KEV, OSV, CVE or EPSS data (also .gz and .zip).
+        files: On the worker: PDF, HTML or text, or NVD, KEV, OSV, CVE or EPSS data (packed, or a folder).
         embed: Embed the new entries now. Keyword search works either way.
         data_dir: The knowledge base's folder on the worker. Empty: as in the settings.
     """

@@ -28,7 +28,7 @@ _SECONDS_BETWEEN_LINES = 10
     "--advisories",
     multiple=True,
     type=click.Path(exists=True, path_type=Path),
-    help="OSV, CVE or NVD records in a file, zip or folder; repeats. Default: the knowledge base.",
+    help="OSV, CVE or NVD records in a file, archive or folder; repeats. Default: the knowledge base.",
 )
 @click.option(
     "--report",

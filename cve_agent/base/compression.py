@@ -3,14 +3,14 @@
 import bz2
 import lzma
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, Protocol
+from typing import IO, BinaryIO, Protocol
 
 from isal import igzip_lib
 
 _CHUNK = 1 << 18
 _MAX_WINDOW = 256 << 20
 # Source code shrinks 5 to 20 times. A run of zeros shrinks 1,000 times under gzip, and more under the rest.
-_MAX_RATIO = 200
+MAX_RATIO = 200
 _ANY_RATIO_BYTES = 128 << 20
 
 
@@ -35,25 +35,28 @@ _FORMATS: dict[bytes, Callable[[], _Decompressor]] = {
     b"\x5d\0\0": lambda: lzma.LZMADecompressor(memlimit=_MAX_WINDOW),
 }
 _ZSTD = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
+# Its output cannot be capped, and this much input gives 16 MiB at most.
+_ZSTD_STEP = 512
 
 
 def check_expansion(packed: int, unpacked: int, limit: int) -> None:
     if unpacked > limit:
         raise Damaged(f"expands to more than the limit of {limit >> 20} MiB")
-    if unpacked > max(_ANY_RATIO_BYTES, packed * _MAX_RATIO):
-        raise Damaged(f"expands more than {_MAX_RATIO} times, like a decompression bomb")
+    if unpacked > max(_ANY_RATIO_BYTES, packed * MAX_RATIO):
+        raise Damaged(f"expands more than {MAX_RATIO} times, like a decompression bomb")
 
 
 def decompressed(stream: BinaryIO, limit: int) -> Iterator[bytes]:
     """The content in chunks; a stream that is not compressed passes through. Raises Damaged."""
     total = 0
-    for chunk in _chunks(stream):
+    for chunk in chunks(stream):
         total += len(chunk)
         check_expansion(stream.tell(), total, limit)
         yield chunk
 
 
-def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+def chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    """As `decompressed`, for a caller that keeps its own limits."""
     head = stream.read(8)
     stream.seek(0)
     if head.startswith(_ZSTD):
@@ -64,7 +67,7 @@ def _chunks(stream: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: stream.read(_CHUNK), b"")
 
 
-def _concatenated(stream: BinaryIO, magic: bytes, make: Callable[[], _Decompressor]) -> Iterator[bytes]:
+def _concatenated(stream: IO[bytes], magic: bytes, make: Callable[[], _Decompressor]) -> Iterator[bytes]:
     """Parallel compressors write several streams in a row. Like tar, ignore what trails the last."""
     pending = stream.read(_CHUNK)
     while pending.startswith(magic):
@@ -82,12 +85,23 @@ def _concatenated(stream: BinaryIO, magic: bytes, make: Callable[[], _Decompress
             pending = (pending + more).lstrip(b"\0")
 
 
-def _zstd_chunks(stream: BinaryIO) -> Iterator[bytes]:
+def _zstd_chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Frame by frame, because the library's stream reader takes a frame that is cut short for the end."""
     import zstandard
 
     decompressor = zstandard.ZstdDecompressor(max_window_size=_MAX_WINDOW)
-    try:
-        with decompressor.stream_reader(stream, read_across_frames=True, closefd=False) as reader:
-            yield from iter(lambda: reader.read(_CHUNK), b"")
-    except zstandard.ZstdError as error:
-        raise Damaged(f"is damaged ({error})") from None
+    pending = stream.read(_ZSTD_STEP)
+    while pending:
+        frame, output = decompressor.decompressobj(), bytearray()
+        while not frame.eof:
+            if not (pending := pending or stream.read(_ZSTD_STEP)):
+                raise Damaged("is cut short")
+            try:
+                output += frame.decompress(pending)
+            except zstandard.ZstdError as error:
+                raise Damaged(f"is damaged ({error})") from None
+            pending = b""
+            if frame.eof or len(output) >= _CHUNK:
+                yield from (bytes(output[at : at + _CHUNK]) for at in range(0, len(output), _CHUNK))
+                output.clear()
+        pending = frame.unused_data or stream.read(_ZSTD_STEP)

@@ -1,5 +1,8 @@
 """Connections to one of our databases: SQLite in a folder, or PostgreSQL by URL."""
 
+import logging
+import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,8 +16,12 @@ from pydantic import SecretStr
 from cve_agent.base.errors import CollectionError, InputError
 from cve_agent.base.extras import needs_extra
 
-# An ingested file is one transaction, and a large one takes minutes.
+# For a commit or a read that meets another. Writers wait for their turn without a limit.
 _SQLITE_WAIT_SECONDS = 600
+# Most writers take turns within this, which is not worth a line.
+_QUIET_SECONDS = 1.0
+_POLL_SECONDS = 0.1
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,12 +72,7 @@ class Database:
     def write(self) -> Iterator[sa.Connection]:
         """Commits everything, or nothing if the block raises or the process dies."""
         with self.read() as connection:
-            if is_sqlite(connection):
-                for pragma in self._schema.pragmas:
-                    connection.exec_driver_sql(f"PRAGMA {pragma}").close()
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(self._schema.writer_lock)))
+            self._await_turn(connection)
             yield connection
             connection.commit()
 
@@ -88,6 +90,35 @@ class Database:
                         sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0)))
                     )
             yield
+
+    def _await_turn(self, connection: sa.Connection) -> None:
+        """The waiting is done here, since no signal reaches a wait inside SQLite."""
+        started, has_said = time.monotonic(), False
+        while not self._begin(connection):
+            waited = time.monotonic() - started
+            if waited >= _QUIET_SECONDS and not has_said:
+                log.warning("waiting for another run that writes to %s", self._where)
+                has_said = True
+            time.sleep(min(waited + 0.001, _POLL_SECONDS))
+
+    def _begin(self, connection: sa.Connection) -> bool:
+        """Become the writer, unless there is one."""
+        if not is_sqlite(connection):
+            lock = sa.func.pg_try_advisory_xact_lock(self._schema.writer_lock)
+            return bool(connection.scalar(sa.select(lock)))
+        connection.exec_driver_sql("PRAGMA busy_timeout = 0").close()
+        try:
+            for pragma in self._schema.pragmas:
+                connection.exec_driver_sql(f"PRAGMA {pragma}").close()
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        except sa.exc.OperationalError as error:
+            if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        finally:
+            if not connection.invalidated:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_WAIT_SECONDS * 1000}").close()
+        return True
 
     def _revision(self) -> str | None:
         with self.read() as connection:

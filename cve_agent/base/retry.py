@@ -15,6 +15,13 @@ MAX_ATTEMPTS = 10
 log = logging.getLogger(__name__)
 
 
+class Throttled(CollectionError):
+    """A service refuses calls until its rate period is over."""
+
+    period: float = 0
+    """Our own setting, so it is waited out even where the service could not ask for as long."""
+
+
 class RetrySettings(Section):
     attempts: int = Field(default=4, ge=1, le=MAX_ATTEMPTS)
     """Tries per step, the first included."""
@@ -50,7 +57,7 @@ class RetrySettings(Section):
         if not (isinstance(error, CollectionError) and error.retryable) or attempt >= self.attempts:
             return None
         asked = error.retry_after or 0
-        if asked > self.max_delay:
+        if asked > max(self.max_delay, error.period if isinstance(error, Throttled) else 0):
             return None
         return max(asked, min(self.first_delay * 2.0 ** (attempt - 1), self.max_delay))
 

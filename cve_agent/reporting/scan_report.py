@@ -8,9 +8,12 @@ from pydantic import Field
 from cve_agent.base.schema import Record
 from cve_agent.decisions.scan.finding import Finding, Status
 from cve_agent.result import Product
+from cve_agent.services.feeds.items import Skipped
 
 WORST_FIRST: tuple[Status, ...] = ("affected", "unknown", "patched", "not_affected")
-Omission = Literal["package", "inventory", "ecosystem", "no_ecosystem", "standard_library", "osv"]
+Omission = Literal[
+    "package", "inventory", "ecosystem", "no_ecosystem", "standard_library", "osv", "advisories"
+]
 
 
 class ScanFinding(Finding):
@@ -85,6 +88,7 @@ class ScanCounts(Record):
     not_affected: int
     outside_ranges: int
     not_checked: int
+    skipped_advisories: int = Field(default=0, description="Records and files that cannot be read.")
     reported: dict[Status, int] = Field(description="How the scanners' findings were sorted.")
 
 
@@ -94,6 +98,7 @@ class ScanReport(Record):
     counts: ScanCounts
     findings: list[ScanFinding]
     not_checked: list[NotChecked]
+    skipped_advisories: list[Skipped] = Field(default=[], description="The first of those that are counted.")
     failures: list[str] = Field(
         default=[], description="What did not deliver. The command then exits with 1."
     )

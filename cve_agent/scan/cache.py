@@ -2,11 +2,15 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
 
+from packaging.requirements import Requirement
 from pydantic import ValidationError
 
 from cve_agent.base.content_cache import evict
@@ -14,11 +18,19 @@ from cve_agent.base.errors import AgentError
 from cve_agent.base.files import digest_of, write_whole
 from cve_agent.base.schema import Record
 from cve_agent.base.scratch import cache_dir
+from cve_agent.decisions.recall import method_digest
 from cve_agent.services.packaging.checkout import PackageCheckout
 from cve_agent.services.packaging.local import MAX_HASHED_BYTES, SETTLED_SECONDS, state_of
 
 R = TypeVar("R", bound=Record)
 _MAX_BYTES = 1 << 30
+# Their libraries parse code, archives and advisories, and order versions.
+_USERS_OF_LIBRARIES = ("hummingbird-cve-agent", "univers")
+
+
+def method(settings: dict[str, object]) -> str:
+    """The settings, the agent's own code and what it runs on."""
+    return digest_of(method_digest(settings), sys.version, _library_versions())
 
 
 def recall(key: str, shape: type[R]) -> R | None:
@@ -56,9 +68,24 @@ def package_state(checkout: PackageCheckout, started: float) -> str:
 def files_digest(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
-        with path.open("rb") as file:
-            digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
+        digest.update(os.fsencode(path))
+        # Whoever reads a dangling link or a pipe reports it.
+        if path.is_file() and os.access(path, os.R_OK):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    versions = {}
+    for user in _USERS_OF_LIBRARIES:
+        for line in metadata.requires(user) or ():
+            if "extra ==" not in line:
+                with suppress(metadata.PackageNotFoundError):
+                    name = Requirement(line).name
+                    versions[name] = metadata.version(name)
+    return versions
 
 
 def _is_large(path: Path) -> bool:

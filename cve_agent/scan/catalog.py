@@ -12,11 +12,12 @@ from cve_agent.base.component import Component
 from cve_agent.base.errors import CollectionError, InputError, describe
 from cve_agent.base.files import digest_of
 from cve_agent.base.schema import Record
-from cve_agent.decisions.recall import method_digest
 from cve_agent.decisions.scan.judge import index_keys
 from cve_agent.scan import cache
 from cve_agent.services.feeds.advisory import Advisory
-from cve_agent.services.feeds.advisory_files import advisory_paths, read_advisories
+from cve_agent.services.feeds.advisory_files import read_advisories
+from cve_agent.services.feeds.items import Skips
+from cve_agent.services.feeds.unpacking import feed_paths
 
 if TYPE_CHECKING:
     from cve_agent.triage.store import Store
@@ -52,6 +53,7 @@ class Subjects(Record):
 class Catalog(Protocol):
     names: list[str]
     ecosystems: set[str]
+    skips: Skips
 
     def about(self, subjects: Subjects) -> Iterable[Entry]: ...
 
@@ -66,18 +68,19 @@ class _Index(Record):
     by_id: dict[str, list[int]]
     ecosystems: set[str]
     rejected: set[str]
+    skips: Skips
 
 
 class Files:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.names = list(map(str, paths))
         try:
-            self._index = _cached_index(paths) if paths else _index(())
+            self._index = _cached_index(paths) if paths else _index((), Skips())
         except CollectionError as error:
             raise InputError(f"advisories: {error}") from None
         except OSError as error:
             raise InputError(f"advisories: {describe(error)}") from None
-        self.ecosystems = self._index.ecosystems
+        self.ecosystems, self.skips = self._index.ecosystems, self._index.skips
 
     def about(self, subjects: Subjects) -> Iterable[Entry]:
         return self._entries(self._index.by_key, subjects.keys)
@@ -97,7 +100,7 @@ class Knowledge:
 
     def __init__(self, store: Store) -> None:
         self.names, self.ecosystems = ["the knowledge base"], store.ecosystems()
-        self._store = store
+        self._store, self.skips = store, Skips()
         self._about: dict[tuple[str | None, str], list[Entry]] = {}
         self._is_rejected: dict[str, bool] = {}
 
@@ -127,18 +130,22 @@ def _parsed(text: str) -> Advisory:
 
 def _cached_index(paths: Sequence[Path]) -> _Index:
     def key() -> str:
-        files = cache.files_digest(name for path in paths for name in advisory_paths(path))
-        return f"advisories-{digest_of(method_digest({}), paths, files)}"
+        files = cache.files_digest(name for path in paths for name in feed_paths(path))
+        return f"advisories-{digest_of(cache.method({}), paths, files)}"
 
     if (index := cache.recall(before := key(), _Index)) is None:
-        index = _index(advisory for path in paths for advisory in read_advisories(path))
+        skips = Skips()
+        index = _index((advisory for path in paths for advisory in read_advisories(path, skips)), skips)
         if key() == before:
             cache.keep(before, index)
+    else:
+        for each in index.skips.listed:
+            each.announce()
     return index
 
 
-def _index(advisories: Iterable[Advisory]) -> _Index:
-    index = _Index(entries=[], by_key={}, by_id={}, ecosystems=set(), rejected=set())
+def _index(advisories: Iterable[Advisory], skips: Skips) -> _Index:
+    index = _Index(entries=[], by_key={}, by_id={}, ecosystems=set(), rejected=set(), skips=skips)
     for advisory in advisories:
         if advisory.withdrawn:
             index.rejected.update(advisory.cves if advisory.is_rejection else ())

@@ -15,7 +15,6 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.base.files import digest_of
 from cve_agent.base.schema import Record
 from cve_agent.decisions.build_match import match_build
-from cve_agent.decisions.recall import method_digest
 from cve_agent.decisions.scan.finding import Status
 from cve_agent.package.components.inventory import Inventory
 from cve_agent.package.distribution import dist_tag
@@ -84,7 +83,7 @@ class _PackageScan:
 
     def outcome(self) -> Outcome:
         target, remote = self.target, self.sources.remote
-        method = method_digest(self.settings.deciding())
+        method = cache.method(self.settings.deciding())
         key = digest_of(method, target.spec, self.state, self.sbom and sha256(self.sbom))
         if (contents := cache.recall(f"contents-{key}", Contents)) is None:
             self._keep(f"contents-{key}", contents := contents_of(self.inventory))
@@ -102,6 +101,8 @@ class _PackageScan:
             self._note(
                 kind, reason, purls, judgement.also_in_toolchain if kind == "standard_library" else None
             )
+        if skipped := self.sources.catalog.skips.count:
+            self._note("advisories", f"advisories that cannot be read ({skipped:,})", cves=[])
         package = ScannedPackage(
             name=target.name,
             spec=target.label,

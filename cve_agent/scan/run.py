@@ -123,15 +123,21 @@ class Scan:
             not_affected=statuses["not_affected"],
             outside_ranges=sum(each.outside_ranges for each in packages),
             not_checked=len(not_checked),
+            skipped_advisories=self._sources.catalog.skips.count,
             reported={status: sorted_as[status] for status in WORST_FIRST},
         )
         sources = [*self._sources.catalog.names, *["OSV"] * (not self.request.offline), *self.request.reports]
+        skips = self._sources.catalog.skips
+        failures = [f"{outcome.package.name}: {each}" for outcome in outcomes for each in outcome.failures]
+        if skips.damaged_files:
+            failures.append(f"advisories: {skips.damaged_files:,} of the files cannot be read")
         head = ScanReport(
             sources=[printable(str(each)) for each in sources],
             counts=counts,
             findings=[],
             not_checked=not_checked,
-            failures=[f"{outcome.package.name}: {each}" for outcome in outcomes for each in outcome.failures],
+            skipped_advisories=skips.listed,
+            failures=failures,
             reported=reported,
             packages=packages,
         )

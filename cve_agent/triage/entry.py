@@ -105,10 +105,6 @@ class Entry:
             if not (item.withdrawn or (self.rejected and item.id == self.cve))
         ]
 
-    @property
-    def ecosystems(self) -> set[str]:
-        return {name for item in self.standing for name in item.ecosystems}
-
     def names(self) -> list[tuple[NameKind, str]]:
         found: list[tuple[NameKind, str | None]] = []
         for item in self.live:

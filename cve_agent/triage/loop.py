@@ -166,7 +166,7 @@ def _report(
     ]
     not_scanned = [reason for manifest in state.manifests.values() for reason in manifest.skipped]
     unchecked = [
-        f"{each}: the store holds no OSV advisories for {each.ecosystem}"
+        f"{each}: no OSV advisories for {each.ecosystem} have been ingested"
         for each in dict.fromkeys(state.unchecked)
     ]
     empty = [
@@ -182,13 +182,19 @@ def _report(
     return TriageReport(
         query=query,
         offline=state.offline,
-        summary=summary(ranked, omitted, gaps, sorted({each.ecosystem for each in state.unchecked})),
+        summary=summary(
+            ranked,
+            omitted,
+            gaps,
+            sorted({each.ecosystem for each in state.unchecked}),
+            has_empty_file=bool(empty),
+        ),
         model_summary=reading,
         findings=ranked,
         omitted=omitted,
         not_found=not_found,
         rejected=sorted(cve for cve, entry in required.items() if entry.withdrawn),
-        not_scanned=[*unchecked, *not_scanned],
+        not_scanned=[*(f"{name}: lists no dependency" for name in empty), *unchecked, *not_scanned],
         notes=list(dict.fromkeys(filter(None, [*state.notes, store.kev_warning()]))),
         rounds=rounds,
         tools=records,

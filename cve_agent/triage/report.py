@@ -69,18 +69,27 @@ def search_text(report: SearchReport) -> str:
     return "\n".join([f"{len(report.results)} found ({report.mode})", *_describe(report.results), "", *notes])
 
 
-def summary(findings: Sequence[Finding], omitted: int, gaps: Sequence[str], unchecked: Sequence[str]) -> str:
+def summary(
+    findings: Sequence[Finding],
+    omitted: int,
+    gaps: Sequence[str],
+    unchecked: Sequence[str],
+    *,
+    has_empty_file: bool,
+) -> str:
     """`unchecked` are ecosystems."""
     if unchecked:
         names = ", ".join(unchecked)
         gaps = [
-            f"{names} dependencies were not checked, as the store holds no OSV advisories for them",
+            f"{names} dependencies were not checked, as no OSV advisories for them have been ingested",
             *gaps,
         ]
     caveat = f" This is incomplete: {'; '.join(gaps)}." if gaps else ""
     if unchecked and not findings:
         return f"{caveat.strip()} Ingest their advisories, or let OSV be asked."
     if not findings:
+        if has_empty_file:
+            return f"Nothing found in what was checked.{caveat}"
         return "No findings." + (caveat or " That says only that the sources consulted have none.")
     exploited = sum(finding.exploited_since is not None for finding in findings)
     incomplete = sum(bool(finding.unknown) for finding in findings)

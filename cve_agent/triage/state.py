@@ -47,7 +47,7 @@ class TriageState:
     cited: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The OSV advisories that made a candidate required, each with its CVE ids."""
     unchecked: list[Dependency] = field(default_factory=list)
-    """Those of an ecosystem for which the store, when it was all there was to ask, held no advisories."""
+    """Those of an ecosystem of which no feed was ingested, when the store was all there was to ask."""
     asked: set[tuple[Tool, str]] = field(default_factory=set)
     failed: set[Tool] = field(default_factory=set)
     absent_words: set[str] = field(default_factory=set)

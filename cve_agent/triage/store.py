@@ -34,6 +34,15 @@ class KevState(Record):
     as_of: datetime
     """When the catalogue was fetched or, for one read from a file, the day of its last addition."""
     fetched: bool = False
+    released: datetime | None = None
+    """The date of the newest whole catalogue."""
+    odd: frozenset[str] = frozenset()
+    """CVEs that it has an entry for which cannot be read."""
+
+
+class Coverage(Record):
+    ecosystems: frozenset[str] = frozenset()
+    """Those of the live OSV records in ingested files. What a lookup met says nothing of its ecosystem."""
 
 
 class Store:
@@ -75,13 +84,15 @@ class Store:
 
     def priorities(self, cves: Iterable[str]) -> dict[str, Priority]:
         """As of today, for those that the store knows."""
-        kev_loaded, today = self.state("kev", KevState) is not None, datetime.now(UTC).date()
+        kev, today = self.state("kev", KevState), datetime.now(UTC).date()
         query = _FACTS.add_columns(tables.epss.c.epss).outerjoin(
             tables.epss, tables.epss.c.cve == _entries.cve
         )
         with self.database.read() as connection:
             return {
-                row.cve: Facts(*row[:-1]).priority(kev_loaded=kev_loaded, today=today, epss=row.epss)
+                row.cve: Facts(*row[:-1]).priority(
+                    kev_loaded=kev is not None and row.cve not in kev.odd, today=today, epss=row.epss
+                )
                 for batch in batches(cves)
                 for row in connection.execute(query.where(_entries.cve.in_(batch)))
             }
@@ -126,9 +137,8 @@ class Store:
         ]
 
     def ecosystems(self) -> set[str]:
-        """Those that a live OSV record names. The store need not have all of their advisories."""
-        with self.database.read() as connection:
-            return set(connection.scalars(sa.select(tables.ecosystems.c.name).distinct()))
+        """Those that count as checked. The store need not have all of their advisories."""
+        return set((self.state("coverage", Coverage) or Coverage()).ecosystems)
 
     def rejected(self, cves: Iterable[str]) -> set[str]:
         return {cve for cve, entry in self.entries(cves).items() if entry.rejected}

@@ -7,8 +7,10 @@ from cve_agent.base.batches import batches
 from cve_agent.base.errors import CollectionError, InputError
 from cve_agent.base.schema import Record
 from cve_agent.services.feeds.epss import fetch_all_epss
-from cve_agent.services.feeds.kev import fetch_kev
+from cve_agent.services.feeds.items import Skips
+from cve_agent.services.feeds.kev import fetch_catalogue
 from cve_agent.services.feeds.nvd import MAX_WINDOW
+from cve_agent.triage.catalogue import put_catalogue
 from cve_agent.triage.context import Context
 from cve_agent.triage.progress import Counts, Progress, Steps, unwatched
 from cve_agent.triage.store import KevState, Store
@@ -76,7 +78,7 @@ def _read_page(context: Context, cursor: _Cursor, end: datetime) -> tuple[_Curso
         cursor = _Cursor(covers_from=cursor.covers_from, start=end, parser=_PARSER)
     with context.store.writing() as writer:
         writer.set_state("nvd", cursor)
-        return cursor, writer.put(page.advisories)
+        return cursor, writer.put(page.advisories) + Counts.of(page.skips)
 
 
 def has_all_of_nvd(store: Store) -> bool:
@@ -87,11 +89,9 @@ def has_all_of_nvd(store: Store) -> bool:
 
 
 def sync_kev(context: Context) -> Counts:
-    catalogue = fetch_kev(context.feeds)
+    catalogue = fetch_catalogue(context.feeds, skips := Skips())
     with context.store.writing() as writer:
-        writer.keep_only_in_kev({entry.id for entry in catalogue})
-        writer.set_state("kev", KevState(as_of=datetime.now(UTC), fetched=True))
-        return writer.put(catalogue)
+        return put_catalogue(writer, catalogue, is_fetched=True) + Counts.of(skips)
 
 
 def kev_is_cached(store: Store) -> bool:
@@ -100,11 +100,11 @@ def kev_is_cached(store: Store) -> bool:
 
 
 def sync_epss(context: Context, progress: Progress = unwatched) -> Counts:
-    scores, counts = fetch_all_epss(context.feeds), Counts()
+    scores, counts = fetch_all_epss(context.feeds, skips := Skips()), Counts()
     with context.store.writing() as writer:
         for batch in batches(scores):
             counts += writer.put_epss(batch)
             progress(str(counts), 0)
     if not counts.fetched:
         raise CollectionError("the EPSS file holds no scores")
-    return counts
+    return counts + Counts.of(skips)

@@ -12,7 +12,7 @@ SCHEMA = Schema(
     file=DATABASE_FILE,
     url_variable="TRIAGE_DATABASE_URL",
     migrations=Path(__file__).with_name("migrations"),
-    revision="0002",
+    revision="0003",
     version_table="knowledge_version",
     writer_lock=0x435645,
     # With a write-ahead log, readers never wait.
@@ -43,13 +43,6 @@ names = sa.Table(
     sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
     sa.Index("ix_names_name", "name", "kind"),
-    sqlite_with_rowid=False,
-)
-ecosystems = sa.Table(
-    "ecosystems",
-    metadata,
-    sa.Column("entry_id", sa.Integer, primary_key=True),
-    sa.Column("name", sa.Text, primary_key=True),
     sqlite_with_rowid=False,
 )
 chunks = sa.Table(

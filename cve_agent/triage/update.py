@@ -32,7 +32,10 @@ class UpdateReport(Record):
         return [f"{outcome.source}: {outcome.error}" for outcome in self.sources if outcome.error]
 
     def text(self) -> str:
-        lines = [f"{outcome.source}: {outcome.error or outcome}" for outcome in self.sources]
+        lines = []
+        for outcome in self.sources:
+            lines.append(f"{outcome.source}: {outcome.error or outcome}")
+            lines += (f"  skipped {each}" for each in outcome.skipped_records)
         return "\n".join([*lines, f"{self.embedded:,} embedded", *self.notes])
 
 
@@ -43,6 +46,10 @@ def attempt(source: str, load: Callable[[], Counts]) -> SourceOutcome:
     except (CollectionError, MissingExtra) as error:
         log.error("%s: %s", source, error)
         return SourceOutcome(source=source, error=str(error))
+    if outcome.damaged_files:
+        damage = f"{outcome.damaged_files:,} of its files cannot be read; of the others, {outcome}"
+        log.error("%s: %s", source, damage)
+        return outcome.model_copy(update={"error": damage})
     log.info("%s: %s", source, outcome)
     return outcome
 

@@ -1,6 +1,7 @@
 """Changes to the knowledge base, all inside one transaction."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import date
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -37,15 +38,25 @@ class Writer:
         """Keep each advisory, unless the store has it already or has a later version of it."""
         return sum(map(self._put_batch, batches(advisories)), Counts())
 
-    def keep_only_in_kev(self, listed: Collection[str]) -> None:
-        """Forget the KEV entries that CISA has taken out of the catalogue."""
-        query = sa.select(tables.entries.c.cve).where(tables.entries.c.exploited_since.is_not(None))
-        for batch in batches(set(self.connection.scalars(query)).difference(listed)):
+    def in_kev(self, by: date) -> set[str]:
+        """The CVEs with a KEV entry that was added by that day."""
+        query = sa.select(tables.entries.c.cve).where(tables.entries.c.exploited_since <= by)
+        return {
+            cve
+            for batch in batches(list(self.connection.scalars(query)))
+            for cve, advisories in self._load(batch)[1].items()
+            if ("kev", cve) in advisories
+        }
+
+    def delist(self, cves: Iterable[str]) -> None:
+        """Forget these KEV entries, and NVD's copy of their dates."""
+        for batch in batches(cves):
             rows, held = self._load(batch)
-            delisted = {cve: held[cve] for cve in batch if ("kev", cve) in held[cve]}
-            for cve, advisories in delisted.items():
+            for cve, advisories in held.items():
                 del advisories["kev", cve]
-            self._save(delisted, rows)
+                if copy := advisories.get(("nvd", cve)):
+                    advisories["nvd", cve] = copy.model_copy(update={"exploited_since": None})
+            self._save(held, rows)
 
     def put_epss(self, scores: Sequence[EpssScore]) -> Counts:
         table, new = tables.epss, {score.cve: score.epss for score in scores}
@@ -114,7 +125,6 @@ class Writer:
         last_id = self.connection.scalar(sa.select(sa.func.max(tables.entries.c.id))) or 0
         rows: list[dict[str, Any]] = []
         names: list[dict[str, Any]] = []
-        ecosystems: list[dict[str, Any]] = []
         for cve, advisories in changed.items():
             if not advisories:
                 continue
@@ -125,13 +135,11 @@ class Writer:
             text = entry.text(entry_names)
             rows.append(_row(entry, entry_id, text, embedded=bool(old and old.embedded and old.text == text)))
             names += ({"entry_id": entry_id, "kind": kind, "name": name} for kind, name in entry_names)
-            ecosystems += ({"entry_id": entry_id, "name": name} for name in entry.ecosystems)
         still_embedded = {row["id"] for row in rows if row["embedded"]}
         for batch in batches(stored[cve] for cve in changed if cve in stored):
             self._remove({row.id: row.text for row in batch}, still_embedded)
         self._insert(tables.entries, rows)
         self._insert(tables.names, names)
-        self._insert(tables.ecosystems, ecosystems)
         self._index("INSERT INTO words(rowid, text) VALUES (?, ?)", {row["id"]: row["text"] for row in rows})
 
     def _remove(self, texts: Mapping[int, str], still_embedded: set[int]) -> None:
@@ -139,7 +147,6 @@ class Writer:
         for column, ids in (
             (tables.entries.c.id, texts.keys()),
             (tables.names.c.entry_id, texts.keys()),
-            (tables.ecosystems.c.entry_id, texts.keys()),
             (tables.chunks.c.entry_id, texts.keys() - still_embedded),
         ):
             self.connection.execute(sa.delete(column.table).where(column.in_(list(ids))))

@@ -1,6 +1,9 @@
 """Stand-ins for NVD, KEV, EPSS, OSV and CVE records, and builders of invented records."""
 
 import gzip
+import io
+import time
+import zipfile
 from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote
 
@@ -103,6 +106,14 @@ def cve_record(cve, text="Overflow in demo.", **cna):
     }
 
 
+def zipped(members):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        for name, content in members.items():
+            writer.writestr(name, content)
+    return archive.getvalue()
+
+
 class Feeds:
     """Fill the lists; give `settings` (or `config`, as YAML data) to the code under test."""
 
@@ -113,6 +124,7 @@ class Feeds:
         self.epss = {}
         self.nvd_page_size = 2000
         self.nvd_key = None
+        self._refusal = None
         self.osv_page_size = 1000
         self.config = {f"{name}_url": f"{server.url}/{name}" for name in ("nvd", "kev", "epss", "osv", "cve")}
         self.config |= {"epss_bulk_url": f"{server.url}/epss.csv.gz", "nvd_rate_seconds": 0}
@@ -125,7 +137,14 @@ class Feeds:
         server.route("POST", "/osv/querybatch", self._osv_batch)
         server.route("GET", "/cve/(.+)", self._cve_record)
 
+    def throttle_nvd(self, reply, seconds):
+        """From its next call on, NVD refuses for a whole period, and each refused call starts it again."""
+        self._refusal, self._period, self._refused_at = reply, seconds, None
+
     def _nvd(self, request):
+        if self._refusal and (self._refused_at is None or time.monotonic() - self._refused_at < self._period):
+            self._refused_at = time.monotonic()
+            return self._refusal
         query, items = request.query, self.nvd
         if request.headers.get("apiKey") not in (None, self.nvd_key):
             return Reply(404, headers={"message": "Invalid apiKey."})

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, ValidationError, model_validator
+from pydantic import AfterValidator, ConfigDict, FailFast, ValidationError, model_validator
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import CVE_ID
@@ -23,11 +23,24 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
+T = TypeVar("T")
+# A million wrong items would otherwise make a million messages.
+Many = Annotated[tuple[T, ...], FailFast()]
+# A later date is a slip, and no true copy of its record would ever count as newer.
+LAST_YEAR = 2200
+_MAX_KEY = 200
+# Each is a row of the store's index.
+_MAX_ALIASES = 50_000
 
 
-class Reference(Record):
+class _Stored(Record):
+    # With any bound, a text must be encodable. One with half a character cannot be stored.
+    model_config = ConfigDict(str_max_length=1 << 30)
+
+
+class Reference(_Stored):
     url: str
-    tags: tuple[str, ...] = ()
+    tags: Many[str] = ()
     """In lower case: `patch` in NVD and CVE records, `fix` in OSV."""
 
     @property
@@ -35,7 +48,7 @@ class Reference(Record):
         return "patch" in self.tags or "fix" in self.tags
 
 
-class VersionRange(Record):
+class VersionRange(_Stored):
     """A missing bound is open. With kind `git` the bounds are commits, and only candidates for the fix."""
 
     kind: str = "custom"
@@ -89,28 +102,28 @@ class VersionRange(Record):
         return self.introduced if is_fix and numbers(self.introduced or "") else self.fixed
 
 
-class Import(Record):
+class Import(_Stored):
     """A vulnerable package of a Go module. A crate's vulnerable functions are under the crate's name."""
 
     path: str
-    symbols: tuple[str, ...] = ()
+    symbols: Many[str] = ()
     """As `Parse` and `Parser.parse`, or as `crate::module::parse`."""
-    systems: tuple[str, ...] = ()
+    systems: Many[str] = ()
     """The operating systems on which it is vulnerable. Empty for all."""
 
 
-class Affected(Record):
+class Affected(_Stored):
     vendor: str | None = None
     product: str | None = None
     """The package's name, where the record gives one."""
     known_as: str | None = None
     """What the record calls the product that the package is, or is in."""
     ecosystem: str | None = None
-    ranges: tuple[VersionRange, ...] = ()
+    ranges: Many[VersionRange] = ()
     """The first that holds a version gives its status. One that none holds is not affected."""
-    versions: tuple[str, ...] = ()
+    versions: Many[str] = ()
     """Single versions that are affected."""
-    imports: tuple[Import, ...] = ()
+    imports: Many[Import] = ()
     """Empty where the advisory does not say which parts are vulnerable."""
 
     @property
@@ -124,12 +137,12 @@ class Affected(Record):
         return [] if is_clear else [name for name in (self.product, self.known_as) if name]
 
 
-class Advisory(Record):
+class Advisory(_Stored):
     source: Source
     id: str
-    cves: tuple[str, ...] = ()
+    cves: Many[str] = ()
     """Empty for an OSV record that has no CVE id."""
-    aliases: tuple[str, ...] = ()
+    aliases: Many[str] = ()
     title: str = ""
     description: str = ""
     published: Moment | None = None
@@ -138,9 +151,23 @@ class Advisory(Record):
     exploited_since: Moment | None = None
     """When CISA added it to KEV."""
     cvss: Cvss | None = None
-    cwes: tuple[str, ...] = ()
-    references: tuple[Reference, ...] = ()
-    affected: tuple[Affected, ...] = ()
+    cwes: Many[str] = ()
+    references: Many[Reference] = ()
+    affected: Many[Affected] = ()
+
+    @classmethod
+    def from_feed(cls, fields: Mapping[str, Any]) -> Self:
+        """Call it while `reading`. The model lacks these checks, since what is stored must open."""
+        advisory = cls.model_validate(fields)
+        for key in (advisory.id, *advisory.ecosystems):
+            if not (0 < len(key) <= _MAX_KEY and "\0" not in key):
+                raise Malformed(f"{key[:40]!r} is not an id or an ecosystem")
+        if max(len(advisory.aliases), len(advisory.cves)) > _MAX_ALIASES:
+            raise Malformed(f"it has more than the limit of {_MAX_ALIASES:,} aliases")
+        for moment in (advisory.published, advisory.modified, advisory.exploited_since):
+            if moment and moment.year > LAST_YEAR:
+                raise Malformed(f"{advisory.id} is dated in the year {moment.year}")
+        return advisory
 
     @property
     def is_rejection(self) -> bool:
@@ -166,7 +193,7 @@ def reading(what: str) -> Iterator[None]:
         raise Malformed(f"{what} is malformed: {describe(error)}") from None
     except KeyError as error:
         raise Malformed(f"{what} is malformed: {error} is missing") from None
-    except (TypeError, AttributeError, ValueError, IndexError, OverflowError):
+    except (TypeError, AttributeError, ValueError, IndexError, ArithmeticError, RecursionError):
         raise Malformed(f"{what} is malformed: a value has the wrong type or form") from None
 
 

@@ -26,7 +26,7 @@ def parse_cve_record(record: Mapping[str, Any]) -> Advisory:
         cna = record["containers"]["cna"]
         containers = [cna, *(record["containers"].get("adp") or ())]
         problems = (text for p in _every(containers, "problemTypes") for text in p.get("descriptions") or ())
-        return Advisory.model_validate(
+        return Advisory.from_feed(
             {
                 "source": "cve",
                 "id": cve,

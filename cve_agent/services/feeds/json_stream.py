@@ -1,113 +1,149 @@
 """Reads the records of a JSON file one at a time, so a feed of any size takes the memory of one record."""
 
-from collections.abc import Container, Iterator
+import io
+from collections.abc import Callable, Iterator
+from itertools import count
 from typing import Any, TextIO
 
-import ijson
-
-from cve_agent.base.http import MIB
 from cve_agent.services.feeds.advisory import Malformed
+from cve_agent.services.feeds.items import Header, Item, Items
+from cve_agent.services.feeds.json_text import CHUNK, CutShort, JsonText, Size, Unreadable
 
-MAX_RECORD_CHARACTERS = 32 * MIB
-MAX_CHARACTERS = 16 * 1024 * MIB
-MAX_DEPTH = 200
-_READ_CHARACTERS = 16 * 1024
-_OPENING = frozenset({"start_map", "start_array"})
-Events = Iterator[tuple[str, Any]]
+_LIST_KEYS = ("vulnerabilities", "vulns", "data")
+_MAX_KEYS = 10_000
 
 
-def records(file: TextIO, list_keys: Container[str]) -> Iterator[tuple[str | None, Any]]:
-    """Each item of a top-level list, or of a list under one of `list_keys`, with that key.
+def as_text(file: Any) -> TextIO:
+    """Bytes that are not UTF-8 become halves of characters, so that only their record is odd."""
+    return io.TextIOWrapper(file, "utf-8-sig", "surrogateescape")
 
-    An object without such a list is itself a record. Several documents may follow each other.
+
+def items(file: TextIO) -> Items:
+    """Each item of a top-level list, or of a feed's list. An object without such a list is itself a record.
+
+    Several documents may follow each other. Raises Malformed if the text is cut short or is not JSON.
     """
-    source = _Source(file)
-    try:
-        for record in assemble(ijson.basic_parse(source, multiple_values=True, use_float=True), list_keys):
-            source.record_start = source.characters
-            yield record
-    except UnicodeDecodeError:
-        raise Malformed("it is not UTF-8 text, or escapes half a character; save it as UTF-8") from None
-    except ijson.JSONError as error:
-        if not source.blank:
-            raise source.damaged(_reason(error)) from None
+    return documents(JsonText(file.read))
 
 
-def assemble(events: Events, list_keys: Container[str]) -> Iterator[tuple[str | None, Any]]:
-    """As `records`, from a parser's events."""
-    for kind, value in events:
-        if kind == "start_array":
-            yield from ((None, item) for item in _items(events, 1))
-        elif kind != "start_map":
-            yield None, value
-        else:
-            rest, has_list = {}, False
-            while (key := next(events)[1]) is not None:
-                kind, value = next(events)
-                if key in list_keys and kind == "start_array":
-                    has_list = True
-                    yield from ((key, item) for item in _items(events, 2))
-                else:
-                    rest[key] = _container(events, kind, 2) if kind in _OPENING else value
-            if not has_list:
-                yield None, rest
-
-
-def _items(events: Events, depth: int) -> Iterator[Any]:
-    for kind, value in events:
-        if kind == "end_array":
+def line_items(file: TextIO) -> Items:
+    """As `items`, for JSON lines. A damaged line is an odd record, unless the file ends within it."""
+    for number in count(1):
+        if not (start := file.readline(CHUNK)):
             return
-        yield _container(events, kind, depth + 1) if kind in _OPENING else value
+        if start.isspace():
+            continue
+        line = _Line(file, start)
+        if number == 1 and start.strip() in ("{", "["):
+            yield from documents(JsonText(_then(start, file.read)))
+            return
+        try:
+            yield from documents(JsonText(line.read, number), f"line {number}")
+        except Malformed as error:
+            while line.read(CHUNK):
+                pass
+            if isinstance(error, CutShort) and not line.is_whole:
+                raise
+            yield _odd(Unreadable(str(error), start), f"line {number}")
 
 
-def _container(events: Events, opening: str, depth: int) -> Any:
-    """ijson's own builders have no limit on depth, and `items` takes memory in proportion to its square."""
-    if depth > MAX_DEPTH:
-        raise Malformed(f"the JSON is nested too deeply: the limit is {MAX_DEPTH} levels")
-    if opening == "start_array":
-        return list(_items(events, depth))
-    members = {}
-    for _, key in events:
-        if key is None:
-            break
-        kind, value = next(events)
-        members[key] = _container(events, kind, depth + 1) if kind in _OPENING else value
+def documents(text: JsonText, place: str | None = None) -> Items:
+    """`place` is that of the text in its file."""
+    numbers = count(1)
+
+    def in_list() -> str:
+        return f"{f'{place}, ' if place else ''}record {next(numbers)}"
+
+    def alone() -> str:
+        return place or in_list()
+
+    while first := text.peek():
+        if first == "[":
+            yield from (_item(text, in_list()) for _ in _members(text, "[]"))
+        elif first == "{":
+            yield from _object(text, alone, in_list)
+        else:
+            yield _item(text, alone())
+
+
+def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated key, or YAML's merge key, would hide a part of the record."""
+    members = dict(pairs)
+    if len(members) < len(pairs) or "<<" in members:
+        raise Unreadable("a key in it is repeated or merged")
     return members
 
 
-def _reason(error: Exception) -> str:
-    """The parser's first line; the others quote the file."""
-    message = error.args[0]
-    text = message.decode(errors="replace") if isinstance(message, bytes) else str(message)
-    return text.partition("\n")[0].rpartition("error: ")[2].rstrip(".")
+def _members(text: JsonText, brackets: str) -> Iterator[None]:
+    """Stops before each member of a list or object."""
+    opening, closing = brackets[0], brackets[1]
+    text.take(opening)
+    if text.peek() == closing:
+        text.take(closing)
+        return
+    yield
+    while text.take(f",{closing}") == ",":
+        yield
 
 
-class _Source:
-    """Hands the text to the parser, within the size limits."""
+def _item(text: JsonText, place: str, *, is_listed: bool = False) -> Item:
+    size = Size()
+    try:
+        return Item(text.value(size), place, size.characters, is_listed)
+    except Unreadable as error:
+        return _odd(error, place)._replace(is_listed=is_listed)
 
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-        self._first_line = self._last_line = 1
-        self.characters = self.record_start = 0
-        self.blank, self._ended = True, False
 
-    def read(self, size: int) -> bytes:
-        if not size or self._ended:  # ijson first asks for nothing, to learn the type.
-            return b""
-        pending = self.characters - self.record_start
-        if pending > MAX_RECORD_CHARACTERS:
-            raise Malformed(f"one record is larger than the limit of {MAX_RECORD_CHARACTERS // MIB} MiB")
-        # The parser scans an unfinished string again after each read, so a long record gets longer reads.
-        text = self._file.read(min(max(_READ_CHARACTERS, pending), MIB))
-        self.characters += len(text)
-        if self.characters > MAX_CHARACTERS:
-            raise Malformed(f"it holds more than the limit of {MAX_CHARACTERS // MIB // 1024} GiB")
-        self._first_line, self._last_line = self._last_line, self._last_line + text.count("\n")
-        self.blank, self._ended = self.blank and not text.strip(), not text
-        # Without a last line break, the parser overlooks an unfinished string after a whole document.
-        return text.encode() or b"\n"
+def _odd(error: Unreadable, place: str) -> Item:
+    return Item({"id": error.id}, place, problem=str(error))
 
-    def damaged(self, reason: str) -> Malformed:
-        first, last = self._first_line, self._last_line
-        place = f"at line {first}" if first == last else f"between lines {first} and {last}"
-        return Malformed(f"the JSON is damaged {place}: {'it ends early' if self._ended else reason}")
+
+def _object(text: JsonText, alone: Callable[[], str], in_list: Callable[[], str]) -> Items:
+    pairs: list[tuple[str, Any]] = []
+    size, has_list, problem = Size(), False, None
+    for number, _ in enumerate(_members(text, "{}")):
+        if number == _MAX_KEYS:
+            text.leave()
+            problem = f"it has more than the limit of {_MAX_KEYS:,} keys"
+            break
+        if text.peek() != '"':
+            raise text.damaged("expecting a key")
+        key = _item(text, "")
+        size.characters += key.size
+        text.take(":")
+        if key.value in _LIST_KEYS and text.peek() == "[":
+            has_list = True
+            yield from (_item(text, in_list(), is_listed=True) for _ in _members(text, "[]"))
+            continue
+        try:
+            value = text.value(size, is_part=True)
+        except Unreadable as error:
+            problem = problem or str(error)
+        if not (problem := problem or key.problem or size.excess):
+            pairs.append((key.value, value))
+    try:
+        fields = unique(pairs)
+    except Unreadable as error:
+        fields, problem = dict(pairs), str(error)
+    if problem or not has_list:
+        yield Item(fields, "the header" if has_list else alone(), size.characters, problem=problem)
+    if has_list:
+        yield Header(fields)
+
+
+def _then(start: str, read: Callable[[int], str]) -> Callable[[int], str]:
+    pending = [start]
+    return lambda size: pending.pop() if pending else read(size)
+
+
+class _Line:
+    """One line of any length, as a text of its own."""
+
+    def __init__(self, file: TextIO, start: str) -> None:
+        self._read = _then(start, file.readline)
+        self.is_whole = False
+
+    def read(self, size: int) -> str:
+        piece = "" if self.is_whole else self._read(size)
+        self.is_whole |= piece.endswith("\n")
+        return piece.replace("\n", " ")

@@ -1,18 +1,22 @@
 """NVD's CVE API 2.0."""
 
-import logging
+import io
 import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from cve_agent.base.errors import CollectionError
-from cve_agent.base.http import MIB, Http, retry_after
+from cve_agent.base.http import MIB, Http, Response, retry_after
+from cve_agent.base.retry import Throttled
 from cve_agent.base.versions import is_wildcard
+from cve_agent.services.feeds import json_stream
 from cve_agent.services.feeds.advisory import Advisory, Malformed, checked_cve, english, reading, tagged
 from cve_agent.services.feeds.cve_affected import parse_affected
 from cve_agent.services.feeds.cvss import Cvss, from_metric
+from cve_agent.services.feeds.items import Header, Skips
 from cve_agent.services.feeds.settings import FeedSettings
 
 NOTICE = "This product uses the NVD API but is not endorsed or certified by the NVD."
@@ -26,7 +30,6 @@ _MAX_PAGE_BYTES = 128 * MIB
 # 3.1 first: most records have it, so scores stay comparable.
 _METRICS = ("cvssMetricV31", "cvssMetricV40", "cvssMetricV30", "cvssMetricV2")
 _CPE_SEPARATOR = re.compile(r"(?<!\\):")
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Page:
     received: int
     """Malformed records included, so it is what the next page's index advances by."""
     total: int
+    skips: Skips
 
 
 class Nvd:
@@ -46,6 +50,7 @@ class Nvd:
 
         self._url = settings.nvd_url
         self._period = settings.nvd_rate_seconds
+        self._quiet_until = 0.0
         self._http = Http(headers={"apiKey": api_key} if api_key else None, timeout=settings.timeout)
         rate = Rate(50 if api_key else 5, max(1, round(self._period * _PERIOD_MARGIN * 1000)))
         # Leaking would take a thread per client, to free a few bytes per call.
@@ -73,39 +78,54 @@ class Nvd:
         return self._page({**window, "resultsPerPage": PAGE_SIZE}, index)
 
     def _page(self, query: Mapping[str, object], index: int = 0) -> Page:
-        document = self._get({**query, "startIndex": index})
+        reply = self._get({**query, "startIndex": index})
+        advisories, received, header, skips = [], 0, dict[str, Any](), Skips()
+        try:
+            for item in json_stream.items(json_stream.as_text(io.BytesIO(reply.body))):
+                if isinstance(item, Header):
+                    header = item.fields
+                elif item.is_listed:
+                    received += 1
+                    # One odd record must not stop every later sync at this page.
+                    if advisory := skips.parsed(item, parse_nvd, f"NVD's page from {index}"):
+                        advisories.append(advisory)
+        except Malformed as error:
+            # Under load NVD cuts its JSON off.
+            raise CollectionError(f"NVD's answer cannot be read: {error}", retryable=True) from None
         with reading("NVD's answer"):
-            items, total = list(document["vulnerabilities"]), int(document["totalResults"])
-        if not items and index < total:
+            total = int(header["totalResults"])
+        if not received and index < total:
             raise CollectionError("NVD sent an empty page before the end of its results", retryable=True)
-        advisories = []
-        for item in items:
-            try:
-                advisories.append(parse_nvd(item))
-            except Malformed as error:
-                # One bad record must not stop every later sync at this page.
-                log.warning("skipped: %s", error)
-        return Page(advisories, len(items), total)
+        return Page(advisories, received, total, skips)
 
-    def _get(self, query: Mapping[str, object]) -> Any:
+    def _get(self, query: Mapping[str, object]) -> Response:
+        # A refusal holds for every thread, and for the next question once this one has had all its tries.
+        if (wait := self._quiet_until - time.monotonic()) > 0:
+            time.sleep(wait)
         if self._period:
             self._limiter.try_acquire()
-        reply = self._http.get(self._url, params=query, accept={200, 403, 404}, max_bytes=_MAX_PAGE_BYTES)
+        accept = {200, 403, 404, 429}
+        reply = self._http.get(self._url, params=query, accept=accept, max_bytes=_MAX_PAGE_BYTES)
         message = reply.headers.get("message", "")[:200]
-        if "apikey" in message.lower():
+        if reply.status != 429 and "apikey" in message.lower():
             raise reply.error("the key is refused; check NVD_API_KEY", retryable=False)
-        if reply.status == 403:
-            wait = retry_after(reply.headers) or self._period
-            raise CollectionError(
-                "NVD is throttling (HTTP 403)", retryable=True, retry_after=wait, status=403
-            )
+        if reply.status in (403, 429):
+            raise self._throttled(reply)
         if reply.status != 200:
             raise reply.error(message)
-        try:
-            return reply.json()
-        except CollectionError as error:
-            # Under load NVD cuts its JSON off.
-            raise CollectionError(str(error), retryable=True) from None
+        return reply
+
+    def _throttled(self, reply: Response) -> Throttled:
+        """NVD's Retry-After is absent or 0, and a try within the period would be refused too."""
+        self._quiet_until = time.monotonic() + self._period
+        error = Throttled(
+            f"NVD is throttling (HTTP {reply.status})",
+            retryable=True,
+            retry_after=max(retry_after(reply.headers) or 0, self._period),
+            status=reply.status,
+        )
+        error.period = self._period
+        return error
 
 
 def parse_nvd(item: Mapping[str, Any]) -> Advisory:
@@ -118,7 +138,7 @@ def parse_nvd(item: Mapping[str, Any]) -> Advisory:
         stated = (
             entry for source in record.get("affected") or () for entry in source.get("affectedData") or ()
         )
-        return Advisory.model_validate(
+        return Advisory.from_feed(
             {
                 "source": "nvd",
                 "id": cve,

@@ -87,7 +87,7 @@ def parse_osv(record: Mapping[str, Any]) -> Advisory:
             filter(None, ({name.upper() for name in each if CVE_ID.fullmatch(name)} for each in choices)), ()
         )
         affected = record.get("affected") or ()
-        return Advisory.model_validate(
+        return Advisory.from_feed(
             {
                 "source": "osv",
                 "id": own_id,

@@ -1,37 +1,63 @@
 """NVD, KEV, OSV, CVE and EPSS files, which load without a model."""
 
-from datetime import datetime
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from cve_agent.base.batches import batches
-from cve_agent.services.feeds.advisory import Advisory, Malformed
-from cve_agent.services.feeds.advisory_files import read_records
+from cve_agent.base.http import MIB
+from cve_agent.services.feeds.advisory import Advisory
+from cve_agent.services.feeds.advisory_files import Found, nothing_read, read_feed
 from cve_agent.services.feeds.epss import EpssScore
+from cve_agent.services.feeds.items import Skips
+from cve_agent.services.feeds.kev import Catalogue
+from cve_agent.triage.catalogue import put_catalogue
 from cve_agent.triage.progress import Counts, Progress
-from cve_agent.triage.store import KevState, Store
+from cve_agent.triage.store import Coverage, Store
 from cve_agent.triage.writer import read_state
+
+_BATCH_RECORDS, _BATCH_CHARACTERS = 500, 2 * MIB
+# An advisory is stored once for each CVE that it names.
+_MAX_STORED = 128 * MIB
+_MAX_ECOSYSTEMS = 10_000
 
 
 def load_feed_file(store: Store, path: Path, progress: Progress) -> Counts:
-    """All of the file, or nothing."""
-    counts = Counts()
-    kev_dates: set[datetime] = set()
-    with path.open("rb") as file, store.writing() as writer:
-        size = path.stat().st_size or 1
-        for batch in batches(read_records(file, path.name)):
-            counts += writer.put(item for _, item in batch if isinstance(item, Advisory))
-            if scores := [item for _, item in batch if isinstance(item, EpssScore)]:
+    """All that can be read of a file or folder, or nothing if it is damaged."""
+    counts, skips, ecosystems = Counts(), Skips(), set[str]()
+    feed = read_feed(path, skips)
+    with store.writing() as writer:
+        for batch in _batches(feed, skips):
+            advisories = [each for each in batch if isinstance(each, Advisory)]
+            counts += writer.put(advisories)
+            if len(ecosystems) < _MAX_ECOSYSTEMS:
+                ecosystems.update(*(each.ecosystems for each in advisories if not each.withdrawn))
+            if scores := [each for each in batch if isinstance(each, EpssScore)]:
                 counts += writer.put_epss(scores)
-            # A lone KEV entry says nothing about other CVEs; a catalogue does.
-            kev_dates.update(
-                item.exploited_since
-                for key, item in batch
-                if key and isinstance(item, Advisory) and item.source == "kev" and item.exploited_since
-            )
-            progress(str(counts), file.tell() / size)
+            for catalogue in (each for each in batch if isinstance(each, Catalogue)):
+                counts += put_catalogue(writer, catalogue)
+            progress(str(counts), feed.share())
+            # Else they would be held while the next ones are read.
+            advisories.clear()
+            batch.clear()
         if not counts.fetched:
-            raise Malformed("it holds no records")
-        known = read_state(writer.connection, "kev", KevState)
-        if kev_dates and (known is None or known.as_of < max(kev_dates)):
-            writer.set_state("kev", KevState(as_of=max(kev_dates)))
-    return counts
+            raise nothing_read(skips, "records")
+        covered = (read_state(writer.connection, "coverage", Coverage) or Coverage()).ecosystems
+        if not ecosystems <= covered:
+            writer.set_state("coverage", Coverage(ecosystems=covered | ecosystems))
+    return counts + Counts.of(skips)
+
+
+def _batches(feed: Iterable[Found], skips: Skips) -> Iterator[list[Advisory | EpssScore | Catalogue]]:
+    """By size too, since each record may be near the limit."""
+    batch, total = [], 0
+    for record, size in feed:
+        if isinstance(record, Advisory) and len(record.cves) > 1:
+            size = len(record.cves) * len(record.model_dump_json(exclude_defaults=True))
+            if size > _MAX_STORED:
+                reason = f"a copy for each of its CVEs is more than the limit of {_MAX_STORED // MIB} MiB"
+                skips.add("an advisory", reason, record.id)
+                continue
+        batch.append(record)
+        if len(batch) == _BATCH_RECORDS or (total := total + size) > _BATCH_CHARACTERS:
+            yield batch
+            batch, total = [], 0
+    yield batch

@@ -1,4 +1,4 @@
-"""Ingests one file of any kind."""
+"""Ingests one file of any kind, or a folder of feed files."""
 
 import hashlib
 import logging
@@ -7,7 +7,7 @@ from pathlib import Path
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.identifiers import cve_ids
 from cve_agent.base.schema import Record
-from cve_agent.services.feeds.advisory_files import SUFFIXES
+from cve_agent.services.feeds.unpacking import is_feed
 from cve_agent.triage.context import Context
 from cve_agent.triage.ingest.documents import document_text
 from cve_agent.triage.ingest.extraction import extract
@@ -24,7 +24,7 @@ class _Ingested(Record):
 def ingest_file(context: Context, path: Path, steps: Steps, progress: Progress = unwatched) -> Counts:
     """Raises CollectionError, with the store as it was, if the file cannot be read whole."""
     try:
-        if path.suffix.lower() in SUFFIXES:
+        if is_feed(path):
             return load_feed_file(context.store, path, progress)
         return _load_document(context, document_text(path), steps)
     except UnicodeDecodeError:

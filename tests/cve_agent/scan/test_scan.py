@@ -206,5 +206,6 @@ def test_bad_input_exits_with_2_and_leaves_the_last_report(scan, cli, tmp_path):
     assert "name a folder that has tickets/" in cli("scan", package, "--offline", "--file-tickets").stderr
     assert "has no knowledge base" in scan(f"--data-dir={tmp_path}", local=False, exit_code=2)["log"]
     (scan.advisories / "two.json").write_text('{"id": "GO-1", "affected": [')
-    assert "two.json" in scan(f"--output={output}", exit_code=2)["log"]
+    named = f"--advisories={scan.advisories / 'two.json'}"
+    assert "two.json" in scan(named, f"--output={output}", exit_code=2)["log"]
     assert output.read_text() == '"kept"'

@@ -27,12 +27,18 @@ def test_an_unchanged_package_is_not_opened_whatever_else_is_published(scan, mon
     assert (again["counts"]["cached"], again["findings"]) == (1, first["findings"])
 
 
+def upgrade(monkeypatch, library):
+    versions = cache._library_versions()
+    monkeypatch.setitem(versions, library, f"{versions[library]}.post1")
+
+
 CHANGES = {
     "advisory": lambda scan, _: write_json(scan.advisories / "one.json", advisory(fixed="1.3.0")),
     "spec": lambda scan, _: scan.package(is_patched=True),
     "sbom": lambda scan, _: write_json(scan.root / "sboms/stylus.spdx.json", Sbom().document()),
     "settings": lambda scan, _: scan.configure(build={"macros": {"with_extra": "1"}}),
     "code": lambda _, monkeypatch: monkeypatch.setattr(recall, "_code_digest", lambda: "newer"),
+    "library": lambda _, monkeypatch: upgrade(monkeypatch, "tree-sitter-go"),
     "deleted": lambda scan, _: shutil.rmtree(scan.root / ".XDG_CACHE_HOME"),
 }
 
@@ -101,3 +107,15 @@ def test_a_failed_download_is_tried_again_and_a_cached_archive_serves_offline(sc
     assert scan(offline=False)["counts"]["affected"] == 1
     server.requests.clear()
     assert (scan()["counts"]["affected"], server.requests) == (1, [])
+
+
+def test_a_skipped_advisory_makes_each_scan_incomplete(scan):
+    scan.package(version="1.4.2")
+    write_json(scan.advisories / "two.json", advisory("GO-2099-0002", modified="soon"))
+    for report in (scan(), scan()):
+        assert [each["id"] for each in report["skipped_advisories"]] == ["GO-2099-0002"]
+        assert "advisories" in [each["kind"] for each in report["not_checked"]]
+        assert "GO-2099-0002" in report["log"] and "incomplete" in report["log"]
+        assert "No findings" not in report["log"]
+    (scan.advisories / "two.json").write_text("{")
+    assert scan(exit_code=1)["failures"] == ["advisories: 1 of the files cannot be read"]

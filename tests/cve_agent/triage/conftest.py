@@ -1,8 +1,12 @@
+import json
+
 import pytest
 
 from cve_agent.settings import Settings
 from cve_agent.triage import tables
 from cve_agent.triage.context import Context
+from cve_agent.triage.ingest.files import ingest_file
+from cve_agent.triage.progress import directly
 from cve_agent.triage.store import Store
 from tests.support.feeds import Feeds
 
@@ -39,3 +43,13 @@ def context(store, feeds):
         return Context(settings.triage, settings.feeds, store, lambda: model and model.client())
 
     return build
+
+
+@pytest.fixture
+def ingest(context, tmp_path):
+    def run(name, content, model=None, **triage):
+        content = content if isinstance(content, bytes | str) else json.dumps(content)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return ingest_file(context(model, **triage), tmp_path / name, directly)
+
+    return run

@@ -48,7 +48,7 @@ def test_advisories_by_component_and_by_id(both_databases, store):
     (found,) = store.advisories_about(Component("demo-kit", each) for each in ("PyPI", "npm", "Hex"))
     assert (found.id, found.affected[0].imports[0].symbols) == ("X-1", ("kit::parse",))
     assert ids(store.advisories_named(["y-1", B.lower(), "X-3"])) == ["X-1", "X-2"]
-    assert (store.ecosystems(), store.rejected([A, B])) == ({"PyPI", "npm"}, {A})
+    assert store.rejected([A, B]) == {A}
 
 
 def test_an_advisory_leaves_the_id_that_it_no_longer_cites(store):
@@ -59,13 +59,12 @@ def test_an_advisory_leaves_the_id_that_it_no_longer_cites(store):
     assert store.advisories_named(["X-1"])[0].affected[0].fixed_releases == ["1.4"]
 
 
-def test_an_earlier_store_gains_its_ecosystems(both_databases, store, database_url):
-    store.put([osv("X-1", A), osv("X-2", ecosystem="npm", withdrawn="2099-01-01T00:00:00Z")])
+def test_an_earlier_store_keeps_its_advisories_and_claims_no_ecosystem(both_databases, store, database_url):
+    store.put([osv("X-1", A)])
     with store.database.write() as connection:
-        tables.ecosystems.drop(connection)
         connection.execute(sa.text("UPDATE knowledge_version SET version_num = '0001'"))
     with Store(store.folder, database_url) as reopened:
-        assert reopened.ecosystems() == {"PyPI"}
+        assert (ids(reopened.advisories_named([A])), reopened.ecosystems()) == (["X-1"], set())
 
 
 def test_what_an_earlier_release_synced_is_read_again_once(context, feeds, store):
@@ -80,13 +79,23 @@ def test_what_an_earlier_release_synced_is_read_again_once(context, feeds, store
     assert store.named("product", "demo") == [A]
 
 
-def test_an_ecosystem_without_advisories_is_not_checked(store, scan):
-    store.put([osv("X-1", A, ecosystem="npm")])
-    report = scan()
+def test_only_an_ingested_feed_makes_its_ecosystem_checked(ingest, feeds, scan):
+    feeds.osv = [osv_record(GHSA, A)]
+    ingest("other.json", [osv_record("X-1", ecosystem="npm"), osv_record("X-2", withdrawn="2099-01-01")])
+    assert len(scan(offline=False).findings) == len(scan().findings) == 1
+    report = scan("other==1.0")
     assert "PyPI dependencies were not checked" in report.summary and "No findings" not in report.summary
-    assert report.not_scanned == ["demo 1.2 (PyPI): the store holds no OSV advisories for PyPI"]
-    store.put([osv("X-2", B, package="other")])
-    assert (scan().summary.startswith("No findings"), scan().not_scanned) == (True, [])
+    assert report.not_scanned == ["other 1.0 (PyPI): no OSV advisories for PyPI have been ingested"]
+    assert ingest("pypi.json", feeds.osv).ingested == 0
+    report = scan("other==1.0")
+    assert (report.summary.startswith("No findings"), report.not_scanned) == (True, [])
+
+
+@pytest.mark.parametrize("text", ["", "# Nothing yet.\n--index-url https://example.test\n"])
+def test_a_file_without_dependencies_is_reported(scan, text):
+    report = scan(text)
+    assert report.not_scanned == ["requirements.txt: lists no dependency"]
+    assert "incomplete" in report.summary and "No findings" not in report.summary
 
 
 @pytest.mark.parametrize("offline", [True, False])
@@ -118,8 +127,8 @@ def test_a_package_is_found_unless_it_is_listed_as_not_affected(store):
     assert [store.named("product", name) for name in ("affected", "demo os", "unaffected")] == [[A], [A], []]
 
 
-def test_a_packages_directory_is_scanned(context, store, tmp_path):
-    store.put([osv("X-1", A, package="a.test/kit", ecosystem="Go", fixed="1.3.0")])
+def test_a_packages_directory_is_scanned(context, store, ingest, tmp_path):
+    ingest("go.json", osv_record("X-1", A, package="a.test/kit", ecosystem="Go", fixed="1.3.0"))
     files = {"vendor/modules.txt": "# a.test/kit v1.2.0\na.test/kit\n", "web/yarn.lock": ""}
     package = make_package(tmp_path / "package", files).directory
     report = loop.triage(context(), "", directly, files=[package], offline=True)

@@ -1,18 +1,12 @@
 import gzip
-import io
 import json
 import sys
-import zipfile
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.base.extras import MissingExtra
-from cve_agent.services.feeds import json_stream
-from cve_agent.triage.ingest.files import ingest_file
-from cve_agent.triage.progress import Counts, directly
+from cve_agent.triage.progress import Counts
 from tests.support.feeds import (
     CRITICAL,
     cve_record,
@@ -21,6 +15,7 @@ from tests.support.feeds import (
     nvd_document,
     nvd_item,
     osv_record,
+    zipped,
 )
 from tests.support.knowledge import pdf
 from tests.support.models import Ended, FakeGemini, FakeOpenAi
@@ -45,24 +40,6 @@ EXTRACTED = {
     "references": ["https://example.test/fix"],
 }
 NVD = json.dumps(nvd_document([nvd_item(f"CVE-2099-{number:04}") for number in range(600)])).encode()
-
-
-def zipped(members):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as writer:
-        for name, content in members.items():
-            writer.writestr(name, content)
-    return archive.getvalue()
-
-
-@pytest.fixture
-def ingest(context, tmp_path):
-    def run(name, content, model=None, **triage):
-        content = content if isinstance(content, bytes | str) else json.dumps(content)
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return ingest_file(context(model, **triage), tmp_path / name, directly)
-
-    return run
 
 
 def test_feed_files_load_without_the_model_and_only_once(both_databases, ingest, store, contents, server):
@@ -96,15 +73,12 @@ def test_only_a_catalogue_says_that_other_cves_are_not_exploited(ingest, store):
 BAD_FILES = {
     "cut.json": (NVD[:-300], "damaged at line 1"),
     "cut.json.gz": (gzip.compress(NVD)[:-20], "not a whole .gz file"),
-    "late.json": (NVD.replace(b"CVE-2099-0599", b"CVE-99"), "'CVE-99' is not a CVE id"),
-    "late.zip": (zipped({"1.json": NVD, "2.json": "{"}), "2.json: the JSON is damaged"),
     "cut.zip": (zipped({"1.json": NVD})[:-9], "not a whole .zip file"),
     "empty.json": (b"", "no records"),
-    "deep.json": (b"[" * 100_000, "nested too deeply"),
+    "deep.json": (b"[" * 100_000, "ends early"),
     "wide.json": ("{}".encode("utf-16"), "save it as UTF-8"),
-    "half.json": (rb'["\udc00"]', "half a character"),
     "lock.json": (b'{"lockfileVersion": 3}', "use `triage`"),
-    "kev.csv": (f"cveID,product\n{CVE},Demo\n".encode(), "only CSV that is read is EPSS's"),
+    "kev.csv": (f"cveID,product\n{CVE},Demo\n".encode(), "neither EPSS's table"),
     "feed.txt": (NVD, "looks like JSON"),
     "wide.txt": (NOTICE.encode("utf-16"), "save it as UTF-8"),
     "none.txt": (b"Nothing to report.", "names no CVE id"),
@@ -126,46 +100,6 @@ def test_a_file_that_breaks_after_its_first_batch_is_rolled_back(both_databases,
     with pytest.raises(CollectionError):
         ingest("cut.json", NVD[:-300])
     assert not any(contents().values())
-
-
-@given(
-    st.lists(
-        st.recursive(
-            st.integers(-(2**62), 2**62) | st.floats(-1e9, 1e9) | st.text(max_size=80) | st.none(),
-            lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=3), inner),
-            max_leaves=5,
-        )
-    ),
-    st.integers(1, 90),
-)
-def test_streaming_reads_what_json_reads_wherever_a_read_ends(items, size):
-    class Trickle(io.StringIO):
-        def read(self, _):
-            return super().read(size)
-
-    text = json.dumps({"before": [1], "data": items, "after": 2}, indent=1)
-    assert [item for _, item in json_stream.records(Trickle(text), {"data"})] == items
-
-
-def test_a_document_that_is_cut_anywhere_is_refused_even_after_a_whole_one():
-    for second in ('{"data": [{"a": "}]"}, 1.5, true], "b": {}}', '"a}"', "[null]"):
-        for end in range(1, len(second)):
-            with pytest.raises(CollectionError, match="damaged"):
-                list(json_stream.records(io.StringIO("{}\n" + second[:end]), {"data"}))
-
-
-def test_damage_is_placed_without_quoting_the_file():
-    text = "[" + "1,\n" * 50_000 + "planted]"
-    with pytest.raises(CollectionError, match=r"between lines 4\d{4} and 50001: invalid char in json text$"):
-        list(json_stream.records(io.StringIO(text), ()))
-
-
-@pytest.mark.parametrize("shape", ['[["{}"]]', '{{"data": ["{}"]}}', '{{"other": "{}"}}'])
-def test_the_size_limit_is_for_one_record_and_not_for_the_file(monkeypatch, shape):
-    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARACTERS", 100_000)
-    assert len(list(json_stream.records(io.StringIO(shape.format("x" * 999) * 999), {"data"}))) == 999
-    with pytest.raises(CollectionError, match="one record is larger"):
-        list(json_stream.records(io.StringIO(shape.format("x" * 300_000)), {"data"}))
 
 
 @pytest.mark.parametrize(

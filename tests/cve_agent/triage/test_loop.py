@@ -150,7 +150,7 @@ def test_an_unknown_product_gets_no_findings_of_a_similar_one(context, store, tm
 
 @pytest.mark.parametrize("offline", [False, True])
 def test_a_dependency_scan_lists_every_hit(
-    both_databases, context, feeds, store, server, requirements, offline
+    both_databases, context, feeds, ingest, server, requirements, offline
 ):
     feeds.osv = [
         osv_record("GHSA-aaaa-bbbb-cccc", A, severity=[{"type": "CVSS_V3", "score": CRITICAL}]),
@@ -158,7 +158,8 @@ def test_a_dependency_scan_lists_every_hit(
         osv_record("PYSEC-2099-2", B, package="safe"),
         osv_record("PYSEC-2099-3", C, withdrawn="2026-03-04T10:00:00Z"),
     ]
-    store.put(list(map(parse_osv, feeds.osv)) if offline else [])
+    if offline:
+        ingest("osv.json", feeds.osv)
     report = triage(context(adviser(server)), "", files=[requirements], offline=offline, limit=1)
     assert listed(report) == [A, "PYSEC-2099-1"]
     assert report.findings[0].matched == ["demo 1.2 (PyPI) in requirements.txt"]

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
 
 import pytest
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from pydantic import SecretStr
 
+from cve_agent.base import database
 from cve_agent.base.errors import CollectionError, InputError
 from cve_agent.services.feeds.cve_records import parse_cve_record
 from cve_agent.services.feeds.nvd import parse_nvd
@@ -131,3 +133,22 @@ def test_a_sweep_goes_on_without_a_store_or_with_a_damaged_one(tmp_path):
     settings.data_dir.mkdir()
     (settings.data_dir / DATABASE_FILE).write_bytes(b"not a database" * 100)
     assert priorities([CVE], settings) == {}
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_writer_says_that_it_waits_and_can_be_stopped(both_databases, store, monkeypatch, is_interrupted):
+    said = []
+
+    def warn(message, *_):
+        said.append(message)
+        if is_interrupted:
+            raise KeyboardInterrupt
+        other.close()
+
+    monkeypatch.setattr(database, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(database.log, "warning", warn)
+    with ExitStack() as other:
+        other.enter_context(store.writing())
+        with pytest.raises(KeyboardInterrupt) if is_interrupted else nullcontext():
+            store.put([parse_nvd(nvd_item(CVE))])
+    assert (len(said), bool(store.entries([CVE]))) == (1, not is_interrupted)

@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import subprocess
 import sys
@@ -8,10 +9,11 @@ from itertools import pairwise
 import pytest
 
 from cve_agent.base.errors import CollectionError, InputError
+from cve_agent.base.retry import RetrySettings
 from cve_agent.services.feeds.nvd import MAX_WINDOW
 from cve_agent.triage.progress import Counts, directly
 from cve_agent.triage.sync import FIRST_CVE, has_all_of_nvd, start_of, sync_epss, sync_kev, sync_nvd
-from tests.support.feeds import days_ago, kev_entry, nvd_item
+from tests.support.feeds import days_ago, kev_entry, nvd_document, nvd_item
 from tests.support.server import DROP, Reply
 
 SINCE = days_ago(300).replace(microsecond=0)
@@ -168,7 +170,7 @@ def test_epss_scores_are_replaced(both_databases, context, feeds, store):
         Reply(503),
         DROP,
         Reply(body="<html>Maintenance</html>"),
-        Reply(body=gzip.compress(b"cve,epss\n" + b"CVE-2099-0000,0.5\n" * 600 + b"CVE-2099-0001,high\n")),
+        Reply(body=gzip.compress(b"cve,epss\n" + b"CVE-2099-0000,0.5\n" * 600 + b"CVE-2099-00")),
     ],
 )
 def test_an_outage_leaves_the_store_as_it_was(context, feeds, server, contents, reply):
@@ -183,3 +185,37 @@ def test_an_outage_leaves_the_store_as_it_was(context, feeds, server, contents, 
         with pytest.raises(CollectionError):
             sync(context())
     assert contents() == before
+
+
+def retried(_, work):
+    return RetrySettings(attempts=6, first_delay=0, max_delay=0).call(work)
+
+
+@pytest.mark.parametrize("reply", [Reply(429), Reply(429, headers={"Retry-After": "0"}), Reply(403)])
+def test_a_throttled_sync_waits_out_the_period(context, feeds, server, reply):
+    publish(feeds, [days_ago(5)])
+    feeds.settings = feeds.settings.model_copy(update={"nvd_rate_seconds": 0.1})
+    feeds.throttle_nvd(reply, 0.1)
+    assert sync_nvd(context(), retried, days_ago(10)).ingested == 1
+    assert len(server.requests) == 2
+
+
+def test_a_sync_outlasts_cloudflares_errors(context, feeds, server):
+    publish(feeds, [days_ago(5)])
+    server.fail("/nvd", *(Reply(status, "<html>") for status in range(520, 525)))
+    assert sync_nvd(context(), retried, days_ago(10)).ingested == 1
+
+
+def test_odd_records_are_reported_and_the_rest_is_synced(context, feeds, server):
+    page = json.dumps(nvd_document([nvd_item("CVE-2099-0001", "\ud800"), 7, nvd_item("CVE-2099-0002")]))
+    server.fail("/nvd", Reply(body=page.replace(" 7,", f" {'7' * 5000},")))
+    feeds.kev.append(kev_entry("CVE-2099-0003", added="soon"))
+    feeds.epss = {"CVE-2099-0004": "NaN", "CVE-2099-0005": 0.5}
+    counts = sync_nvd(context(), directly, days_ago(10)) + sync_kev(context()) + sync_epss(context())
+    assert (counts.ingested, counts.skipped) == (3, 4)
+    assert [each.id or each.place for each in counts.skipped_records] == [
+        "CVE-2099-0001",
+        "NVD's page from 0, record 2",
+        "CVE-2099-0003",
+        "CVE-2099-0004",
+    ]

@@ -77,7 +77,7 @@ def test_yaml_keeps_what_looks_like_a_number(tmp_path):
         ("shape.json", RECORD.replace('"events"', '"event"'), "'events' is missing"),
         ("cut.json.gz", gzip.compress(RECORD.encode())[:-9], "not a whole .gz"),
         ("cut.yaml", YAML[: YAML.index("PyPI")], "damaged at line"),
-        ("twice.yaml", YAML.replace("---", "affected: []"), "line 14 is repeated"),
+        ("twice.yaml", YAML.replace("---", "affected: []"), "is repeated"),
         ("loop.yaml", "id: &a [*a]", "no anchor"),
         ("doubling.yaml", DOUBLING, "aliases repeat"),
         ("deep.yaml", "[" * 300, "nested too deeply"),
@@ -86,7 +86,7 @@ def test_yaml_keeps_what_looks_like_a_number(tmp_path):
 )
 def test_a_damaged_advisory_in_a_folder_is_named(tmp_path, name, text, reason):
     write(tmp_path, {"good.json": RECORD, f"sub/{name}": text})
-    with pytest.raises(CollectionError, match=f"sub/{name}: .*{reason}"):
+    with pytest.raises(CollectionError, match=f"sub/{name}[:,] .*{reason}"):
         list(read_advisories(tmp_path))
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.services.feeds.cve_records import fetch_cve_record
+from cve_agent.services.feeds.cvss import from_metric, from_vector
 from cve_agent.services.feeds.dependencies import Dependency
 from cve_agent.services.feeds.epss import fetch_all_epss, fetch_epss
 from cve_agent.services.feeds.kev import fetch_kev
@@ -170,3 +171,19 @@ def test_cve_record_takes_a_score_from_another_container(feeds):
     assert (advisory.cvss.score, advisory.affected[0].vendor) == (7.5, None)
     assert [(span.kind, span.fixed) for span in advisory.affected[0].ranges if span.fixed] == [("git", "b2")]
     assert fetch_cve_record(feeds.settings, "CVE-2099-0002") is None
+
+
+def test_a_refusal_holds_for_nvds_next_question(feeds):
+    feeds.nvd = [nvd_item(CVE)]
+    feeds.throttle_nvd(Reply(429), 0.1)
+    client = Nvd(feeds.settings.model_copy(update={"nvd_rate_seconds": 0.1}))
+    with pytest.raises(CollectionError, match="throttling"):
+        client.search("demo")
+    assert len(client.lookup([CVE])) == 1
+
+
+@pytest.mark.parametrize("more", ["/E:U", "/E:P/CR:L/MAV:P/MVC:N", "/E:X/S:P/AU:Y/U:Amber", "/E:U/"])
+def test_a_cvss_4_vector_gives_its_base_score(more):
+    vector = f"CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:H/VI:H/VA:H/SC:N/SI:N/SA:N{more}"
+    for cvss in (from_vector(vector), from_metric({"vectorString": vector, "baseScore": 6.1})):
+        assert (cvss.score, cvss.attack_vector) == (9.3, "network")
