@@ -16,6 +16,12 @@ from tests.support.timing import NO_WAITING
 USER, TOKEN = "agent@example.test", "planted-jira-token"
 AGENT, ANALYST = "agent-account", "analysis-bot"
 _COMMENT_LIMIT = 32_767
+_FIELDS = {
+    "summary": "Summary",
+    "customfield_10578": "Fixed in Build",
+    "customfield_10632": "Upstream Affected Component",
+    "customfield_10860": "Embargo Status",
+}
 
 
 def analysis_block(
@@ -59,10 +65,13 @@ def adf(text):
 
 
 class Jira:
-    def __init__(self, server, *, cloud=True, page_size=2):
+    def __init__(self, server, *, cloud=True, page_size=2, scoped=False):
+        """With `scoped`, the token works only at the gateway, whose address is `gateway`."""
         self.server, self.cloud, self.page_size = server, cloud, page_size
         self.issues = {}
         self.token = TOKEN
+        self.fields = dict(_FIELDS)
+        self.gateway = f"{server.url}/ex/jira/1324a887"
         self._lock = threading.RLock()
         self.config = {
             "url": f"{server.url}/jira",
@@ -72,7 +81,7 @@ class Jira:
         self.environment = {"JIRA_TOKEN": TOKEN, **({"JIRA_USER": USER} if cloud else {})}
         routes = [
             ("GET", "/myself", lambda request: self._user(AGENT)),
-            ("GET", "/field", lambda request: [{"id": field} for _, field in JiraSettings().fields]),
+            ("GET", "/field", lambda request: [{"id": at, "name": name} for at, name in self.fields.items()]),
             ("POST", "/search/jql" if cloud else "/search", self._search),
             ("GET", r"/issue/([\w-]+)", self._issue),
             ("GET", r"/issue/([\w-]+)/comment", self._comments),
@@ -81,7 +90,9 @@ class Jira:
             *([("GET", r"/issue/([\w-]+)/changelog", self._changelog)] if cloud else []),
         ]
         for method, path, handler in routes:
-            server.route(method, f"/jira/rest/api/{3 if cloud else 2}{path}", self._authenticated(handler))
+            site = self._authenticated(handler, takes_token=not scoped)
+            server.route(method, f"/jira/rest/api/{3 if cloud else 2}{path}", site)
+            server.route(method, f"/ex/jira/1324a887/rest/api/3{path}", self._authenticated(handler))
 
     def api(self, **settings):
         return JiraApi(JiraSettings(**self.config | settings), user=USER if self.cloud else None, token=TOKEN)
@@ -152,10 +163,17 @@ class Jira:
     def _body(self, text):
         return adf(text) if self.cloud else text.replace("\n", "\r\n")
 
-    def _authenticated(self, handler):
+    def _authenticated(self, handler, takes_token=True):
         def answer(request, *groups):
             basic = "Basic " + base64.b64encode(f"{USER}:{self.token}".encode()).decode()
-            if request.headers["Authorization"] != (basic if self.cloud else f"Bearer {self.token}"):
+            sent, at_gateway = request.headers["Authorization"], request.path.startswith("/ex/")
+            if at_gateway and sent not in (basic, f"Bearer {self.token}"):
+                return Reply(401, {"code": 401, "message": "Unauthorized"})
+            if self.cloud and not at_gateway and sent.startswith("Bearer"):
+                return Reply(403, {"error": "Failed to parse Connect Session Auth Token"})
+            if not at_gateway and not (
+                takes_token and sent == (basic if self.cloud else f"Bearer {self.token}")
+            ):
                 failed = {"X-Seraph-LoginReason": "AUTHENTICATED_FAILED"}
                 anonymous = "/search" in request.path
                 return Reply(200, {"issues": [], "total": 0}, failed) if anonymous else Reply(401, "", failed)
@@ -177,6 +195,9 @@ class Jira:
         query = request.json()
         listed = re.search(r"labels in \((.*?)\)", query["jql"])
         component = re.search(r'component = "(.*?)"', query["jql"])
+        if (project := re.search(r'project = "(.*?)"', query["jql"])[1]) != "HUM":
+            reason = f"The value '{project}' does not exist for the field 'project'."
+            return Reply(400, {"errorMessages": [reason], "errors": {}})
         hidden = "done" if "statusCategory != Done" in query["jql"] else None
         keys = [
             key

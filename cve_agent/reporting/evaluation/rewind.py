@@ -64,7 +64,7 @@ def rewind(ticket: Ticket, changes: Sequence[FieldChange], embargo: EmbargoRule)
         summary=then.get("summary", ""),
         labels=[*then.get("labels", "").split(), *then.get("cves", "").split()],
         level=then.get("security_level"),
-        flag=then.get("embargo_status"),
+        flags=[then.get("embargo_status")],
         description=then.get("description", ""),
     )
     if embargo.covers(markers):

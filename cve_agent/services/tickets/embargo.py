@@ -17,7 +17,7 @@ class Markers:
     summary: str = ""
     labels: Sequence[str] = ()
     level: str | None = None
-    flag: str | None = None
+    flags: Sequence[str | None] = ()
     description: str = ""
     comments: Callable[[], Iterable[str]] = tuple
     """Called only when the rest does not settle it, since it may cost requests."""
@@ -42,7 +42,7 @@ class EmbargoRule:
         return (
             level.startswith("embargo")
             or level in self._levels
-            or (ticket.flag or "false").strip().casefold() not in {"false", "no", "none"}
+            or any(flag and flag.strip().casefold() not in {"false", "no", "none"} for flag in ticket.flags)
             or any(map(_WORD.search, (ticket.summary, *ticket.labels)))
             or (bool(self.cves) and (self._lists(ticket.text) or any(map(self._lists, ticket.comments()))))
         )

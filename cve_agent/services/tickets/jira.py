@@ -11,6 +11,7 @@ from cve_agent.base.retry import RetrySettings
 from cve_agent.services.tickets.embargo import EmbargoRule, Markers
 from cve_agent.services.tickets.interface import Passage, QueueEntry, Standing
 from cve_agent.services.tickets.jira_api import JiraApi, expected_shape
+from cve_agent.services.tickets.jira_fields import ATTRIBUTE_BY_NAME, SiteFields, site_fields
 from cve_agent.services.tickets.markup import body_text, to_adf, to_wiki
 from cve_agent.services.tickets.subject import subject_of
 from cve_agent.services.tickets.ticket import (
@@ -35,9 +36,15 @@ class JiraReader:
         self._api = api
         self._retry = retry
         self._settings = api.settings
-        self._custom = api.settings.fields
+
+    @cached_property
+    def fields(self) -> SiteFields:
+        return self._retry.call(lambda: site_fields(self._api))
+
+    @property
+    def _marker_fields(self) -> list[str]:
         # A field that is not requested looks unset, so the embargo markers are in every request.
-        self._marker_fields = ["summary", "labels", "security", self._custom.embargo_status, "description"]
+        return ["summary", "labels", "security", *self.fields.embargo_status, "description"]
 
     def queue(self) -> list[QueueEntry]:
         settings = self._settings
@@ -61,7 +68,7 @@ class JiraReader:
             return frozenset(cve for each in tickets if self.embargo.covers(each) for cve in each.cves())
 
     def ticket(self, key: str) -> Ticket:
-        custom = self._custom
+        custom = self.fields
         names = [*self._marker_fields, "status", "attachment", "resolution", "resolutiondate"]
         names += ["components", custom.fixed_in_build, custom.affected_component]
         myself = self._api.myself
@@ -91,12 +98,11 @@ class JiraReader:
     def changelog(self, key: str) -> list[FieldChange]:
         # Data Center gives no field ids, so custom fields are known by their names too.
         attributes = {
-            self._custom.fixed_in_build: "fixed_in_build",
-            self._custom.affected_component: "affected_components",
-            self._custom.embargo_status: "embargo_status",
-            "fixed in build": "fixed_in_build",
+            **ATTRIBUTE_BY_NAME,
             "upstream affected component": "affected_components",
-            "embargo status": "embargo_status",
+            self.fields.fixed_in_build: "fixed_in_build",
+            self.fields.affected_component: "affected_components",
+            **dict.fromkeys(self.fields.embargo_status, "embargo_status"),
             "security": "security_level",
         }
         with expected_shape(f"the changelog of {key}"):
@@ -130,7 +136,6 @@ class JiraReader:
 
     def _search(self, scope: str, *fields: str) -> Iterator[Json]:
         """The project's issues within `scope`, each with its embargo markers and `fields`."""
-        self._retry.call(lambda: self._api.myself)
         cloud = self._api.cloud
         query: Json = {
             "jql": f'project = "{self._settings.project}"{scope} ORDER BY key ASC',
@@ -179,7 +184,7 @@ class JiraReader:
             summary=fields["summary"],
             labels=fields.get("labels") or [],
             level=_text(fields.get("security")),
-            flag=_text(fields.get(self._custom.embargo_status)),
+            flags=[_text(fields.get(field)) for field in self.fields.embargo_status],
             description=body_text(fields.get("description")),
             comments=lambda: (body_text(comment.get("body")) for comment in comments()),
         )
@@ -231,7 +236,8 @@ class JiraReader:
         author = self._api.identity(comment.get("author"))
         editor = self._api.identity(comment.get("updateAuthor")) or author
         trusted = {author, editor} <= set(self._settings.analysis_authors)
-        if comment.get("visibility") and not (trusted or author == myself):
+        is_restricted = comment.get("visibility") or comment.get("jsdPublic") is False
+        if is_restricted and not (trusted or author == myself):
             # The model could repeat it in an open comment or a public merge request.
             return None
         return Comment(

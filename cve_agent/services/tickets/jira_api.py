@@ -2,15 +2,17 @@
 
 import base64
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 from cve_agent.base.errors import CollectionError, InputError
-from cve_agent.base.http import Http
+from cve_agent.base.http import Http, Response
 from cve_agent.services.tickets.settings import JiraSettings
 
-_REJECTED = "Jira rejected the credentials; JIRA_TOKEN may have expired, or JIRA_USER may be wrong"
+GATEWAY = "https://api.atlassian.com/ex/jira/"
+_ANSWERS = frozenset({200, 201, *range(400, 500)})
+_MAX_REASON = 400
 
 
 class JiraApi:
@@ -21,7 +23,8 @@ class JiraApi:
             raise InputError("JIRA_TOKEN is not set")
         self.settings = settings
         self.cloud = settings.deployment == "cloud"
-        self._root = f"{settings.url}/rest/api/{3 if self.cloud else 2}"
+        self._root = f"{settings.api_url or settings.url}/rest/api/{3 if self.cloud else 2}"
+        self._token = token
         login = (
             "Basic " + base64.b64encode(f"{user}:{token}".encode()).decode() if user else f"Bearer {token}"
         )
@@ -32,12 +35,34 @@ class JiraApi:
         )
 
     def call(self, method: str, path: str, **arguments: Any) -> Any:
-        response = self._http.request(method, self._root + path, accept=(200, 201, 401), **arguments)
+        response = self._http.request(method, self._root + path, accept=_ANSWERS, **arguments)
         # An expired token can be answered with 200, as for an anonymous user who sees nothing.
         reason = response.headers.get("X-Seraph-LoginReason", "")
         if response.status == 401 or "AUTHENTICATED_FAILED" in reason or "AUTHENTICATION_DENIED" in reason:
-            raise CollectionError(_REJECTED, status=401)
+            raise self._rejection()
+        if response.status >= 400:
+            raise response.error(self._reasons(response))
         return response.json()
+
+    def _reasons(self, refusal: Response) -> str:
+        """What Jira says was wrong with a request, such as a name in a search that it does not know."""
+        with suppress(CollectionError, AttributeError, TypeError):
+            body = refusal.json()
+            by_field = (f"{field}: {text}" for field, text in (body.get("errors") or {}).items())
+            said = " ".join([*(body.get("errorMessages") or ()), *by_field])
+            return " ".join(said.replace(self._token, "***").split())[:_MAX_REASON]
+        return ""
+
+    def _rejection(self) -> CollectionError:
+        message = "Jira rejected the credentials; JIRA_TOKEN may have expired, or JIRA_USER may be wrong"
+        if self.settings.api_url or self._root.startswith(GATEWAY):
+            message += ". A scoped token needs read:jira-work and read:jira-user, and write:jira-work to post"
+        elif self.cloud:
+            message += (
+                ". A scoped or service-account token works only at Atlassian's gateway: set jira.api_url to"
+                f" {GATEWAY}CLOUD_ID, with the id from {self.settings.url}/_edge/tenant_info"
+            )
+        return CollectionError(message, status=401)
 
     def identity(self, user: dict[str, Any] | None) -> str | None:
         """The stable name of a user. Display names are chosen by their owners, so they never count."""
@@ -46,10 +71,14 @@ class JiraApi:
 
     @cached_property
     def myself(self) -> str:
-        with expected_shape("the account"):
-            account = self.identity(self.call("GET", "/myself"))
+        try:
+            with expected_shape("the account"):
+                account = self.identity(self.call("GET", "/myself"))
+        except CollectionError as error:
+            # A Cloud site answers so to a bearer token, which only the gateway takes.
+            raise self._rejection() if error.status == 403 else error from None
         if not account:
-            raise CollectionError(_REJECTED, status=401)
+            raise self._rejection()
         return account
 
 

@@ -19,7 +19,7 @@ _FIX_LABELS = (
 
 
 class JiraFields(Section):
-    """Custom field ids, which differ between sites."""
+    """Custom field ids, which differ between sites. Each default gives way to a field of the usual name."""
 
     fixed_in_build: str = "customfield_10578"
     affected_component: str = "customfield_10632"
@@ -28,7 +28,9 @@ class JiraFields(Section):
 
 class JiraSettings(Section):
     url: ServiceUrl | None = None
-    """The site, such as https://example.atlassian.net."""
+    """The site, such as https://example.atlassian.net. Links to tickets start with it."""
+    api_url: ServiceUrl | None = None
+    """Where the API is, if not at the site: https://api.atlassian.com/ex/jira/CLOUD_ID for a scoped token."""
     deployment: Literal["cloud", "data_center"] = "cloud"
     project: Annotated[str, StringConstraints(to_upper=True, pattern=r"^[A-Za-z][A-Za-z0-9_]*$")] = "HUM"
     component: str = "Security"
@@ -46,7 +48,7 @@ class JiraSettings(Section):
     timeout: float = Field(default=30, gt=0)
     """Seconds to wait for an answer."""
 
-    @field_validator("url")
+    @field_validator("url", "api_url")
     @classmethod
     def _site(cls, url: str | None) -> str | None:
         """People paste the address of the page that they have open."""

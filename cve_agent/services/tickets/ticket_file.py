@@ -181,7 +181,7 @@ def _markers(data: dict[str, Any]) -> Markers:
         summary=text("summary"),
         labels=[*text("labels").split(), *text("cves").split()],
         level=text("security_level"),
-        flag=text("embargo_status"),
+        flags=[text("embargo_status")],
         description=text("description"),
         comments=lambda: [text("comments")],
     )

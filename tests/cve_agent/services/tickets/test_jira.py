@@ -4,9 +4,13 @@ import pytest
 
 from cve_agent.base.errors import CollectionError
 from cve_agent.services.tickets.analysis import find_analysis
+from cve_agent.services.tickets.jira import JiraReader
+from cve_agent.services.tickets.jira_api import JiraApi
+from cve_agent.services.tickets.settings import JiraSettings
 from cve_agent.services.tickets.ticket import Embargoed
-from tests.support.jira import ANALYST, Jira, analysis_block
+from tests.support.jira import ANALYST, TOKEN, USER, Jira, analysis_block
 from tests.support.server import Reply
+from tests.support.timing import NO_WAITING
 
 SUMMARY = "CVE-2099-1000 libquill: Overflow [hummingbird-1]"
 BLOCK = analysis_block("CVE-2099-1000", "libquill-1.0-3.hum1", "https://forge.example.test/q/commit/abc1234")
@@ -160,3 +164,56 @@ def test_a_restricted_comment_is_not_read(distro):
     distro.jira.comment("HUM-1", "For staff only")["visibility"] = {"type": "group", "value": "staff"}
     distro.jira.issues["HUM-1"]["comments"][0]["visibility"] = {"type": "group", "value": "staff"}
     assert [comment.trusted for comment in distro.jira.reader().ticket("HUM-1").comments] == [True]
+
+
+@pytest.mark.parametrize("user", [USER, None])
+def test_a_scoped_token_works_at_the_gateway_and_links_stay_at_the_site(server, user):
+    jira = Jira(server, scoped=True)
+    jira.add("HUM-1", SUMMARY)
+
+    def read(**settings):
+        api = JiraApi(JiraSettings(**jira.config | settings), user=user, token=TOKEN)
+        return JiraReader(api, NO_WAITING, ()).ticket("HUM-1")
+
+    with pytest.raises(
+        CollectionError, match=r"jira\.api_url to https://api\.atlassian\.com/ex/jira/CLOUD_ID"
+    ):
+        read()
+    assert read(api_url=f"{jira.gateway}/rest/api/3/").url == f"{server.url}/jira/browse/HUM-1"
+    jira.token = "rotated"
+    with pytest.raises(CollectionError, match="needs read:jira-work"):
+        read(api_url=jira.gateway)
+
+
+def test_a_refused_search_gives_jiras_reason(jira, server):
+    with pytest.raises(CollectionError, match="HTTP 400: The value 'HUMM' does not exist"):
+        jira.reader(project="HUMM").queue()
+    server.fail(
+        "/search", Reply(400, {"errors": {"jql": f"No\n{TOKEN}"}}), Reply(400, "<html>"), Reply(400, [1])
+    )
+    for ending in (r"400: jql: No \*\*\*$", "400$", "400$"):
+        with pytest.raises(CollectionError, match=ending):
+            jira.reader().queue()
+
+
+def test_another_sites_fields_are_found_by_their_names(jira):
+    jira.fields = {"customfield_1": "Embargo  status", "customfield_2": "Upstream Affected Component"}
+    jira.fields["customfield_10632"] = "Team"
+    jira.add("HUM-1", SUMMARY, customfield_1={"value": "True"})
+    jira.add("HUM-2", SUMMARY, customfield_2="zlib", customfield_10632="Fonts")
+    assert [entry.standing for entry in jira.reader().queue()] == ["embargoed", "eligible"]
+    assert jira.reader().ticket("HUM-2").affected_components == ["zlib"]
+
+
+def test_a_mistyped_embargo_field_stops_every_read(jira):
+    jira.add("HUM-1", SUMMARY)
+    reader = jira.reader(fields={"embargo_status": "customfield_1086"})
+    for read in (reader.queue, lambda: reader.ticket("HUM-1"), lambda: reader.embargoed_cves):
+        with pytest.raises(CollectionError, match="no field customfield_1086"):
+            read()
+
+
+def test_a_service_desks_internal_comment_is_not_read(jira):
+    jira.add("HUM-1", SUMMARY)
+    jira.comment("HUM-1", "For staff only")["jsdPublic"] = False
+    assert not jira.reader().ticket("HUM-1").comments
