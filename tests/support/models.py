@@ -106,6 +106,8 @@ class FakeGemini(_Scripted):
         _require(model == "demo-model", "The model is not found.", 404)
         config, contents = body.get("generationConfig", {}), body["contents"]
         _require(not config.keys() & {"temperature", "topP", "topK"}, "Sampling options are retired.")
+        level = config.get("thinkingConfig", {}).get("thinking_level")
+        _require(level != "MINIMAL", "Thinking level MINIMAL is not supported for this model.")
         if schema := config.get("responseJsonSchema"):
             _require(config.get("responseMimeType") == "application/json", "A schema needs JSON output.")
             _require("tools" not in body, "Function calling with JSON output is unsupported.")
@@ -169,13 +171,16 @@ def _check_schema(node):
 
 
 class FakeOpenAi(_Scripted):
-    """Like Ollama and llama.cpp, it needs no key."""
+    """Like Ollama and llama.cpp, it needs no key. `demo-reasoner` is like OpenAI's reasoning models."""
 
     _provider, _prefix = "openai", "/v1"
     _path = "/v1/chat/completions"
 
     def _check(self, request, body):
-        _require(body["model"] == "demo-model", "model not found", 404)
+        _require(body["model"] in ("demo-model", "demo-reasoner"), "model not found", 404)
+        if body["model"] == "demo-reasoner":
+            _require("max_tokens" not in body, "'max_tokens' is unsupported. Use 'max_completion_tokens'.")
+            _require(body.get("temperature", 1) == 1, "'temperature' supports only its default.")
         if shape := body.get("response_format"):
             _require("schema" in shape["json_schema"], "the schema must be nested in json_schema")
             _require("tools" not in body, "a grammar cannot be combined with tools")

@@ -96,9 +96,12 @@ class Gemini:
         message = str(error.message or error.status or "no reason given")
         if self._api_key:
             message = message.replace(self._api_key, "***")
+        hint = ""
+        if error.code == 400 and self._settings.thinking_level and "thinking" in message.lower():
+            hint = " (choose another model.thinking_level, or leave it out)"
         delay = _RETRY_DELAY.search(str(error.details))
         return CollectionError(
-            f"Gemini answered HTTP {error.code}: {' '.join(message.split())[:200]}",
+            f"Gemini answered HTTP {error.code}: {' '.join(message.split())[:200]}{hint}",
             retryable=error.code in TRANSIENT_STATUSES or error.code == _OVERLOADED,
             retry_after=float(delay[1]) if delay else retry_after(getattr(error.response, "headers", {})),
             status=error.code,

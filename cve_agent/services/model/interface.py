@@ -58,7 +58,7 @@ class Request:
 
 class Provider(Protocol):
     def send(self, request: Request) -> Reply:
-        """One request, never repeated. The reply's usage holds token counts only.
+        """One billed request, never repeated. The reply's usage holds token counts only.
 
         Raises CollectionError when the service does not deliver.
         """

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from openai import OpenAI
 
 _FINISHES: dict[str | None, Finish] = {"length": "cut_off", "content_filter": "blocked"}
+_NEWER_LIMIT = "max_completion_tokens"
 _HINTS = {
     400: "check that the model supports tools (llama.cpp needs --jinja)",
     401: "check OPENAI_API_KEY",
@@ -62,6 +63,8 @@ class OpenAiCompatible:
     def __init__(self, settings: ModelSettings, api_key: str | None) -> None:
         self._settings = settings
         self._api_key = api_key
+        # OpenAI's reasoning models refuse this name, but Ollama ignores the newer one and sets no limit.
+        self._limit_name = "max_tokens"
 
     @cached_property
     def _client(self) -> "OpenAI":
@@ -82,19 +85,26 @@ class OpenAiCompatible:
         )
 
     def send(self, request: Request) -> Reply:
-        from openai import APIStatusError
-
-        try:
-            sent = self._client.chat.completions.with_raw_response.create(**self._body(request)).http_response
-        except APIStatusError as error:
-            sent = error.response
-        response = Response(str(sent.url), sent.status_code, sent.headers, sent.content)
+        body = self._body(request)
+        response = self._post(body)
+        if response.status == 400 and "max_tokens" in body and _NEWER_LIMIT.encode() in response.body:
+            self._limit_name = _NEWER_LIMIT
+            response = self._post(self._body(request))
         if response.status != 200:
             raise response.error(_hint(response))
         try:
             return _reply(_Completion.model_validate(response.json()))
         except ValidationError as error:
             raise CollectionError(f"the model server sent no chat completion ({describe(error)})") from None
+
+    def _post(self, body: Json) -> Response:
+        from openai import APIStatusError
+
+        try:
+            sent = self._client.chat.completions.with_raw_response.create(**body).http_response
+        except APIStatusError as error:
+            sent = error.response
+        return Response(str(sent.url), sent.status_code, sent.headers, sent.content)
 
     def _body(self, request: Request) -> Json:
         messages: list[Json] = [
@@ -111,9 +121,10 @@ class OpenAiCompatible:
             "model": self._settings.name,
             "messages": messages,
             "stream": False,
-            "temperature": 0,
-            "max_tokens": self._settings.max_output_tokens,
+            self._limit_name: self._settings.max_output_tokens,
         }
+        if self._settings.temperature is not None:
+            body["temperature"] = self._settings.temperature
         if request.tools:
             body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
         if request.schema:
@@ -126,6 +137,8 @@ def _hint(response: Response) -> str:
     # The server's own message may quote the prompt or the key, so it is recognised but never repeated.
     if b"exceed_context_size" in response.body or b"context_length_exceeded" in response.body:
         return "the prompt does not fit the model's context; start the server with a larger one"
+    if response.status == 400 and b"'temperature'" in response.body:
+        return "this model takes no temperature; leave model.temperature out"
     return _HINTS.get(response.status, "")
 
 

@@ -23,11 +23,15 @@ class ModelSettings(Section):
     """Seconds for one request, to the last byte of its reply."""
     max_output_tokens: int = Field(default=8192, ge=1)
     """Per call, thinking included."""
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    """For `openai`; unset leaves the model's own, which reasoning models need."""
     thinking_level: Literal["minimal", "low", "medium", "high"] | None = None
-    """For `gemini`; unset leaves the model's own default."""
+    """For `gemini`; unset leaves the model's own default. Not every model takes every level."""
 
     @model_validator(mode="after")
     def _has_address(self) -> Self:
         if self.provider == "openai" and self.base_url is None:
             raise ValueError("provider openai needs a base_url, such as http://localhost:11434/v1")
+        if self.provider == "gemini" and self.temperature is not None:
+            raise ValueError("current Gemini models take no temperature; use thinking_level")
         return self

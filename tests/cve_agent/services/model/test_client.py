@@ -229,3 +229,28 @@ connect(ModelSettings(provider="openai", name="demo", base_url="http://127.0.0.1
 sys.exit("google.genai" in sys.modules or "openai" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_local_server_gets_the_limit_that_it_obeys_and_a_temperature_only_if_set(server):
+    model = FakeOpenAi(server, "Hello.")
+    model.client().text("rules", "hi")
+    model.client(temperature=0.6).text("rules", "hi")
+    assert [(body["max_tokens"], body.get("temperature")) for body in model.bodies] == [
+        (8192, None),
+        (8192, 0.6),
+    ]
+
+
+def test_a_reasoning_model_gets_the_newer_limit_after_one_refusal(server):
+    model = FakeOpenAi(server, "Hello.")
+    client = model.client(name="demo-reasoner")
+    assert [client.text("rules", "hi") for _ in range(2)] == ["Hello.", "Hello."]
+    assert [body["max_completion_tokens"] for body in model.bodies] == [8192, 8192]
+    assert (len(server.requests), client.usage.calls) == (3, 2)
+
+
+def test_an_option_that_the_model_refuses_is_named(server):
+    with pytest.raises(CollectionError, match=r"leave model\.temperature out"):
+        FakeOpenAi(server, "Hello.").client(name="demo-reasoner", temperature=0).text("rules", "hi")
+    with pytest.raises(CollectionError, match=r"another model\.thinking_level"):
+        FakeGemini(server, "Hello.").client(thinking_level="minimal").text("rules", "hi")
