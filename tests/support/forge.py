@@ -6,7 +6,7 @@ import subprocess
 from urllib.parse import quote, unquote, urlsplit
 
 from cve_agent.services.forges.settings import ForgeSettings
-from tests.support.git import commit, git, serve_git
+from tests.support.git import commit, git, serve_dumb_git, serve_git
 from tests.support.server import Reply
 
 BOT_WALL = Reply(200, "<!doctype html><title>Making sure you're not a bot!</title>")
@@ -227,6 +227,7 @@ class Forge:
         self._get(rf"/api/0{self._web}/pull-request/(\d+)", pull)
 
     def _serve_cgit(self):
+        serve_dumb_git(self.server, rf"{self._web}(?:\.git)?", self.path)
         self._get(f"{self._web}/patch/", lambda request: self._patch(request.query["id"]))
         self._get(f"{self._web}/plain/(.+)", lambda request, path: self._file(request.query["id"], path))
 

@@ -74,3 +74,14 @@ def serve_git(server, url_path, repo):
 
     server.route("GET", rf"{url_path}(/info/refs)", backend)
     server.route("POST", rf"{url_path}(/git-upload-pack)", backend)
+
+
+def serve_dumb_git(server, url_path, repo):
+    """As cgit does: files of the repository, with no shallow or partial fetch."""
+
+    def file(_, name):
+        git(repo, "update-server-info")
+        path = repo / ".git" / name
+        return Reply(200, path.read_bytes(), {"Content-Type": "text/plain"}) if path.is_file() else Reply(404)
+
+    server.route("GET", rf"{url_path}/(HEAD|info/refs|objects/.+)", file)

@@ -196,7 +196,7 @@ class Discovery:
             return []
         try:
             found = [item for item in ask() if item is not None]
-        except CollectionError as error:
+        except (CollectionError, Unsupported) as error:
             records.append(failure(source, error))
             return []
         records.append(record(source, "success" if found else "empty"))

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from cve_agent.base.errors import CollectionError
+from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.identifiers import PACKAGE_NAME, cve_ids
 from cve_agent.base.schema import Record
 from cve_agent.remedies.upstream.leads import Lead, Tie
@@ -18,12 +19,18 @@ from cve_agent.services.forges.trust import Upstream
 # Rawhide takes the new release instead, so the patch is more often on the branches after it.
 _RELEASES = 3
 _MAX_PATCHES = 10
+_MAX_PAGES = 10
+_BRANCH = "{branch}"
 _PATCH_TAG = re.compile(r"(?i)patch[0-9]*\s*:\s*(\S+)")
 _ORIGIN = re.compile(r"(?im)^(?:upstream(?:-commit|-status)?|origin):.*")
 
 
 class _Branches(Record):
     branches: list[str]
+
+
+class _Branch(Record):
+    name: str
 
 
 @dataclass(frozen=True)
@@ -44,22 +51,49 @@ def fedora_name(package: str, metadata: Mapping[str, object] | None) -> str:
 
 
 def fedora_patches(transport: Transport, base_url: str, name: str, cve: str) -> list[FedoraPatch]:
-    """From the newest branch that has any."""
-    try:
-        listed = transport.read(f"{base_url}/api/0/rpms/{quote(name)}/git/branches", _Branches).branches
-    except CollectionError as error:
-        if error.status == 404:
-            return []
-        raise
+    """From the newest branch that has any. Raises Unsupported if no spec of that name could be read."""
+    listed, raw = _branches(transport, base_url, quote(name))
     releases = sorted((b for b in listed if re.fullmatch("f[0-9]{2,3}", b)), key=lambda b: -int(b[1:]))
+    specs = 0
     for branch in ("rawhide", *releases[:_RELEASES]):
-        files = f"{base_url}/rpms/{quote(name)}/raw/{branch}/f"
+        files = raw.replace(_BRANCH, branch)
         spec = _download(transport, f"{files}/{quote(name)}.spec").decode(errors="replace")
+        specs += bool(spec)
         declared = list(_declared(spec, name, cve))[:_MAX_PATCHES]
         urls = [(f"{files}/{quote(file, safe='')}", comment) for file, comment in declared]
         if urls:
             return [FedoraPatch(url, comment, _download(transport, url)) for url, comment in urls]
+    if not specs:
+        raise Unsupported(f"could not look for Fedora's patches: {base_url} has no {name}.spec")
     return []
+
+
+def _branches(transport: Transport, base_url: str, name: str) -> tuple[list[str], str]:
+    """The package's branches, and the address of a branch's files, from Pagure or else Forgejo."""
+    with _passing_404():
+        listed = transport.read(f"{base_url}/api/0/rpms/{name}/git/branches", _Branches).branches
+        return listed, f"{base_url}/rpms/{name}/raw/{_BRANCH}/f"
+    with _passing_404():
+        listed = []
+        for page in range(1, _MAX_PAGES + 1):
+            url = f"{base_url}/api/v1/repos/rpms/{name}/branches?limit=50&page={page}"
+            if not (new := [b.name for b in transport.read(url, list[_Branch]) if b.name not in listed]):
+                break
+            listed += new
+        return listed, f"{base_url}/rpms/{name}/raw/branch/{_BRANCH}"
+    raise Unsupported(
+        f"could not look for Fedora's patches: {base_url} answered HTTP 404 for {name};"
+        " Fedora may lack the package, or have moved (discovery.fedora_url)"
+    )
+
+
+@contextmanager
+def _passing_404() -> Iterator[None]:
+    try:
+        yield
+    except CollectionError as error:
+        if error.status != 404:
+            raise
 
 
 def leads_of(patch: FedoraPatch, cve: str, upstream: Upstream, settings: ForgeSettings) -> list[Lead]:
@@ -98,12 +132,9 @@ def _declared(spec: str, name: str, cve: str) -> Iterator[tuple[str, str]]:
 
 
 def _download(transport: Transport, url: str) -> bytes:
-    try:
+    body = b""
+    with _passing_404():
         body = transport.download(url)
-    except CollectionError as error:
-        if error.status == 404:
-            return b""
-        raise
     if patch_text.is_html(body):
         raise CollectionError(f"{url} sent an HTML page, such as a bot check")
     return body

@@ -21,9 +21,10 @@ MAX_COMMITS = 200
 _PINNING_GIT = (2, 37)
 _NO_SUCH_COMMIT = re.compile(r"not our ref|unadvertised object|find remote ref|bad object|necessary objects")
 _NO_SUCH_REPOSITORY = re.compile(
-    r"not found|returned error: (?:30\d|40[0-7]|410)|could not read Username|not valid: |dumb http"
+    r"not found|returned error: (?:30\d|40[0-7]|410)|could not read Username|not valid: "
     r"|find remote ref HEAD"
 )
+_NO_LAZY_FETCH = {"GIT_NO_LAZY_FETCH": "1"}
 _MAX_MESSAGE = 50_000
 _REMOTE_PREFIX = "refs/remotes/origin/"
 
@@ -47,13 +48,36 @@ class History:
         if self._pin and tuple(map(int, version)) < _PINNING_GIT:
             raise Unsupported("reading upstream's history needs git 2.37 or newer")
         self._git("init", "--bare", "--quiet", "--template=", "--initial-branch=unborn")
-        self._git("config", "remote.origin.url", self.repository.clone_url)
-        self._fetch("--prune", "origin", "+HEAD:refs/remotes/default", f"+refs/heads/*:{_REMOTE_PREFIX}*")
+        self._fetch_branches()
         (self._folder / "tag-list").write_bytes(self._git("ls-remote", "--tags", "origin", online=True))
+
+    def _fetch_branches(self) -> None:
+        """Shallowly from the first address that allows it; else whole, within the limits."""
+        branches = ("--prune", "origin", "+HEAD:refs/remotes/default", f"+refs/heads/*:{_REMOTE_PREFIX}*")
+        refusals: dict[str, Unsupported] = {}
+        for url in self.repository.clone_urls:
+            self._git("config", "remote.origin.url", url)
+            try:
+                self._fetch(*branches)
+                return
+            except (_NoSuchRepository, _NotShallow) as refusal:
+                refusals[url] = refusal
+        whole = next((url for url, refusal in refusals.items() if isinstance(refusal, _NotShallow)), None)
+        if whole is None:
+            raise next(iter(refusals.values()))
+        # The first try marked the copy as partial. Git would then start a fetch for each object it lacks.
+        self._git("config", "--remove-section", "remote.origin")
+        self._run("config", "--unset", "extensions.partialClone")
+        self._git("config", "remote.origin.url", whole)
+        self._git("fetch", "--quiet", "--no-tags", *branches, online=True, env=_NO_LAZY_FETCH)
+
+    @property
+    def _is_whole(self) -> bool:
+        return self._run("config", "remote.origin.promisor").returncode != 0
 
     def fetch_commit(self, sha: str) -> Commit | None:
         """Also finds a commit that is on no branch, if the server hands it out; that needs the full id."""
-        if (commit := self.commit(sha)) or not re.fullmatch("[0-9a-f]{40}", sha):
+        if (commit := self.commit(sha)) or not re.fullmatch("[0-9a-f]{40}", sha) or self._is_whole:
             return commit
         with suppress(_NoSuchCommit):
             self._fetch("origin", sha)
@@ -143,9 +167,10 @@ class History:
         }
 
     def fetch_blobs(self, blobs: Iterable[str]) -> None:
-        if wanted := "\n".join(blobs).encode():
+        if (wanted := "\n".join(blobs).encode()) and not self._is_whole:
             arguments = ("fetch", "--quiet", "--no-tags", "--filter=blob:none", "--stdin", "origin")
-            self._git("-c", "fetch.negotiationAlgorithm=noop", *arguments, stdin=wanted, online=True)
+            negotiation = ("-c", "fetch.negotiationAlgorithm=noop")
+            self._git(*negotiation, *arguments, stdin=wanted, online=True, env=_NO_LAZY_FETCH)
 
     def query(self, *arguments: str, stdin: bytes = b"") -> bytes | None:
         done = self._run(*arguments, stdin=stdin)
@@ -184,8 +209,10 @@ class History:
             (line for line in said.splitlines() if line.startswith(("fatal", "error"))), "git failed"
         )
         problem = f"{self.repository.clone_url} could not be read: {cause[:300]}"
+        if online and "dumb http" in said:
+            raise _NotShallow(problem)
         if online and _NO_SUCH_REPOSITORY.search(said):
-            raise Unsupported(f"{problem} (redirects and sign-ins are not followed)")
+            raise _NoSuchRepository(f"{problem} (redirects and sign-ins are not followed)")
         if online and _NO_SUCH_COMMIT.search(said):
             raise _NoSuchCommit(problem)
         raise CollectionError(problem, retryable=online and "certificate" not in said)
@@ -221,6 +248,14 @@ class History:
         if size_of(self._folder) > self._settings.history_mib * MIB:
             limit = f"{self._settings.history_mib:g} MiB (discovery.history_mib)"
             raise LimitReached(f"{self.repository.clone_url} is larger than {limit}")
+
+
+class _NoSuchRepository(Unsupported):
+    pass
+
+
+class _NotShallow(Unsupported):
+    """The server speaks only git's old protocol, which sends everything or nothing."""
 
 
 class _NoSuchCommit(CollectionError):

@@ -16,6 +16,12 @@ class Cgit(Forge):
     def clone_url(cls, url: str) -> str:
         return url.replace("//cgit.git.savannah.gnu.org/cgit/", "//https.git.savannah.gnu.org/git/")
 
+    @staticmethod
+    def beside(url: str) -> list[str]:
+        """cgit itself speaks only git's old protocol, so sites often serve git at a path next to /cgit/."""
+        site, viewer, name = url.partition("/cgit/")
+        return [url, f"{site}/git/{name}", f"{site}/{name.removesuffix('.git')}.git"] if viewer else [url]
+
     def patch(self, commit: str) -> bytes:
         return self._transport.download(f"{self.url}/patch/?id={commit}")
 

@@ -14,7 +14,7 @@ class Gitweb(Forge):
 
     @classmethod
     def target(cls, location: str) -> Target | None:
-        query, repository = _query(location), cls.repository(location)
+        query, repository = query_of(location), cls.repository(location)
         # `hp` makes the page a range of commits.
         if not repository or "hp" in query or query.get("a", "commit") not in _COMMIT_ACTIONS:
             return None
@@ -23,7 +23,7 @@ class Gitweb(Forge):
 
     @classmethod
     def repository(cls, location: str) -> str | None:
-        project = _query(location).get("p")
+        project = query_of(location).get("p")
         return f"{location.partition('?')[0]}?p={project}" if project else None
 
     @classmethod
@@ -41,6 +41,6 @@ class Gitweb(Forge):
         )
 
 
-def _query(location: str) -> dict[str, str]:
+def query_of(location: str) -> dict[str, str]:
     pairs = (pair.partition("=") for pair in re.split("[;&]", unquote(location.partition("?")[2])))
     return {name: value for name, _, value in pairs}

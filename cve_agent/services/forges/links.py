@@ -31,7 +31,7 @@ _OTHER_CHANGE = re.compile(
     r"(?:/-)?/(?:commits?|rev|changeset|ci|v?info)/[0-9a-f]{7,64}\b"  # Bitbucket, Mercurial, Trac, Fossil
     r"|(?:/-)?/(?:pull|pull-requests|changeset)/[0-9]+\b"
     r"|(?:/-)?/(?:compare[/?]|commit/)|/(?:\+(?:log|diff)?|c)/[^?]+?\.\.\w"  # Ranges, and commits by name
-    r"|[?&;](?:id2|hp)=[0-9a-f]{7}|[?&;]a=(?:commit|patch)"
+    r"|(?:[?&;]|%3B)(?:(?:id2|hp)(?:=|%3D)[0-9a-f]{7}|a(?:=|%3D)(?:commit|patch))"
     r"|/c/.+/\+/[0-9]+|^/(?:r/)?(?:c|cl)/[0-9]+\b|/q/I[0-9a-f]{8}"  # Gerrit
     r"|^/r[0-9]+(?:-[0-9]+)?$|[?&;](?:rev|revision)=[0-9]+|^/(?:D[0-9]+|r[A-Z]+[0-9a-f]{7,40})$"
     r"|/patch/[0-9]+|\.(?:patch|diff)(?:\?|$)",

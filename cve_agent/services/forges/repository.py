@@ -9,7 +9,7 @@ from cve_agent.services.forges.forgejo import Forgejo
 from cve_agent.services.forges.github import GitHub
 from cve_agent.services.forges.gitiles import Gitiles
 from cve_agent.services.forges.gitlab import GitLab
-from cve_agent.services.forges.gitweb import Gitweb
+from cve_agent.services.forges.gitweb import Gitweb, query_of
 from cve_agent.services.forges.interface import Forge
 from cve_agent.services.forges.pagure import Pagure
 from cve_agent.services.forges.settings import ForgeKind, ForgeSettings
@@ -26,6 +26,8 @@ FORGES: dict[ForgeKind, type[Forge]] = {
 # Longer than any real link; it bounds the work of every pattern.
 MAX_URL_LENGTH = 600
 _KERNEL = "git.kernel.org/pub/scm/linux/kernel/git"
+_SAVANNAH = r"git\.(?:savannah|sv)\.(?:non)?gnu\.org"
+_SAVANNAH_GITWEB = re.compile(rf"(?:gitweb\.)?{_SAVANNAH}/gitweb")
 # Addresses that only redirect, which is never followed.
 _MOVED = (
     (r"www\.(github\.com|gitlab\.com|sourceware\.org)/", r"\1/"),
@@ -33,11 +35,7 @@ _MOVED = (
     (r"git\.kernel\.org/stable/c/", f"{_KERNEL}/stable/linux.git/commit/?id="),
     (r"git\.kernel\.org/(?:linus|torvalds/c)/", f"{_KERNEL}/torvalds/linux.git/commit/?id="),
     (r"gcc\.gnu\.org/(?:g:|r[0-9]+-[0-9]+-g)", "gcc.gnu.org/git/?p=gcc.git;a=commit;h="),
-    (r"git\.(?:savannah|sv)\.(?:non)?gnu\.org/c?git/", "cgit.git.savannah.gnu.org/cgit/"),
-    (
-        r"(?:gitweb\.)?git\.(?:savannah|sv)\.(?:non)?gnu\.org/gitweb/?\?p=([^;&]+)[;&]a=commit\w*[;&]h=",
-        r"cgit.git.savannah.gnu.org/cgit/\1/commit/?id=",
-    ),
+    (rf"(?:(?:c?git|https)\.)?{_SAVANNAH}/c?git/", "cgit.git.savannah.gnu.org/cgit/"),
 )
 _PACKAGING = (
     "src.fedoraproject.org",
@@ -59,6 +57,11 @@ class Repository(Record):
     def clone_url(self) -> str:
         return FORGES[self.forge].clone_url(self.url) if self.forge else self.url
 
+    @property
+    def clone_urls(self) -> list[str]:
+        """To try in order; all are on one host."""
+        return Cgit.beside(self.clone_url) if self.forge == "cgit" else [self.clone_url]
+
 
 def split_url(url: str) -> tuple[str, str] | None:
     """The host with its port, and the path and query; no scheme, credentials or fragment."""
@@ -73,8 +76,18 @@ def split_url(url: str) -> tuple[str, str] | None:
     address = f"{host}/{parts.path.lstrip('/')}{query}"
     for old, new in _MOVED:
         address = re.sub(f"^{old}", new, address)
+    if _SAVANNAH_GITWEB.match(address):
+        address = _on_savannahs_cgit(address)
     host, _, location = address.partition("/")
     return (host, location.rstrip("/")) if host else None
+
+
+def _on_savannahs_cgit(address: str) -> str:
+    """The same commit or repository as a gitweb address. A range stays as it is, and so is refused."""
+    target, project = Gitweb.target(address), query_of(address).get("p")
+    if not project or (not target and query_of(address).keys() & {"h", "hp"}):
+        return address
+    return f"cgit.git.savannah.gnu.org/cgit/{project}" + (f"/commit/?id={target.ref}" if target else "")
 
 
 def kinds_on(host: str, settings: ForgeSettings) -> tuple[ForgeKind, ...]:

@@ -8,7 +8,7 @@ from cve_agent.services.forges.trust import known_upstream
 from cve_agent.settings import Settings
 from tests.support.feeds import Feeds, cve_record, nvd_item, osv_record
 from tests.support.forge import BOT_WALL, Forge, sha
-from tests.support.git import git
+from tests.support.git import git, serve_git
 from tests.support.server import Reply
 
 CVE = "CVE-2026-1000"
@@ -79,7 +79,7 @@ def test_a_series_without_its_news_tests_and_release(forge, find):
     forge.commit(f"Release 1.2.1\n\nFixes {CVE}", {"version.h": "1.2.1\n"})
     result = find()
     assert urls(result) == [first, second]
-    assert [record.outcome for record in result.records] == ["empty"] * 4 + ["success"]
+    assert [record.outcome for record in result.records] == [*["empty"] * 3, "limitation", "success"]
 
 
 def test_a_go_review_stands_for_the_commit_that_it_became(forge, find, feeds):
@@ -342,3 +342,53 @@ def test_the_unnamed_half_of_a_series_is_reported(forge, discovery):
     forge.switch("main")
     git(forge.path, "branch", "-D", "proposal")
     assert reported(forge.pull(7, proposed, landed=landed[1])) == []
+
+
+def fedora_record(result):
+    (record,) = [record for record in result.records if record.step == "discovery_fedora"]
+    return record
+
+
+def test_a_404_from_fedora_is_not_an_answer(feeds, find):
+    assert (fedora_record(find()).outcome, fedora_record(find()).detail[:14]) == (
+        "limitation",
+        "could not look",
+    )
+    feeds.server.route("GET", "/api/0/rpms/quill/git/branches", Reply(200, {"branches": ["rawhide"]}))
+    assert "has no quill.spec" in fedora_record(find()).detail
+    feeds.server.route("GET", "/rpms/quill/raw/rawhide/f/quill.spec", Reply(200, "Name: quill\n"))
+    assert fedora_record(find()).outcome == "empty"
+
+
+def test_fedoras_patch_is_read_from_forgejo(forge, feeds, find):
+    fix = forge.commit("Check length", {"a.c": "two\n"})
+    pages = {"1": [{"name": "rawhide"}, {"name": "f9"}], "2": [{"name": "f43"}]}
+    route = feeds.server.route
+    route(
+        "GET",
+        "/api/v1/repos/rpms/quill/branches",
+        lambda asked: Reply(200, pages.get(asked.query["page"], [])),
+    )
+    route("GET", "/rpms/quill/raw/branch/f43/quill.spec", Reply(200, f"Patch1: {CVE}.patch\n"))
+    patch = git(forge.path, "format-patch", "-1", "--stdout")
+    route("GET", f"/rpms/quill/raw/branch/f43/{CVE}.patch", Reply(200, patch))
+    assert urls(find()) == [fix]
+
+
+@pytest.mark.parametrize("git_path", [None, "/git/quill", "/quill\\.git"])
+def test_a_cgit_history_comes_shallow_from_beside_the_page_or_else_whole(tls_server, tmp_path, git_path):
+    forge = Forge(tls_server, tmp_path / "cgit", kind="cgit", name="cgit/quill")
+    forge.commit("Start", {"a.c": "one\n"})
+    fix = forge.commit(f"Fix {CVE}", {"a.c": "two\n"})
+    if git_path:
+        serve_git(tls_server, git_path, forge.path)
+    settings = Settings.model_validate({"discovery": {"sources": ["history"], "cache_minutes": 0}})
+    discovery = Discovery(settings.discovery, forge.settings, settings.feeds, settings.retry)
+    upstream = known_upstream("quill", {"upstream_repo": forge.url}, [], forge.settings)
+    assert urls(discovery.find(CVE, upstream, "1.2.0")) == [fix]
+    later = forge.commit(f"Fix {CVE} in the writer too", {"a.c": "three\n"})
+    assert urls(discovery.find(CVE, upstream, "1.2.0")) == [fix, later]
+    assert bool(tls_server.seen("/objects/")) == (git_path is None)
+    history = discovery.repository_of(upstream)
+    history.fetch_blobs([f"{sha(fix)}:a.c"])
+    assert history.query("cat-file", "blob", f"{sha(fix)}:a.c") == b"two\n"

@@ -36,6 +36,19 @@ WEB = "https://sourceware.org/git/?p=quill.git"
             f"https://git.savannah.gnu.org/gitweb/?p=quill.git;a=commitdiff;h={A}",
             f"https://cgit.git.savannah.gnu.org/cgit/quill.git/commit/?id={A}",
         ),
+        *(
+            (
+                f"https://{host}/gitweb{query}",
+                f"https://cgit.git.savannah.gnu.org/cgit/quill.git/commit/?id={A}",
+            )
+            for host in ("git.savannah.gnu.org", "gitweb.git.savannah.gnu.org", "git.sv.nongnu.org")
+            for query in (
+                f"/?p=quill.git%3Ba=commit%3Bh={A}",
+                f"?p=quill.git%3ba%3Dpatch%3bh%3D{A}",
+                f"/?a=commitdiff&h={A}&p=quill.git",
+                f"/gitweb.cgi?p=quill.git;a=commitdiff;f=src/a.c;h={A}",
+            )
+        ),
         (f"https://go.googlesource.com/net/+/{A}%5E%21/", f"https://go.googlesource.com/net/+/{A}"),
         (f"https://gcc.gnu.org/g:{A}", f"https://gcc.gnu.org/git/?p=gcc.git;a=commit;h={A}"),
         (f"gcc.gnu.org/r14-123-g{A[:14]}", f"https://gcc.gnu.org/git/?p=gcc.git;a=commit;h={A[:14]}"),
@@ -155,3 +168,10 @@ def test_a_branch_mismatch_goes_to_a_person(branches):
 def test_any_text_can_be_searched(pieces):
     for link in find_links("".join(pieces), DEFAULTS):
         assert link.refusal or parse_link(link.url, DEFAULTS).url == link.url
+
+
+@pytest.mark.parametrize("mark", [";", "%3B"])
+def test_a_range_on_savannahs_gitweb_is_refused_and_not_taken_for_its_last_commit(mark):
+    typed = f"https://git.savannah.gnu.org/gitweb/?p=quill.git;a=commitdiff;h={A};hp={'b' * 40}"
+    (link,) = find_links(typed.replace(";", mark), ForgeSettings())
+    assert link.refusal
