@@ -33,11 +33,11 @@ def lookup_npm_release(inquiry: Inquiry, wanted: Release) -> Observation:
     registry = inquiry.question.settings.npm_registry or _user_registry(wanted.name)
     url = f"{registry}/{quote(wanted.name, safe='@')}"
     try:
-        document = _get(url)
+        document = registry_document(url)
         release = _field(document, "versions", wanted.version)
     except TooLarge:
         # One release's own document is small, but has no date.
-        document, release = None, _get(f"{url}/{quote(wanted.version, safe='')}")
+        document, release = None, registry_document(f"{url}/{quote(wanted.version, safe='')}")
     inquiry.lookups_left -= 1
     if not isinstance(release, dict):
         return Observation("npm", {"found": False}, "empty", {"registry": registry})
@@ -56,7 +56,7 @@ def lookup_npm_release(inquiry: Inquiry, wanted: Release) -> Observation:
     return Observation("npm", result, "success" if document else "partial", details)
 
 
-def _get(url: str) -> Json | None:
+def registry_document(url: str) -> Json | None:
     response = Http().get(
         url, headers={"Accept": "application/json"}, accept=(200, 404), max_bytes=MAX_METADATA_BYTES
     )

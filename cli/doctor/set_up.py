@@ -1,59 +1,38 @@
-"""The checks of `doctor`. Each returns what it found, or raises an error that names the fault."""
+"""The order of the checks, and those of the programs, stores and destinations."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from blocks.jira import JiraBlock
 from blocks.services import Services
 from blocks.tree import Tree
 from blocks.workqueue import WorkqueueBlock
-from cve_agent.base.errors import AgentError, CollectionError, Unsupported
+from cli.doctor import feeds, sample, tracker
+from cli.doctor.check import Check, Missing
+from cve_agent.base.errors import CollectionError, Unsupported
 from cve_agent.base.http import Http
 from cve_agent.base.process import run_program
-from cve_agent.decisions import patch_refs
-from cve_agent.decisions.facts import subject_in
 from cve_agent.package.patches.programs import gnu_patch
 from cve_agent.package.spec.packager import packager_of
 from cve_agent.services.builds.settings import PulpSettings
-from cve_agent.services.forges.fix import is_url
+from cve_agent.services.model.interface import Request, ToolDeclaration
 from cve_agent.services.packaging.commits import open_clone
 from cve_agent.services.packaging.git_remote import GitRemote
 from cve_agent.services.packaging.layout import NAME
-from cve_agent.services.tickets.ticket import Embargoed
 from deployments.connection import connected, is_configured
 
 
-class Missing(AgentError):
-    """Something optional is not set up, and the message says what is lost without it."""
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    run: Callable[[], str]
-    remedy: str
-
-
-def checks(services: Services) -> Iterator[Check]:
+def checks(services: Services, package: str | None) -> Iterator[Check]:
     yield Check("patch", _patch, "Install GNU patch; on macOS, `brew install gpatch`.")
     yield Check("git", partial(_version, "git"), "Install git.")
-    if services.workspace:
-        yield Check("workspace", partial(_workspace, services), "Mend the file that the message names.")
-    else:
-        yield Check(
-            "jira", partial(_jira, services), "Set jira.url, JIRA_TOKEN and, for Jira Cloud, JIRA_USER."
-        )
-        yield Check(
-            "fast path",
-            partial(_authors, services),
-            "Add the analysis job's account to jira.analysis_authors.",
-        )
+    yield from tracker.checks(services)
     trees = services.trees()
     for tree in trees:
         yield from _checks_of(tree, services)
+    lane = sample.first_lane(services, package)
+    yield from sample.checks(services, lane)
+    yield from feeds.checks(services, lane.package if lane else None)
     if queued := [
         tree for tree in trees if not (services.workspace or tree.settings.packaging.is_for_branches)
     ]:
@@ -95,54 +74,6 @@ def _patch() -> str:
     if "GNU" not in version:
         raise Unsupported(f"{version} is not GNU patch")
     return version
-
-
-def _workspace(services: Services) -> str:
-    queue, faults = services.tickets.queue(), []
-    unplaced: list[str] = []
-    for entry in queue:
-        try:
-            ticket = services.tickets.ticket(entry.key)
-            local = [name for name in ticket.fixes if not is_url(name)]
-            patch_refs.fetch(local, services.workspace, services.forges)
-            view = services.for_subject(subject := subject_in(ticket))
-            if refusal := view.place(subject).refusal:
-                unplaced += [f"{entry.key}: {refusal}"] if entry.standing == "eligible" else []
-            elif entry.package:
-                view.builds.builds(entry.package)
-                if entry.standing == "eligible" and not view.packaging.state(entry.package):
-                    if near := view.tree.near_match(entry.package):
-                        raise Unsupported(f"the packaging has only {near}")
-                    with view.packaging.checkout(entry.package):
-                        pass
-        except Unsupported as absence:
-            faults.append(f"{entry.key} names {entry.package}, and {absence}")
-        except Embargoed:
-            continue
-        except CollectionError as error:
-            faults.append(str(error))
-    if faults:
-        raise CollectionError("; ".join(dict.fromkeys(faults)))
-    if unplaced:
-        raise Missing("; ".join(unplaced))
-    return f"{len(queue)} tickets can be read"
-
-
-def _jira(services: Services) -> str:
-    api = JiraBlock.from_files(services.settings, services.credentials).client()
-    account = api.myself
-    # Jira leaves an unknown field out of its answers, so a wrong embargo field would look like no embargo.
-    listed = api.call("GET", "/field")
-    known = {field.get("id") for field in listed if isinstance(field, dict)}
-    if unknown := [name for name, field in services.settings.jira.fields if field not in known]:
-        raise CollectionError(f"this Jira lacks the fields set in jira.fields for: {', '.join(unknown)}")
-    return f"signed in as {account}"
-
-
-def _authors(services: Services) -> str:
-    if not services.settings.jira.analysis_authors:
-        raise Missing("jira.analysis_authors is not set, so no ticket takes the fast path")
-    return f"analysis by {', '.join(services.settings.jira.analysis_authors)} is trusted"
 
 
 def _pulp(pulp: PulpSettings) -> str:
@@ -193,8 +124,12 @@ def _workqueue(services: Services, trees: list[Tree]) -> str:
 def _model(services: Services) -> str:
     if services.model is None or services.settings.model is None:
         raise Missing("none is configured, so tickets that need judgement go to a person")
-    services.model.text("Answer in one word.", "Say OK.")
-    return f"{services.settings.model.name} answers"
+    # With a tool, as in a run: some servers take plain text and refuse tools.
+    tool = ToolDeclaration("ready", "Says that you are ready.", {"type": "object", "properties": {}})
+    reply = services.model.send(Request("Be brief.", "Call the tool.", tools=[tool]))
+    if reply.finish != "complete" or not reply.calls:
+        raise Missing(f"{services.settings.model.name} answers, but did not call a tool ({reply.reason})")
+    return f"{services.settings.model.name} answers, and calls tools"
 
 
 def _github(services: Services) -> str:
