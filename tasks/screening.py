@@ -78,8 +78,8 @@ def _screened(
     entry: QueueEntry, facts: Facts, stored: StoredResult | None, options: Options
 ) -> TicketOutcome | QueueEntry | None:
     if entry.standing == "analyzed":
-        is_due = has_moved_on(stored, facts) or (options.refresh and _has_news(facts, stored, options))
-        return None if is_due else entry
+        is_due = has_moved_on(stored, facts, datetime.now(UTC))
+        return None if is_due or (options.refresh and _has_news(facts, stored, options)) else entry
     if not spares_a_run(stored, facts.fingerprint(current_services().method), datetime.now(UTC)):
         return None
     if has_pending_write(facts.ticket, result := as_reviewed(stored), options):

@@ -49,7 +49,8 @@ def store_result(decision: Decision, facts: Facts) -> StoredResult:
     store = services.store
     for review in facts.reviews:
         if review.news is None:
-            built = build_named_by(review.status, facts, match_latest_build(facts))
+            is_for_latest = review.basis.build == facts.basis.build
+            built = build_named_by(review.status, facts, match_latest_build(facts)) if is_for_latest else None
             keep_reviews({key: review.model_copy(update={"news": stored.news, "built_nvr": built})})
     if stored.fixed_release:
         store.keep_state(key, fixed_release=stored.fixed_release)

@@ -40,10 +40,12 @@ def spares_a_run(stored: StoredResult | None, fingerprint: str, now: datetime) -
     return stored is not None and not stored.cited and answers(stored, fingerprint, now)
 
 
-def has_moved_on(stored: StoredResult | None, facts: Facts) -> bool:
-    """Whether an analyzed ticket is due without --refresh: for a merge, a build, or a person's decision."""
+def has_moved_on(stored: StoredResult | None, facts: Facts, moment: datetime) -> bool:
+    """Whether an analyzed ticket is due without --refresh: for new code, a decision or an old proof."""
     if stored is None:
         return False
+    if stored.result.proof and has_expired(stored, moment):
+        return True
     then, now = stored.basis, facts.basis
     if any(review.decision != "approval" for review in facts.reviews):
         return then != now

@@ -79,6 +79,9 @@ def informed(
     basis, claim, fix = facts.basis, facts.claim, facts.fix_digest
     recorded = next((each.basis.verdict for each in reversed(reviews) if each.is_on_ticket), None)
     if (own := facts.ticket.verdict) and recorded != basis.verdict:
+        # A new store, or a moved workspace, may meet a verdict that is older than the latest build.
+        uploaded = facts.shipped.build and facts.shipped.build.uploaded
+        is_for_earlier = own.saved and uploaded and own.saved < uploaded <= now
         stated = StoredReview(
             decision="verdict",
             by=own.reviewer or own.owner,
@@ -86,7 +89,7 @@ def informed(
             reason=own.reason,
             status=Verdict.NOT_AFFECTED,
             vex_justification=own.justification,
-            basis=basis,
+            basis=basis.model_copy(update={"build": None}) if is_for_earlier else basis,
             news=None,
             is_on_ticket=True,
         )

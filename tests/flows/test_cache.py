@@ -43,7 +43,7 @@ def age(store, key, **since):
     store.keep_result(key, stored.model_copy(update={"stored": datetime.now(UTC) - timedelta(**since)}))
 
 
-@pytest.mark.parametrize("flags", [(), ("--post-comment", "--refresh")])
+@pytest.mark.parametrize("flags", [(), ("--post-comment",)])
 def test_a_clear_expires_and_meets_the_follow_up(distro, sweep, store, flags):
     forge = distro.package(files={"src/glyph.c": fixed("glyph")})
     distro.ticket("HUM-1", distro.fix())

@@ -1,6 +1,7 @@
 """`queue`, its artifact and its HTML page; and a workspace ticket's own verdict."""
 
 import json
+import os
 import re
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -165,6 +166,17 @@ def test_a_tickets_own_verdict(workspace):
     workspace.ticket("")
     assert workspace.result()["status"] == "needs_human"
     assert {each["status"] for each in workspace("vex", "--all")["statements"]} == {"under_investigation"}
+
+
+def test_a_new_store_does_not_take_an_old_verdict_for_a_later_build(workspace):
+    workspace.ticket("affected: false\nreason: The parser is not built\n")
+    os.utime(workspace.root / "tickets/HUM-1.yaml", (0, datetime(2020, 1, 1, tzinfo=UTC).timestamp()))
+    result = workspace.result()
+    assert result["status"] == "needs_human" and "has lapsed: the latest build" in result["summary"]
+    assert [each["status"] for each in workspace("vex", "--all")["statements"]] == ["under_investigation"]
+
+    workspace.ticket("affected: false\nreason: Nor in this build\n")
+    assert workspace.result()["status"] == "not_affected"
 
 
 def test_vex_has_one_id_and_a_version_for_each_change(workspace):

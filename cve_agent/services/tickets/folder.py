@@ -153,7 +153,11 @@ def _verdict(file: TicketFile, path: Path) -> OwnVerdict | None:
     with suppress(KeyError, OSError):
         owner = f"{path.owner()}, {owner}"
     return OwnVerdict(
-        reason=file.reason, justification=file.justification, reviewer=file.reviewer, owner=owner
+        reason=file.reason,
+        justification=file.justification,
+        reviewer=file.reviewer,
+        owner=owner,
+        saved=_modified(path),
     )
 
 

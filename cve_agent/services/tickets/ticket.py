@@ -52,6 +52,8 @@ class OwnVerdict(Record):
     reviewer: str | None = None
     owner: str = ""
     """Of the ticket's file, who signs if no reviewer is named."""
+    saved: Moment | None = None
+    """When that file was last saved."""
 
 
 class Ticket(Record):
