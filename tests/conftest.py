@@ -1,16 +1,19 @@
 """Keeps every test on this machine, away from the user's settings, caches and credentials."""
 
+import gc
 import os
 import re
 import shutil
 import sys
 import tempfile
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import hypothesis
 import pytest
 from click.testing import CliRunner
+from xdist.scheduler import LoadFileScheduling
 
 from cli.main import main
 from cve_agent.base import telemetry
@@ -18,6 +21,7 @@ from cve_agent.base.credentials import SECRET_VARIABLES
 from cve_agent.base.identifiers import is_loopback
 from tests.support.distribution import Distribution
 from tests.support.history import History
+from tests.support.prefect_servers import Template, small_server, thrifty_path, unrecorded
 from tests.support.server import Server, authority
 
 hypothesis.settings.register_profile(
@@ -41,7 +45,17 @@ def _refuse_other_hosts(event, arguments):
         pytest.fail(f"a test tried to reach {host}")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--strict-skips",
+        action="store_true",
+        help="fail, rather than skip, the tests that are marked acceptance or official",
+    )
+
+
 def pytest_configure(config):
+    # As the command does at its start, which a command that runs in this process skips.
+    gc.set_threshold(20_000, 5, 5)
     home = Path(tempfile.mkdtemp(prefix="cve-agent-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     for name in list(os.environ):
@@ -58,10 +72,32 @@ def pytest_configure(config):
     sys.addaudithook(_refuse_other_hosts)
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """The files that run flows are the slowest. They go first, so that no worker is left alone with one."""
-    flows = Counter(item.path for item in items if "prefect_api" in item.fixturenames)
-    items.sort(key=lambda item: -flows[item.path])
+    """The slowest go first, so that no worker is left alone with one: acceptance tests, then flows."""
+    flows = Counter(item.path for item in items if {"agent", "prefect_api"} & {*item.fixturenames})
+    items.sort(key=lambda item: (not item.get_closest_marker("acceptance"), -flows[item.path]))
+    gc.freeze()
+
+
+class _Scheduling(LoadFileScheduling):
+    """A file's tests share fixtures, so one worker runs them all. Acceptance tests share none."""
+
+    def _split_scope(self, nodeid):
+        return nodeid if nodeid.startswith("tests/acceptance/") else super()._split_scope(nodeid)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _Scheduling(config, log) if config.getoption("dist") == "loadfile" else None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    is_required = any(map(item.get_closest_marker, ("acceptance", "official")))
+    if report.skipped and is_required and item.config.getoption("strict_skips"):
+        report.outcome, report.longrepr = "failed", f"this test may not be skipped: {report.longrepr}"
+    return report
 
 
 @pytest.fixture
@@ -77,17 +113,34 @@ def tls_server():
 
 
 @pytest.fixture(scope="session")
-def prefect_api():
+def template(tmp_path_factory, worker_id):
+    own = tmp_path_factory.getbasetemp()
+    return Template(own if worker_id == "master" else own.parent)
+
+
+@pytest.fixture(scope="session")
+def prefect_api(template):
     """One real Prefect server, with its history, for all the tests of this process."""
     from deployments.connection import connected
     from deployments.local_server import lasting_server
     from tests.support.prefect_settings import parsed_once
 
+    home = Path(os.environ["PREFECT_HOME"]) / "server"
     with pytest.MonkeyPatch.context() as patch, parsed_once():
+        for name, value in (template.copy_to(home) | {"PYTHONPATH": thrifty_path()}).items():
+            patch.setenv(name, value)
         for service in _UNUSED_SERVICES:
             patch.setenv(f"PREFECT_SERVER_SERVICES_{service}_ENABLED", "false")
-        with connected(lasting_server(Path(os.environ["PREFECT_HOME"]) / "server")):
+        with connected(lasting_server(home)):
             yield os.environ["PREFECT_API_URL"]
+
+
+@pytest.fixture(scope="session")
+def _small_server(tmp_path_factory):
+    from tests.support.prefect_settings import parsed_once
+
+    with parsed_once(), small_server(tmp_path_factory.mktemp("prefect")) as server:
+        yield server
 
 
 @pytest.fixture
@@ -106,15 +159,21 @@ def cli():
 
 
 @pytest.fixture
-def agent(cli, prefect_api, tmp_path, monkeypatch):
-    """`cli`, connected to the Prefect server, with an empty store."""
+def agent(cli, request, tmp_path, monkeypatch):
+    """`cli`, connected to a Prefect server, with an empty store.
+
+    A test that needs blocks or reads the history asks for `history` or `prefect_api` too. The others get a
+    smaller server, at half the cost.
+    """
+    is_recorded = "prefect_api" in request.fixturenames
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data-home"))
     # A link, so that Prefect's settings stay the same from test to test.
     (tmp_path / "prefect-results").mkdir()
     storage = Path(os.environ["PREFECT_HOME"], "storage")
     shutil.rmtree(storage, ignore_errors=True)
     storage.symlink_to(tmp_path / "prefect-results")
-    yield cli
+    with nullcontext() if is_recorded else unrecorded(request.getfixturevalue("_small_server")):
+        yield cli
     storage.unlink()
 
 

@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from tests.support.jira import TOKEN
+
+pytestmark = pytest.mark.usefixtures("prefect_api")
 
 
 def test_saved_blocks_run_a_ticket_without_a_file_or_the_environment(distro, agent, history, monkeypatch):
