@@ -149,7 +149,8 @@ class Facts:
         ticket, sbom = self.ticket, self.shipped.sbom
         workflow = (sorted(ticket.labels), ticket.status, ticket.resolution, ticket.fixed_in_build)
         shipped = (self.shipped.build, sbom and sbom.identity, self.shipped.package_state)
-        return digest_of(self.stated_digest, workflow, shipped, method, self.claim.doubt)
+        hidden = [item.body for item in ticket.comments if item.restricted and not is_recommendation(item)]
+        return digest_of(self.stated_digest, workflow, shipped, method, self.claim.doubt, hidden)
 
     def noting(self, *steps: Noted | None) -> Self:
         done = [step for step in steps if step is not None]

@@ -65,7 +65,9 @@ class _Line:
         return line.bulleted or not (after_blank or line.role or line.words_before(0))
 
 
-def link_roles(block: str, cve: str, fix_labels: Sequence[str], forges: ForgeSettings) -> LinkRoles:
+def link_roles(
+    block: str, cve: str, fix_labels: Sequence[str], forges: ForgeSettings, *, may_quote: bool = True
+) -> LinkRoles:
     lines = list(_lines(block, cve, fix_labels, forges))
     fixes = distinct(link for line in lines if line.role == "fix" for link in _fix_links(line))
     named = {link.key for link in fixes}
@@ -73,7 +75,7 @@ def link_roles(block: str, cve: str, fix_labels: Sequence[str], forges: ForgeSet
     others = distinct(each.link for each in loose if each.kind == "change" and each.link.key not in named)
 
     gaps = [f"the analysis also names {other}" for other in cve_ids(block) if other != cve.upper()]
-    said = (_reservation(line, len(fixes)) for line in lines if fixes and line.role == "fix")
+    said = (_reservation(line, len(fixes), may_quote) for line in lines if fixes and line.role == "fix")
     reservations = tuple(dict.fromkeys(filter(None, said)))
     gaps += [link.refusal for link in fixes if link.refusal]
     gaps += [f"the analysis names {each.link.url} without saying exactly what it is" for each in loose]
@@ -104,7 +106,9 @@ def _unexplained(line: _Line, fixes: Container[tuple[str, str, str]]) -> Iterato
             yield mention
 
 
-def _reservation(line: _Line, links: int) -> str | None:
+def _reservation(line: _Line, links: int, may_quote: bool) -> str | None:
+    if not may_quote and (line.has_words or line.under):
+        return "the analysis says more of the fix than its links, in a restricted comment"
     if line.has_words:
         words = " ".join(line.text.replace(MASK, " ").split())
         return f"the analysis says more of the fix than its links: {words[:100]}"

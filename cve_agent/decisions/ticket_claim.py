@@ -37,7 +37,9 @@ def claim_of(
         wider_subject=placement.wider,
         listed=tuple(ticket.fixes),
         listed_releases=tuple(ticket.fixed_in),
-        roles=link_roles(trusted.block, cves[0], jira.fix_labels, forges)
+        roles=link_roles(
+            trusted.block, cves[0], jira.fix_labels, forges, may_quote=not trusted.comment.restricted
+        )
         if trusted and not ticket.fixes
         else LinkRoles(),
         components=tuple(ticket.affected_components),

@@ -278,7 +278,7 @@ def sentence(text: str, *, capital: bool = True) -> str:
 def _affected(facts: Facts) -> Evidence:
     if facts.ticket.affected or facts.analysis is None:
         return Evidence(kind="ticket", detail="The ticket states that the package is affected.")
-    quote = facts.analysis.values("assessment")[0][:_MAX_QUOTE]
+    quote = None if facts.analysis.comment.restricted else facts.analysis.values("assessment")[0][:_MAX_QUOTE]
     detail = f"The analysis finds {facts.built_nvr or facts.package} affected."
     return Evidence(kind="analysis", detail=detail, quote=quote)
 

@@ -18,11 +18,14 @@ _BUILD_FIELDS = ("built_nvr", "sbom_nvr", "sbom_url")
 
 def ticket_facts(question: Question) -> Json:
     facts, fix = question.facts, question.found.fix
-    ticket, trusted = facts.ticket, facts.claim.trusted
+    # The model could repeat a restricted comment in an open one, or in a public merge request.
+    ticket = facts.ticket
+    analysis = facts.analysis if facts.analysis and not facts.analysis.comment.restricted else None
+    trusted = facts.claim.trusted if analysis else None
     comments = [
         comment
         for comment in ticket.comments
-        if not is_recommendation(comment) and not (trusted and comment == trusted.comment)
+        if not (comment.restricted or is_recommendation(comment) or (trusted and comment == trusted.comment))
     ]
     remarks = _newest(comments)
     shown = {
@@ -32,7 +35,7 @@ def ticket_facts(question: Question) -> Json:
         "summary": _clip(ticket.summary),
         "description": _clip(ticket.description),
         **ticket.model_dump(include=_TICKET_FIELDS),
-        "cve_analysis_block": _clip(facts.analysis.block) if facts.analysis else None,
+        "cve_analysis_block": _clip(analysis.block) if analysis else None,
         "analysis_trusted": trusted is not None,
         "discussion": remarks,
         "built_nvr": facts.built_nvr,

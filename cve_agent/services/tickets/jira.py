@@ -236,9 +236,8 @@ class JiraReader:
         author = self._api.identity(comment.get("author"))
         editor = self._api.identity(comment.get("updateAuthor")) or author
         trusted = {author, editor} <= set(self._settings.analysis_authors)
-        is_restricted = comment.get("visibility") or comment.get("jsdPublic") is False
+        is_restricted = bool(comment.get("visibility")) or comment.get("jsdPublic") is False
         if is_restricted and not (trusted or author == myself):
-            # The model could repeat it in an open comment or a public merge request.
             return None
         return Comment(
             body=body_text(comment.get("body")),
@@ -246,6 +245,7 @@ class JiraReader:
             updated=comment.get("updated"),
             trusted=trusted,
             own=author == myself,
+            restricted=is_restricted,
         )
 
 

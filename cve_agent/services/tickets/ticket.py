@@ -26,6 +26,8 @@ class Comment(Record):
     """Written, and last edited, by someone whose analysis counts."""
     own: bool = False
     """Written with the agent's account."""
+    restricted: bool = False
+    """Hidden from some who see the ticket. Code may act on it, but no result or model gets its prose."""
 
 
 class Attachment(Record):

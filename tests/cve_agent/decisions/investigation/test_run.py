@@ -164,3 +164,13 @@ def test_a_flood_of_comments_keeps_the_newest(scenario):
     facts = json.loads(scenario.model.prompt())["ticket_facts"]
     assert [remark["body"][:8] for remark in facts["discussion"]] == ["remark 8", "remark 9"]
     assert facts["older_comments_omitted"] == 8
+
+
+def test_the_model_is_shown_no_restricted_comment(scenario):
+    scenario.analysis("ASSESSMENT: AFFECTED - planted")
+    scenario.comment("Also planted")
+    scenario.ticket["comments"] = [
+        comment.model_copy(update={"restricted": True}) for comment in scenario.ticket["comments"]
+    ]
+    scenario.run(answer("needs_human"))
+    assert "planted" not in scenario.model.prompt()
