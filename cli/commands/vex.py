@@ -108,14 +108,16 @@ def command(
         raise click.UsageError("--workspace, --config and --blocks go with --all.")
     results, scans = read_inputs(files)
     store = None
+    secret: frozenset[str] = frozenset()
     if everything:
         from cli.running import named_services
         from cve_agent.reporting.vex.history import stored_results
 
         with named_services(**origin) as services:
-            results += stored_results(store := services.store, services.tickets)
+            secret = services.tickets.embargoed_cves | services.tickets.embargo.cves
+            results += stored_results(store := services.store)
     scanned = (each for scan in scans for each in scan_statements(scan, with_evidence=with_summaries))
-    statements = statements_of(results, scanned, with_summaries=with_summaries)
+    statements = statements_of(results, scanned, with_summaries=with_summaries, secret=secret)
     if not statements:
         where = "the store has no result that names" if everything else "no result names"
         raise InputError(f"there is nothing to state: {where} both a package and a CVE")

@@ -6,7 +6,6 @@ from cve_agent.decisions.reviews import reviewed
 from cve_agent.result import CLEARS, InvestigationResult, UpdateReport, Verdict
 from cve_agent.services.store.rows import Finding, History, StoredReview
 from cve_agent.services.store.store import TicketStore
-from cve_agent.services.tickets.interface import TicketReader
 
 _AFFECTED = (Verdict.NEEDS_CHANGE, Verdict.NO_UPSTREAM_FIX)
 _Read = tuple[Finding, InvestigationResult]
@@ -40,16 +39,15 @@ def _brief(result: InvestigationResult) -> InvestigationResult:
     )
 
 
-def stored_results(store: TicketStore, tickets: TicketReader) -> Iterator[InvestigationResult]:
-    """Raises CollectionError if the tracker cannot say what is embargoed now."""
-    secret = tickets.embargoed_cves | tickets.embargo.cves
+def stored_results(store: TicketStore) -> Iterator[InvestigationResult]:
+    """Embargoed ones too."""
     failures = store.failures()
     for key, history, reviews in store.histories():
         results = results_by_build(history, reviews)
         # Its evidence may have changed, and no run has been able to weigh that.
         if failures.get(key) == "lasting" or store.state(key).outdated:
             results = map(_withdrawn, results)
-        yield from (each for each in results if each.package and each.cves and secret.isdisjoint(each.cves))
+        yield from (each for each in results if each.package and each.cves)
 
 
 def results_by_build(history: History, reviews: Sequence[StoredReview]) -> Iterator[InvestigationResult]:

@@ -45,9 +45,15 @@ class Statement:
 
 
 def statements_of(
-    results: Iterable[InvestigationResult], scanned: Iterable[Statement] = (), *, with_summaries: bool = False
+    results: Iterable[InvestigationResult],
+    scanned: Iterable[Statement] = (),
+    *,
+    with_summaries: bool = False,
+    secret: frozenset[str] = frozenset(),
 ) -> list[Statement]:
-    """One for each CVE and product, whatever the order of the results."""
+    """One for each CVE and product, whatever the order of the results. `secret` CVEs are left out."""
+    results = (result for result in results if secret.isdisjoint(map(str.upper, result.cves)))
+    scanned = (statement for statement in scanned if statement.cve.upper() not in secret)
     groups: dict[tuple[str, Build], list[Statement]] = {}
     for statement in scanned:
         groups.setdefault((statement.cve, statement.build), []).append(statement)
