@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin, urlsplit
 
 from cve_agent.base.errors import CollectionError, TooLarge
+from cve_agent.base.identifiers import is_loopback
 
 if TYPE_CHECKING:
     import requests
@@ -198,6 +199,9 @@ class Http:
     def _send(self, method: str, url: str, **arguments: Any) -> "requests.Response":
         import requests
 
+        # A proxy would get the token and the text of a request that is meant to stay on this machine.
+        if is_loopback(host := urlsplit(url).hostname):
+            arguments["proxies"] = {"no_proxy": host}
         try:
             return self._session.request(method, url, timeout=self._timeout, stream=True, **arguments)
         except requests.RequestException:

@@ -105,3 +105,9 @@ def test_another_range_is_refused(server):
     server.route("GET", "/file", Reply(206, "012", {"Content-Range": "bytes 0-2/10"}))
     with pytest.raises(CollectionError, match="another range"):
         Http().read_range(f"{server.url}/file", 2, 3)
+
+
+def test_a_request_to_this_machine_passes_no_proxy(server, tls_server, monkeypatch):
+    monkeypatch.setenv("http_proxy", tls_server.url)
+    server.route("GET", "/x", Reply(200, "direct"))
+    assert Http().get(f"{server.url}/x").body == b"direct"
