@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, timedelta
 from itertools import islice
 from typing import Any, TextIO
 
@@ -21,6 +21,9 @@ _MAX_ROW = MIB
 # Whether the day or the month comes first is settled by the first rows that show it.
 _ROWS_FOR_DATES, _CHARACTERS_FOR_DATES = 5000, 8 * MIB
 _SHORT_DATE = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?: .*)?")
+
+# A spreadsheet's date without its format: the days since this one.
+_SERIAL, _DAY_ZERO = re.compile(r"([3-7][0-9]{4})(\.0*)?"), date(1899, 12, 30)
 
 
 class OtherTable(Malformed):
@@ -89,7 +92,9 @@ def _header(lines: _Lines) -> tuple[list[str], str]:
 
 def _rows(lines: _Lines, header: list[str], delimiter: str) -> Iterator[Item]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    needed = max(number for number, name in enumerate(header, 1) if name)
+    needed = max(
+        number for number, name in enumerate(header, 1) if name in ("cve", "epss", "cveID", "dateAdded")
+    )
     while True:
         lines.row_size, place, problem = 0, f"line {lines.number + 1}", None
         try:
@@ -98,7 +103,7 @@ def _rows(lines: _Lines, header: list[str], delimiter: str) -> Iterator[Item]:
             return
         except (csv.Error, _OddRow) as error:
             cells, problem = [], str(error)
-        if not problem and (not any(cells) or cells[0].startswith("#")):
+        if not problem and (not any(cells) or cells[0].startswith(("#", "```"))):
             continue
         if lines.has_ended and (problem or len(cells) < len(header)):
             raise Malformed(f"the CSV is damaged at {place}: it ends early")
@@ -140,10 +145,9 @@ def _kev_entry(row: Item, orders: set[bool]) -> Item:
         days = {_day(text, is_day_first) for is_day_first in orders if _fits(text, is_day_first)}
     except ValueError:
         days = set()
-    if len(days) > 1:
-        raise Malformed(f"{row.place}: the date {text[:40]!r} can be read in two ways; save it as 2026-03-04")
-    if not days:
-        return row._replace(problem=f"{text[:40]!r} is not a date; write it like 2026-03-04")
+    if len(days) != 1:
+        fault = "can be read in two ways" if days else "is not a date"
+        return row._replace(problem=f"{text[:40]!r} {fault}; write it like 2026-03-04")
     cwes = re.findall(r"CWE-[0-9]+", row.value.get("cwes", ""))
     return row._replace(value=row.value | {"dateAdded": days.pop().isoformat(), "cwes": cwes})
 
@@ -154,6 +158,8 @@ def _fits(text: str, is_day_first: bool) -> bool:
 
 
 def _day(text: str, is_day_first: bool) -> date:
+    if serial := _SERIAL.fullmatch(text):
+        return _DAY_ZERO + timedelta(days=int(serial[1]))
     if not (found := _SHORT_DATE.fullmatch(text)):
         return parse_moment(text).date()
     first, second, year = (int(found[part]) for part in (1, 3, 4))

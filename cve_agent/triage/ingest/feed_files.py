@@ -14,7 +14,7 @@ from cve_agent.triage.progress import Counts, Progress
 from cve_agent.triage.store import Coverage, Store
 from cve_agent.triage.writer import read_state
 
-_BATCH_RECORDS, _BATCH_CHARACTERS = 500, 2 * MIB
+_BATCH_RECORDS, _BATCH_CHARACTERS = 500, MIB // 2
 # An advisory is stored once for each CVE that it names.
 _MAX_STORED = 128 * MIB
 _MAX_ECOSYSTEMS = 10_000

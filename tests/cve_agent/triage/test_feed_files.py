@@ -149,8 +149,9 @@ HEAD = "cveID,vendorProject,product,dateAdded,shortDescription,dueDate,cwes"
         f"sep=;\n{HEAD}\n{A},Example,Demo,04/03/22,Caf\xe9,25/03/22,CWE-1 CWE-2".replace(",", ";").encode(
             "cp1252"
         ),
+        f"```csv\n{HEAD}\n{A},Example,Demo,44624,Text,44645,CWE-1 CWE-2\n```",
     ],
-    ids=["published", "month first", "day first"],
+    ids=["published", "month first", "day first", "serial"],
 )
 def test_kevs_table(ingest, store, content):
     assert ingest("kev.csv", content) == Counts(fetched=1, ingested=1)
@@ -161,7 +162,7 @@ def test_kevs_table(ingest, store, content):
 @pytest.mark.parametrize(
     ("row", "reason"),
     [
-        ("3/4/2022,Text,3/5/2022,\n", "line 2: .* two ways"),
+        ("3/4/2022,Text,3/5/2022,\n", "line 2 .* two ways"),
         ('2022-03-04,"Te', "ends early"),
         ("2022", "early"),
     ],
