@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Tests also wait for their servers, so it takes three workers to keep two cores busy.
+WORKERS := 3
+OPTIONS :=
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo demo-triage test acceptance check schemas constraints
+.PHONY: demo demo-triage test acceptance validators check schemas constraints
 
 demo: .venv/.base
 	$(BIN)/hummingbird-cve-agent sweep --workspace examples/demo --output examples/demo/out/report.json
@@ -16,13 +20,15 @@ demo-triage: .venv/.base
 		--data-dir examples/triage/out --output examples/triage/out/report.json
 
 # The tests start the command hundreds of times, which is slow where Python may not save its bytecode.
-# Tests also wait for their servers, so it takes three workers to keep two cores busy.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q blocks cli cve_agent deployments flows tasks
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) $(OPTIONS)
 
 acceptance: .venv/.dev
-	$(BIN)/pytest -m acceptance
+	$(PYTEST) -m acceptance $(OPTIONS)
+
+# The official VEX rules, without which their tests skip. Needs npm.
+validators: .venv/.validators
 
 check: .venv/.dev
 	$(BIN)/ruff check .
@@ -49,3 +55,11 @@ $(BIN)/python:
 	@echo "Installing the test tools into .venv."
 	@$(PIP) --editable '.[dev,triage]'
 	@touch $@ .venv/.base
+
+.venv/.validators: $(wildcard tests/support/validators/*) | $(BIN)/python
+	@echo "Installing the VEX validators into .venv/validators."
+	@rm -rf .venv/validators && cp -R tests/support/validators .venv/validators
+	@cd .venv/validators && npm ci --loglevel=error --ignore-scripts --no-audit --no-fund
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --only-binary :all: --no-compile \
+		--ignore-requires-python --target .venv/validators/python --requirement .venv/validators/requirements.txt
+	@touch $@

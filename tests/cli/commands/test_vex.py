@@ -1,23 +1,22 @@
-"""`vex`. Set VEX_SCHEMAS to a folder with the two official schemas to validate against them too."""
+"""`vex` on results and sweep reports."""
 
 import json
-import os
 import subprocess
 import sys
 from itertools import permutations
 from pathlib import Path
 
-import jsonschema
 import pytest
 from packageurl import PackageURL
 
 from cve_agent.reporting.sweep_report import TicketOutcome, sweep_report
 from cve_agent.result import FileAction, InvestigationResult, ModelUsage, Verdict, VexJustification
+from tests.support.official_vex import objections
 
 CVE, PURL = "CVE-2099-1000", "pkg:rpm/hummingbird/quill@1.0-3.hum1"
 EXAMPLE = Path(__file__).parents[3] / "examples/eval"
 PREPARED = {"file_actions": [FileAction.of("create", "rpms/quill/fix.patch", b"")], "commit_message": "Fix"}
-SCHEMAS = {"openvex": "openvex_json_schema.json", "csaf": "csaf_json_schema.json"}
+FORMS = ("openvex", "csaf")
 
 
 def result(status, **fields):
@@ -167,7 +166,7 @@ def test_a_sweep_with_failed_and_embargoed_tickets(vex):
     assert not any(text in done.stdout for text in ("HUM-2", "HUM-3", "INTERNAL"))
 
 
-@pytest.mark.parametrize("form", SCHEMAS)
+@pytest.mark.parametrize("form", FORMS)
 def test_ticket_text_is_published_only_on_request(vex, form):
     assert "INTERNAL" not in vex(result("not_affected"), flags=["--format", form]).stdout
     assert "INTERNAL" in vex(result("not_affected"), flags=["--format", form, "--with-summaries"]).stdout
@@ -247,15 +246,31 @@ def test_csaf_keeps_the_rules_that_its_schema_cannot_state(vex, everything):
     assert {entry["category"] for entry in main["remediations"]} == {"none_available"}
 
 
-@pytest.mark.skipif("VEX_SCHEMAS" not in os.environ, reason="VEX_SCHEMAS names no folder of official schemas")
-@pytest.mark.parametrize("form", SCHEMAS)
-def test_the_official_schemas(vex, everything, form):
-    schema = json.loads(Path(os.environ["VEX_SCHEMAS"], SCHEMAS[form]).read_bytes())
-    validator = jsonschema.Draft202012Validator(schema, format_checker=jsonschema.FormatChecker())
-    for inputs in (everything, [result("already_fixed")]):
-        text = vex(*inputs, flags=["--format", form, "--with-summaries"]).stdout
-        validator.validate(json.loads(text))
-        assert not validator.is_valid(json.loads(text.replace('"version"', '"edition"')))
+BREAKAGES = {
+    "openvex": [
+        ('"not_affected"', '"harmless"', "'harmless' is not one of"),
+        ('"action_statement"', '"impact_statement"', "'action_statement' is a required property"),
+    ],
+    "csaf": [
+        ('"interim"', '"pending"', "csaf_2_0_strict"),
+        # The schema allows this, but a product that is listed must be defined.
+        ('"fixed": [', '"fixed": ["undefined", ', '"mandatoryTest_6_1_1"'),
+    ],
+}
+
+
+@pytest.mark.official
+@pytest.mark.parametrize("form", FORMS)
+def test_the_official_rules_accept_every_verdict_and_reject_a_broken_document(vex, everything, form):
+    flags = ["--format", form, "--with-summaries"]
+    whole, small = vex(*everything, flags=flags), vex(result("already_fixed"), flags=flags)
+    broken = [json.loads(whole.stdout.replace(right, wrong)) for right, wrong, _ in BREAKAGES[form]]
+
+    found = objections(form, whole.document, small.document, *broken)
+
+    assert found[:2] == ["", ""]
+    for (*_, expected), objection in zip(BREAKAGES[form], found[2:], strict=True):
+        assert expected in objection
 
 
 def edited(**changes):

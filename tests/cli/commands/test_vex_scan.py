@@ -1,13 +1,11 @@
 """`vex` on a scan report."""
 
 import json
-import os
-from pathlib import Path
 
-import jsonschema
 import pytest
 
-from tests.cli.commands.test_vex import SCHEMAS, result
+from tests.cli.commands.test_vex import FORMS, result
+from tests.support.official_vex import objections
 from tests.support.scans import CVE, PURL, write_json
 
 RPM, OTHER = "pkg:rpm/hummingbird/quill@1.0-3.hum1", "pkg:golang/example.org/quillpen/glyph/v2@v2.0.0"
@@ -84,10 +82,9 @@ def test_csaf_relates_the_component_to_its_package(vex):
     assert "cve" not in flaw and flaw["ids"] == [{"system_name": "GO", "text": "GO-2099-0001"}]
 
 
-@pytest.mark.skipif("VEX_SCHEMAS" not in os.environ, reason="VEX_SCHEMAS names no folder of official schemas")
-@pytest.mark.parametrize("form", SCHEMAS)
-def test_the_official_schemas(vex, form):
-    schema = json.loads(Path(os.environ["VEX_SCHEMAS"], SCHEMAS[form]).read_bytes())
+@pytest.mark.official
+@pytest.mark.parametrize("form", FORMS)
+def test_the_official_rules_accept_components(vex, form):
     open_one = scanned(("affected", "in_range"), cve="CVE-2099-1111")
     document = vex(scanned(FIXED, ABSENT), scanned(ABSENT, cve="GO-2099-0001"), open_one, form=form)
-    assert list(jsonschema.Draft202012Validator(schema).iter_errors(document)) == []
+    assert objections(form, document) == [""]
