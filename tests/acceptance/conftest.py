@@ -13,11 +13,13 @@ import pytest
 
 from tests.support.history import History
 from tests.support.postgres import free_port
+from tests.support.prefect_servers import thrifty_path
 from tests.support.timing import eventually
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent == Path(__file__).parent:
@@ -39,7 +41,7 @@ class Machine:
         with (self.folder / f"{len(self.started)}.log").open("w") as log:
             process = subprocess.Popen(
                 [Path(sys.executable).with_name(program), *map(str, arguments)],
-                env=os.environ | self.environment,
+                env=os.environ | {"PYTHONPATH": thrifty_path()} | self.environment,
                 cwd=ROOT,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -83,23 +85,27 @@ def machine(tmp_path):
 
 def log_in(page, host):
     page.goto(f"{host.url}/v2/deployments")
-    page.locator("input[type=password]").fill(host.password, timeout=120_000)
+    page.locator("input[type=password]").fill(host.password)
     page.get_by_role("button", name="Login").click()
-    page.get_by_text("sweep-scheduled").first.wait_for(timeout=120_000)
+    page.get_by_text("sweep-scheduled").first.wait_for()
 
 
 @pytest.fixture
-def serve(machine, distro, request):
+def serve(machine, distro, template, request):
     """Starts `serve` for the distro as it is then. Returns its machine and its history.
 
     Given a machine, it starts there again. A test's `page` is logged in.
     """
 
     def start(host=None):
-        host, port = host or machine("host"), free_port()
+        if host is None:
+            host = machine("host")
+            template.make()
+            host.environment |= template.copy_to(host.folder / "XDG_DATA_HOME/hummingbird-cve-agent/prefect")
+        port = free_port()
         starts = host.output().count("Open http")
         process = host.start("hummingbird-cve-agent", "serve", "--port", port, *distro.arguments())
-        eventually(lambda: host.output().count("Open http") > starts or process.poll() is not None, 240)
+        eventually(lambda: host.output().count("Open http") > starts or process.poll() is not None)
         assert process.poll() is None, host.output()
         host.url = f"http://127.0.0.1:{port}"
         host.password = Path(re.search(r"Log in .*: cat (.+)", host.output())[1]).read_text().strip()

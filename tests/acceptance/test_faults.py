@@ -1,7 +1,6 @@
 """Processes that die at the worst moments."""
 
 import threading
-import time
 from pathlib import Path
 
 import psutil
@@ -46,17 +45,20 @@ def test_kills_around_the_writes(distro, serve, machine):
     dead = history.all("flow_runs")
     assert len(dead) == 6
 
+    swept = threading.Event()
+
     def lands_and_times_out(request):
         distro.server.answer(request)
-        time.sleep(15)
+        swept.wait(600)
         return DROP
 
     distro.server.fail("HUM-6/comment", lands_and_times_out, method="POST")
     client.run("hummingbird-cve-agent", "sweep", *BOTH, *distro.arguments())
+    swept.set()
 
     assert [distro.writes(key) for key in keys] == [(1, 1, 1)] * 6
     assert [history.end_of(run["id"]) for run in dead] == ["CRASHED"] * 6
-    eventually(lambda: history.slots_in_use() == 0, 120)
+    eventually(lambda: history.slots_in_use() == 0)
     assert client.sandboxes() == []
     (store,) = Path(client.environment["XDG_DATA_HOME"]).rglob("store.sqlite")
     stored = store.read_text("latin-1")
@@ -66,10 +68,10 @@ def test_kills_around_the_writes(distro, serve, machine):
 def test_a_served_sweep_that_is_killed_takes_its_ticket_runs_with_it(distro, serve):
     distro.backportable("HUM-1")
     reached, killed = threading.Event(), threading.Event()
-    distro.server.fail("/lookaside/", lambda _: (reached.set(), killed.wait(120), DROP)[-1])
+    distro.server.fail("/lookaside/", lambda _: (reached.set(), killed.wait(240), DROP)[-1])
     host, history = serve()
     sweep = history.start("sweep/sweep")
-    assert reached.wait(120)
+    assert reached.wait(240)
 
     children = psutil.Process(host.started[0].pid).children()
     (process,) = (child for child in children if "prefect.engine" in child.cmdline())
@@ -78,4 +80,7 @@ def test_a_served_sweep_that_is_killed_takes_its_ticket_runs_with_it(distro, ser
     killed.set()
 
     assert history.end_of(sweep) == "CRASHED"
-    assert [history.end_of(child["id"], 30) for child in history.children(sweep)] == ["CRASHED"]
+    (child,) = history.children(sweep)
+    assert history.end_of(child["id"]) == "CRASHED"
+    # The watch on heartbeats would end it too, but later and in other words.
+    assert history.flow_run(child["id"])["state"]["message"] == "Its sweep run ended."

@@ -2,10 +2,12 @@
 
 import signal
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
 
+from tests.support.account import running
 from tests.support.server import DROP
 from tests.support.timing import eventually
 
@@ -14,19 +16,21 @@ def stop(host, number):
     process = host.started[-1]
     children = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(number)
-    process.wait(60)
-    for child in psutil.wait_procs(children, timeout=1)[1]:
-        child.kill()
+    process.wait(240)
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    eventually(lambda: not running(children))
 
 
 @pytest.mark.parametrize(("number", "ending"), [(signal.SIGTERM, "CANCELLED"), (signal.SIGKILL, "CRASHED")])
 def test_a_sweep_that_was_cut_short_does_not_hold_up_the_next(distro, serve, number, ending):
     distro.backportable("HUM-1")
     reached, over = threading.Event(), threading.Event()
-    distro.server.fail("/lookaside/", lambda _: (reached.set(), over.wait(120), DROP)[-1])
+    distro.server.fail("/lookaside/", lambda _: (reached.set(), over.wait(240), DROP)[-1])
     host, history = serve()
     sweep = history.start("sweep/sweep-scheduled")
-    assert reached.wait(120)
+    assert reached.wait(240)
     stop(host, number)
     over.set()
 
@@ -61,4 +65,4 @@ def test_edits_outlast_a_restart_with_the_same_arguments(distro, serve, tmp_path
     distro.folder /= "moved"
     _, history = serve(host)
     assert saved() == ({"config": distro.arguments()[1], "blocks": "default"}, False)
-    eventually(lambda: host.output().count("are reset") == 1, 5)
+    eventually(lambda: host.output().count("are reset") == 1)

@@ -1,17 +1,26 @@
 """Reviewers who act at once, or are killed. Each has a Prefect server of their own, and shares the store."""
 
 import json
-import threading
+import re
 from contextlib import nullcontext
 
+import psycopg
 import pytest
 
 from tests.support.distribution import PARTS
 from tests.support.postgres import postgres
 from tests.support.server import DROP
+from tests.support.timing import eventually
 
 PROGRAM = "hummingbird-cve-agent"
 KEYS = ["HUM-1", "HUM-2", "HUM-3"]
+LOGGING_LOCKS = """
+import logging
+from cli.main import main
+logging.getLogger("filelock").addHandler(logging.StreamHandler())
+logging.getLogger("filelock").setLevel(logging.DEBUG)
+main()
+"""
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -24,8 +33,17 @@ def reviewers(request, machine):
 
 
 def approve(reviewer, distro, *keys):
-    name = ("--reviewer", reviewer.folder.name)
-    return reviewer.start(PROGRAM, "review", *keys, "--approve", "--post-comment", *name, *distro.arguments())
+    flags = ("--approve", "--post-comment", "--reviewer", reviewer.folder.name, *distro.arguments())
+    return reviewer.start("python", "-P", "-c", LOGGING_LOCKS, "review", *keys, *flags)
+
+
+def one_waits_for_a_turn(first, second):
+    if url := first.environment.get("STORE_DATABASE_URL"):
+        with psycopg.connect(url) as database:
+            return database.execute(
+                "select from pg_locks where locktype = 'advisory' and not granted"
+            ).rowcount
+    return re.search("not acquired on .*ticket-lock", first.output() + second.output())
 
 
 def queue_of(reviewer, distro):
@@ -38,14 +56,13 @@ def test_two_at_once(distro, reviewers):
         distro.backportable(key, part=part)
     first, second = reviewers
     first.run(PROGRAM, "sweep", "--group", *distro.arguments())
-    arrived, both = threading.Event(), threading.Event()
 
     def held(request):
-        """Long enough for the other reviewer to make the same write, if nothing stopped them."""
-        both.set() if arrived.is_set() else arrived.set()
-        both.wait(20)
+        """Until the other reviewer is kept waiting, or makes the same write because nothing stopped them."""
+        eventually(lambda: one_waits_for_a_turn(first, second) or distro.server.seen("/work-items/")[1:])
         return distro.server.answer(request)
 
+    distro.config["workqueue"] = {"timeout": 300}
     distro.server.fail("/work-items/", held, held)
     processes = [approve(first, distro, "HUM-1"), approve(second, distro, "HUM-3", "HUM-2")]
 

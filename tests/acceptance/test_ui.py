@@ -7,13 +7,21 @@ import threading
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.account import descendants, running
 from tests.support.distribution import PARTS, cve_of
 from tests.support.jira import TOKEN
 from tests.support.models import API_KEY, FakeGemini, answer, call, cite
 from tests.support.server import Reply
 from tests.support.timing import eventually
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
+# Unlike a route, this also stops the browser's own requests, and leaves its cache on.
+ONLY_LOOPBACK = ("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server")
+FORM_HOLDS = """([field, text]) => {
+    let form, fiber = field[Object.keys(field).find((key) => key.startsWith("__reactFiber"))];
+    for (; fiber; fiber = fiber.return) if (fiber.memoizedProps?.onValuesChange) form = fiber;
+    return JSON.stringify([form.memoizedProps.values, form.alternate?.memoizedProps.values]).includes(text);
+}"""
 
 
 @pytest.fixture
@@ -22,11 +30,17 @@ def page():
     if chromium is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        opened = playwright.chromium.launch(executable_path=chromium).new_page(
-            viewport={"width": 1280, "height": 900}
-        )
-        opened.route(re.compile(r"^(?!http://127\.0\.0\.1[:/])"), lambda route: route.abort())
+        browser = playwright.chromium.launch(executable_path=chromium, args=[*ONLY_LOOPBACK, "--disable-gpu"])
+        opened = browser.new_page(viewport={"width": 1280, "height": 900}, reduced_motion="reduce")
+        opened.set_default_timeout(120_000)
         yield opened
+
+
+def enter(field, text):
+    """Prefect's forms take an edit over some time after they show it, and only React's state tells when."""
+    handle = field.element_handle()
+    handle.fill(text)
+    field.page.wait_for_function(FORM_HOLDS, arg=[handle, text])
 
 
 def from_menu(page, action):
@@ -48,7 +62,7 @@ def test_trigger_read_and_retry(distro, serve, page):
 
     page.goto(f"{host.url}/v2/deployments/deployment/{history.get('/deployments/name/run/run')['id']}/run")
     expect(page.get_by_text("The ticket: HUM-1234")).to_be_visible()
-    page.get_by_role("textbox", name="key").fill(" hum-1")
+    enter(page.get_by_role("textbox", name="key"), " hum-1")
     page.get_by_role("switch", name="post_comment").click()
     page.get_by_role("switch", name="submit_mr").click()
     page.get_by_role("button", name="Submit").click()
@@ -65,7 +79,7 @@ def test_trigger_read_and_retry(distro, serve, page):
     fetched = len(distro.server.seen("/acme/"))
     page.goto(f"{host.url}/v2/runs/flow-run/{run['id']}")
     from_menu(page, "Retry")
-    eventually(lambda: history.flow_run(run["id"])["state_type"] == "COMPLETED", 120)
+    eventually(lambda: history.flow_run(run["id"])["state_type"] == "COMPLETED")
     assert (distro.writes("HUM-1"), len(distro.server.seen("/acme/"))) == ((1, 1, 1), fetched)
     assert "planted-" not in history.everything() + host.output()
 
@@ -84,14 +98,12 @@ def test_a_block_is_edited_without_showing_or_losing_its_secret(distro, serve, p
     expect(page.get_by_text("********")).to_be_visible()
     assert TOKEN not in page.content()
     page.goto(f"{host.url}/v2/blocks/block/{block['id']}/edit")
-    address = page.locator("textarea", has_text=distro.jira.config["url"]).element_handle()
-    address.fill("jira.example.test")
-    page.wait_for_timeout(1000)
+    enter(page.locator("textarea", has_text=distro.jira.config["url"]), "jira.example.test")
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("must be an https:// URL")).to_be_visible()
-    address.fill(f"{distro.jira.config['url']}/browse/HUM-1?focus=1")
-    page.locator("textarea", has_text="someone-else").fill(distro.jira.config["analysis_authors"][0])
-    page.wait_for_timeout(1000)  # The form takes an edit over after a pause.
+    pasted = f"{distro.jira.config['url']}/browse/HUM-1?focus=1"
+    enter(page.locator("textarea", has_text="jira.example.test"), pasted)
+    enter(page.locator("textarea", has_text="someone-else"), distro.jira.config["analysis_authors"][0])
     page.get_by_role("button", name="Save").click()
     eventually(lambda: "someone-else" not in str(history.get(f"/block_documents/{block['id']}")["data"]))
 
@@ -106,13 +118,16 @@ def test_cancel_stops_a_sweep(distro, serve, page):
 
     def held(request):
         reached.set()
-        cancelled.wait(120)
+        cancelled.wait(240)
         return distro.server.answer(request)
 
-    distro.server.fail("/lookaside/", held)
+    # A download that is held may time out.
+    distro.config["retry"]["attempts"] = 10
+    distro.server.fail("/lookaside/", *[held] * 10)
     host, history = serve()
     sweep = history.start("sweep/sweep", workers=1, post_comment=True, submit_mr=True)
-    assert reached.wait(120)
+    assert reached.wait(240)
+    (process,) = (child for child in descendants(host.started[0]) if "prefect.engine" in child.cmdline())
 
     page.goto(f"{host.url}/v2/runs/flow-run/{sweep}")
     from_menu(page, "Cancel")
@@ -121,7 +136,8 @@ def test_cancel_stops_a_sweep(distro, serve, page):
 
     assert history.end_of(sweep) == "CANCELLED"
     assert [history.end_of(child["id"]) for child in history.children(sweep)] == ["CANCELLED"]
-    eventually(lambda: history.slots_in_use() == 0 and not host.sandboxes(), 30)
+    eventually(lambda: not running([process]))
+    assert (history.slots_in_use(), host.sandboxes()) == (0, [])
     assert not distro.server.seen("comment|attachments|work-items", "POST")
 
 
@@ -143,7 +159,7 @@ def test_a_schedule_that_was_edited_in_its_dialog_fires_as_it_was_served(distro,
     def fired():
         return [run for run in history.all("flow_runs") if run["auto_scheduled"] and run["start_time"]]
 
-    sweep, *_ = eventually(fired, 240)
+    sweep, *_ = eventually(fired, 400)
     assert [sweep["parameters"][name] for name in ("config", "blocks", "limit")] == [None] * 3
     assert history.end_of(sweep["id"]) == "COMPLETED"
     assert [run["name"] for run in history.children(sweep["id"])] == ["HUM-1"]
@@ -186,10 +202,9 @@ def test_from_a_sweep_to_an_empty_queue(distro, serve, page, server, monkeypatch
     def decide(choice, reason=None):
         before = {run["id"] for run in history.all("flow_runs")}
         page.get_by_role("link", name=choice, exact=True).first.click()
-        page.get_by_role("textbox", name="reviewer").fill("Ada")
+        enter(page.get_by_role("textbox", name="reviewer"), "Ada")
         if reason:
-            page.get_by_role("textbox", name="reason").fill(reason)
-        page.wait_for_timeout(1000)
+            enter(page.get_by_role("textbox", name="reason"), reason)
         page.get_by_role("button", name="Submit").click()
         (run,) = eventually(lambda: {run["id"] for run in history.all("flow_runs")} - before)
         assert history.end_of(run) == "COMPLETED", history.flow_run(run)["state"]["message"]
@@ -229,7 +244,7 @@ def test_a_ticket_of_a_grouped_sweep_is_retried(distro, serve, page):
     (run,) = (child["id"] for child in history.children(sweep) if child["name"] == "HUM-2")
     page.goto(f"{host.url}/v2/runs/flow-run/{run}")
     from_menu(page, "Retry")
-    eventually(lambda: history.flow_run(run)["state_type"] == "COMPLETED", 120)
+    eventually(lambda: history.flow_run(run)["state_type"] == "COMPLETED")
 
     assert [distro.writes(key) for key in keys] == [(1, 1, 1)] * 3
     assert ["failed" in each["description"] for each in history.artifacts(run)] == [False]

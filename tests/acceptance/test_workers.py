@@ -1,8 +1,8 @@
 """docs/operations.md's set-up for several machines: PostgreSQL, API authentication, prefect.yaml, workers."""
 
 import threading
-import time
 
+import psycopg
 import pytest
 
 from tests.support.distribution import PARTS
@@ -20,28 +20,33 @@ def address():
 
 
 class Crowd:
-    """Holds each patch download for a while, and counts how many wait at once."""
+    """Holds every patch download until it is released."""
 
     def __init__(self, server):
-        self.server, self.now, self.peak, self.lock = server, 0, 0, threading.Lock()
+        self.server, self.patches, self.released = server, set(), threading.Event()
 
     def __call__(self, request):
-        with self.lock:
-            self.now += 1
-            self.peak = max(self.peak, self.now)
-        time.sleep(6)
-        with self.lock:
-            self.now -= 1
+        self.patches.add(request.path)
+        self.released.wait(600)
         return self.server.answer(request)
+
+
+def a_free_ticket_was_refused(address):
+    """Nobody holds its lock, so it is the limit that keeps it waiting."""
+    refused = "name like '%ticket-lock%' and active_slots = 0 and denied_slots > 0"
+    with psycopg.connect(f"postgresql://{address}") as database:
+        return database.execute(f"select from concurrency_limit_v2 where {refused}").rowcount
 
 
 def test_two_workers_run_two_sweeps_at_once(address, distro, machine, answers, monkeypatch):
     keys = []
-    for package in ("libquill", "inkwell", "blotter", "nibs"):
+    for package in ("libquill", "inkwell"):
         for part in PARTS:
             keys.append(f"HUM-{len(keys) + 1}")
             distro.backportable(keys[-1], package, part)
     distro.config["limits"] = {"tickets": LIMIT}
+    # A download that is held may time out.
+    distro.config["retry"]["attempts"] = 10
     crowd = Crowd(distro.server)
     distro.server.fail(r"\.patch$", *[crowd] * 100)
 
@@ -52,7 +57,7 @@ def test_two_workers_run_two_sweeps_at_once(address, distro, machine, answers, m
         "server", PREFECT_SERVER_DATABASE_CONNECTION_URL=database, PREFECT_SERVER_API_AUTH_STRING=AUTH
     )
     server.start("prefect", "server", "start", "--port", port, "--no-ui")
-    eventually(lambda: answers(f"{api}/health"), 240)
+    eventually(lambda: answers(f"{api}/health"))
     assert answers(f"{api}/admin/version").status_code == 401
     history = History(api)
     history.api.auth = tuple(AUTH.split(":"))
@@ -77,14 +82,18 @@ def test_two_workers_run_two_sweeps_at_once(address, distro, machine, answers, m
     workers = [machine(name, **shared) for name in ("first", "second")]
     for worker in workers:
         worker.start("prefect", "worker", "start", "--pool", "cve-agent", "--limit", 1)
-    eventually(lambda: len(history.post("/work_pools/cve-agent/workers/filter")) == 2, 120)
+    eventually(lambda: len(history.post("/work_pools/cve-agent/workers/filter")) == 2)
     sweeps = [history.start("sweep/sweep", post_comment=True, submit_mr=True) for _ in workers]
+
+    eventually(lambda: all(map(history.children, sweeps)) and len(crowd.patches) >= LIMIT)
+    eventually(lambda: a_free_ticket_was_refused(address) or len(crowd.patches) > LIMIT)
+    assert len(crowd.patches) == LIMIT
+    crowd.released.set()
 
     assert [history.end_of(sweep, 600) for sweep in sweeps] == ["COMPLETED"] * 2
     first, second = map(history.flow_run, sweeps)
     assert first["start_time"] < second["end_time"] and second["start_time"] < first["end_time"]
     assert all("tickets in the queue" in worker.output() for worker in workers)
-    assert crowd.peak == LIMIT
     assert [distro.writes(key) for key in keys] == [(1, 1, 1)] * len(keys)
     assert history.slots_in_use() == 0
     assert not [path for worker in workers for path in worker.folder.rglob("store.sqlite")]

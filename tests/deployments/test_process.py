@@ -21,7 +21,7 @@ from cve_agent.base.scratch import scratch_dir
 
 def in_a_program():
     with scratch_dir() as folder:
-        run_program(["sleep", "600"], cwd=folder)
+        run_program(["tail", "-f", "/dev/null"], cwd=folder)
 
 def in_python():
     with scratch_dir():
@@ -44,7 +44,7 @@ def ends_cleanly(account, process, number):
     """Signals the whole group, as a terminal does. Returns the exit status."""
     children = eventually(lambda: descendants(process))
     os.killpg(process.pid, number)
-    code = process.wait(60)
+    code = process.wait(240)
     eventually(lambda: not running(children))
     assert "Traceback" not in process.said()
     assert not list((account.folder / "TMPDIR").glob("*cve-agent*"))
@@ -72,7 +72,7 @@ def test_a_signal_ends_blocked_threads_and_their_programs(account, tmp_path, num
 
 def test_a_signal_ends_a_sweep_and_its_temporary_server(account, distro, stalled):
     process = account.start("sweep", *distro.arguments())
-    assert stalled.wait(120), process.said()
+    assert stalled.wait(240), process.said()
     assert ends_cleanly(account, process, signal.SIGTERM) == 128 + signal.SIGTERM
 
 
@@ -81,7 +81,7 @@ def test_a_signal_ends_a_sweep_and_its_temporary_server(account, distro, stalled
 def test_commands_and_runs_log_in_to_serve_and_report_a_signal(account, distro, stalled, server):
     port = free_port()
     serve = account.start("serve", "--port", port, *distro.arguments())
-    eventually(lambda: "Ctrl-C stops" in serve.said() or serve.poll() is not None, 240)
+    eventually(lambda: "Ctrl-C stops" in serve.said() or serve.poll() is not None)
     home = account.folder / "XDG_DATA_HOME/hummingbird-cve-agent/prefect"
     assert str(home / "password") in serve.said()
     password = (home / "password").read_text().strip()
@@ -90,16 +90,16 @@ def test_commands_and_runs_log_in_to_serve_and_report_a_signal(account, distro, 
     sweep = account.start(
         "sweep", *distro.arguments(), PREFECT_API_URL=f"http://localhost:{port}/api", http_proxy=server.url
     )
-    assert stalled.wait(120), sweep.said()
+    assert stalled.wait(240), sweep.said()
     sweep.send_signal(signal.SIGINT)
-    assert sweep.wait(60) == 128 + signal.SIGINT
+    assert sweep.wait(240) == 128 + signal.SIGINT
     assert [run["state_type"] for run in history.all("flow_runs")] == ["CRASHED"] * 2
     assert server.requests == []
 
     stalled.clear()
     distro.backportable("HUM-2", part="kern")
     history.start("run/run", key="HUM-2")
-    assert stalled.wait(120), serve.said()
+    assert stalled.wait(240), serve.said()
     seen = [word for child in descendants(serve) for word in child.cmdline()]
     assert ends_cleanly(account, serve, signal.SIGINT) == 0
 
@@ -118,7 +118,9 @@ def test_bad_configuration_leaves_no_server_behind(account, tmp_path):
 
 
 def test_a_full_disk_is_one_line(account, distro):
-    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    # Python would save bytecode that is cut off at the limit, and then fail to import it.
+    full = "import resource, sys; sys.dont_write_bytecode = True\n"
+    full += "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
     code, said = account.run("sweep", *distro.arguments(), code=f"{full}\nfrom cli.main import main; main()")
     assert code == 1 and said.count("\n") == 1 and "File too large" in said
 

@@ -67,7 +67,9 @@ class Distribution:
 
     def arguments(self):
         path = self.folder / "config.yaml"
-        path.write_text(yaml.safe_dump(self.config))
+        # A command that was started before may be reading it.
+        path.with_suffix(".new").write_text(yaml.safe_dump(self.config))
+        path.with_suffix(".new").replace(path)
         return ["--config", str(path)]
 
     def package(self, name="libquill", files=None, kind="github", **spec):
