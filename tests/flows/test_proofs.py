@@ -150,7 +150,7 @@ def test_the_sbom_of_another_build_proves_no_absence(distro, doubt):
     ("affected", "fixed_in", "status", "reason"),
     [
         ("< 2.1.3", "2.1.3", "already_fixed", "has the fix of 2.1.3"),
-        (">= 2.4.1, < 2.4.2", "2.4.2", "not_affected", "is older than"),
+        (">= 2.4.0, < 2.4.2", "2.4.2", "not_affected", "is older than"),
         ("< 2.1.3", "2.1.9", "needs_human", "puts the fix in 2.1.9"),
         ("2.0.0 through 2.1.6", None, "needs_human", "no fixed version is stated"),
         ("< 2.1.8", "2.1.8", "needs_human", "no model is configured"),

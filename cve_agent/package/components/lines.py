@@ -15,7 +15,8 @@ def why_line_is_left_out(version: str, ranges: Sequence[Range], ecosystem: str |
         ends = [*(f"{each.upper}" for each in earlier), *(each.upper or f"{each.lower}" for each in later)]
         if fixed_later(ends, version):
             return "lies between two affected ranges, on a release line that neither speaks of"
-    elif later:
+    elif len(later) > 1:
+        # One range says where the flaw began. One for each line may only say which lines are supported.
         first = min(later, key=lambda each: numbers(f"{each.lower}"))
         if _is_one_line(first):
             return f"precedes a line that is listed from {first.lower}, so older lines may be left out"

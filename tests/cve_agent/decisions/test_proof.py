@@ -229,7 +229,7 @@ def test_4_a_release_in_the_affected_range_needs_a_patch(inspect):
 def test_a_version_is_older_than_the_flaw_unless_the_range_only_starts_with_its_line():
     found = without_fix(bundled("0.9.0"))
     assert prove(claim("Affected: >= 1.2.0, < 1.5.0"), found).status == "not_affected"
-    assert not isinstance(prove(claim("Affected: >= 1.5.0, < 1.5.2"), found), Proof)
+    assert not isinstance(prove(claim("Affected: >= 1.5.0, < 1.5.2 or >= 1.6.0, < 1.6.1"), found), Proof)
 
 
 @pytest.mark.parametrize("line", ["Affected: >= 0.9.0, < 1.2.0", "Fixed in: 1.0.7"])
