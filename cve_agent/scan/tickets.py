@@ -55,7 +55,7 @@ class _Folder:
         reader = FolderReader(workspace, settings.jira, settings.triage.embargoed)
         self._secret = reader.embargoed_cves | reader.embargo.cves
         self._covered = {
-            (entry.package.casefold(), cve): entry.key
+            self._subject(entry.package, entry.stream, cve): entry.key
             for entry in reader.queue()
             for cve in entry.cves
             if entry.package
@@ -71,7 +71,8 @@ class _Folder:
 
     def file(self, findings: Sequence[ScanFinding]) -> Filing:
         package, cve = findings[0].package, findings[0].cve
-        if key := self._covered.get((package.casefold(), cve)):
+        subject = self._subject(package, self._stream(findings[0].spec), cve)
+        if key := self._covered.get(subject):
             return Filing(package=package, cve=cve, outcome="covered", ticket=key)
         if reason := self._obstacle(package, cve):
             return Filing(package=package, cve=cve, outcome="not_filed", reason=reason)
@@ -80,8 +81,13 @@ class _Folder:
             self._ticket(findings), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110
         )
         write_whole(self._workspace / "tickets" / f"{key}.yaml", text.encode())
-        self._covered[package.casefold(), cve] = key
+        self._covered[subject] = key
         return Filing(package=package, cve=cve, outcome="filed", ticket=key)
+
+    def _subject(self, package: str, stream: str | None, cve: str) -> tuple[str, str | None, str]:
+        """A sweep judges a ticket on one stream, so another stream's ticket does not cover this one."""
+        lane = self._settings.known_streams.lane(package, stream)
+        return package.casefold(), lane.stream if lane else stream, cve
 
     def _obstacle(self, package: str, cve: str) -> str | None:
         if not CVE_ID.fullmatch(cve):

@@ -84,6 +84,10 @@ def test_a_ticket_names_the_stream_whose_folder_was_scanned(scan):
     scan.configure(streams={"fedora-42": {"path": "f42"}, "fedora-43": {"path": "rpms"}})
     scan("--file-tickets")
     assert filed(scan)["HUM-1"]["stream"] == "fedora-43"
+    assert outcomes(scan("--file-tickets")) == [("covered", "HUM-1")]
+    ticket = scan.root / "tickets/HUM-1.yaml"
+    ticket.write_text(ticket.read_text().replace("fedora-43", "fedora-42"))
+    assert outcomes(scan("--file-tickets")) == [("filed", "HUM-2")]
 
 
 def test_a_full_disk_loses_neither_the_report_nor_the_ticket(scan, monkeypatch):
