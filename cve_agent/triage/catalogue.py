@@ -11,6 +11,8 @@ from cve_agent.triage.writer import Writer, read_state
 
 # CISA withdraws a few entries a year. A file that lacks this many, and most of ours, is someone's selection.
 _MAX_WITHDRAWN = 50
+# The CSV has no count, and a spreadsheet makes it easy to filter.
+_MAX_WITHDRAWN_BY_TABLE = 10
 log = logging.getLogger(__name__)
 
 
@@ -27,11 +29,13 @@ def put_catalogue(writer: Writer, catalogue: Catalogue, *, is_fetched: bool = Fa
     if catalogue.is_short:
         log.warning("the KEV catalogue holds fewer entries than it says, so it only adds to the store")
         return writer.put(catalogue.entries)
+    added = max(entry.exploited_since for entry in catalogue.entries if entry.exploited_since)
     if released and catalogue.is_whole:
         is_newer = known is None or released > (latest or known.as_of)
         if not (is_newer or is_fetched) or _withdraw(writer, catalogue, released, is_fetched):
             latest = released
-    added = max(entry.exploited_since for entry in catalogue.entries if entry.exploited_since)
+    elif catalogue.is_table and known and known.as_of < added <= now:
+        _withdraw(writer, catalogue, added, is_fetched)
     as_of, fetched = (now, True) if is_fetched else (added, False)
     if known and not is_fetched and known.as_of >= as_of:
         as_of, fetched = known.as_of, known.fetched
@@ -44,7 +48,9 @@ def _withdraw(writer: Writer, catalogue: Catalogue, released: datetime, is_fetch
     """Whether the catalogue was taken at its word."""
     held = writer.in_kev(by=released.date())
     gone = sorted(held - catalogue.odd - {entry.id for entry in catalogue.entries})
-    if not is_fetched and len(gone) > max(_MAX_WITHDRAWN, len(held) // 2):
+    half = len(held) // 2
+    most = min(_MAX_WITHDRAWN_BY_TABLE, half) if catalogue.is_table else max(_MAX_WITHDRAWN, half)
+    if not is_fetched and len(gone) > most:
         log.warning("the KEV catalogue lacks %d stored entries, so it is taken for a part", len(gone))
         return False
     if gone:

@@ -54,7 +54,3 @@ class Steps(Protocol):
 
 def unwatched(line: str, share: float) -> None:
     pass
-
-
-def directly(name: str, work: Callable[[], T], /) -> T:
-    return work()

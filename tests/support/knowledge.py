@@ -69,3 +69,8 @@ def pdf(*pages):
         body += f"{number} 0 obj\n{content}\nendobj\n"
     trailer = f"trailer\n<</Size {len(objects) + 1}/Root 1 0 R>>\nstartxref\n{len(body)}\n%%EOF\n"
     return (body + table + trailer).encode()
+
+
+def directly(name, work, /):
+    """Runs a step with no flow around it."""
+    return work()

@@ -64,6 +64,11 @@ class Catalogue:
         return self.received < (self.count or 0)
 
     @property
+    def is_table(self) -> bool:
+        """Like the CSV, it has neither a date nor a count, so only its latest entry shows its age."""
+        return self.released is None and self.count is None and not self.has_nameless
+
+    @property
     def is_whole(self) -> bool:
         """Whether it shows that a CVE which it does not name was not listed when it was released."""
         return self.received == self.count and not self.has_nameless

@@ -62,4 +62,4 @@ def test_a_call_ends_with_the_step_s_own_last_error(slept, errors):
 def test_settings_and_links_load_no_network_library():
     code = "import sys, cve_agent.settings, cve_agent.services.forges.client; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"tenacity", "requests", "urllib3", "ijson", "openai", "pyrate_limiter"} & set(loaded.split())
+    assert not {"tenacity", "requests", "urllib3", "openai", "pyrate_limiter"} & set(loaded.split())

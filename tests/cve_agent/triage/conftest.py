@@ -6,9 +6,9 @@ from cve_agent.settings import Settings
 from cve_agent.triage import tables
 from cve_agent.triage.context import Context
 from cve_agent.triage.ingest.files import ingest_file
-from cve_agent.triage.progress import directly
 from cve_agent.triage.store import Store
 from tests.support.feeds import Feeds
+from tests.support.knowledge import directly
 
 
 @pytest.fixture

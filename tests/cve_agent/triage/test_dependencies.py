@@ -9,10 +9,10 @@ from cve_agent.services.feeds.cve_records import parse_cve_record
 from cve_agent.services.feeds.nvd import parse_nvd
 from cve_agent.services.feeds.osv import parse_osv
 from cve_agent.triage import loop, tables
-from cve_agent.triage.progress import directly
 from cve_agent.triage.store import Store
 from cve_agent.triage.sync import sync_nvd
 from tests.support.feeds import cve_record, days_ago, nvd_item, osv_record
+from tests.support.knowledge import directly
 from tests.support.packages import make_package
 
 A, B = "CVE-2099-0001", "CVE-2099-0002"

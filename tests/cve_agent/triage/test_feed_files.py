@@ -15,7 +15,7 @@ from cve_agent.base.errors import CollectionError
 from cve_agent.services.feeds import unpacking
 from cve_agent.services.feeds.items import MAX_LISTED
 from cve_agent.triage.ingest.files import ingest_file
-from cve_agent.triage.progress import Counts, directly
+from cve_agent.triage.progress import Counts
 from cve_agent.triage.sync import sync_kev
 from cve_agent.triage.update import attempt
 from tests.support.feeds import (
@@ -28,6 +28,7 @@ from tests.support.feeds import (
     osv_record,
     zipped,
 )
+from tests.support.knowledge import directly
 from tests.support.server import Reply
 
 A, B, C = "CVE-2099-0001", "CVE-2099-0002", "CVE-2099-0003"
@@ -211,6 +212,17 @@ def test_a_part_withdraws_nothing_and_an_older_catalogue_brings_nothing_back(ing
     ingest("next.json", catalogue(2, *many))
     ingest("first.json", catalogue(5, kev_entry(A), *many))
     assert store.entries([A]) == {}
+
+
+@pytest.mark.parametrize(
+    ("kept", "last_added", "stays"),
+    [(30, "2020-04-01", False), (30, "2020-03-04", True), (15, "2020-04-01", True)],
+)
+def test_a_table_withdraws_if_it_has_a_later_entry_and_lacks_few(ingest, store, kept, last_added, stays):
+    rows = [f"CVE-2098-{number:04},2020-03-04" for number in range(30)]
+    ingest("first.csv", "\n".join(["cveID,dateAdded", f"{A},2020-03-04", *rows]))
+    ingest("next.csv", "\n".join(["cveID,dateAdded", f"{B},{last_added}", *rows[:kept]]))
+    assert (A in store.entries([A])) == stays
 
 
 def test_a_cve_whose_kev_entry_is_odd_is_not_called_unexploited(ingest, store):

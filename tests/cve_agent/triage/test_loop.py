@@ -11,12 +11,12 @@ from cve_agent.services.feeds.osv import parse_osv
 from cve_agent.services.feeds.ranges import covers
 from cve_agent.triage import loop
 from cve_agent.triage.ingest.files import ingest_file
-from cve_agent.triage.progress import directly, unwatched
+from cve_agent.triage.progress import unwatched
 from cve_agent.triage.query import parse_query, split_files
 from cve_agent.triage.store import KevState
 from cve_agent.triage.update import embed_new
 from tests.support.feeds import CRITICAL, cve_record, days_ago, kev_entry, nvd_item, osv_record
-from tests.support.knowledge import embedding_model
+from tests.support.knowledge import directly, embedding_model
 from tests.support.models import FakeOpenAi
 from tests.support.server import Reply
 

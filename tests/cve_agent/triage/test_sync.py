@@ -11,9 +11,10 @@ import pytest
 from cve_agent.base.errors import CollectionError, InputError
 from cve_agent.base.retry import RetrySettings
 from cve_agent.services.feeds.nvd import MAX_WINDOW
-from cve_agent.triage.progress import Counts, directly
+from cve_agent.triage.progress import Counts
 from cve_agent.triage.sync import FIRST_CVE, has_all_of_nvd, start_of, sync_epss, sync_kev, sync_nvd
 from tests.support.feeds import days_ago, kev_entry, nvd_document, nvd_item
+from tests.support.knowledge import directly
 from tests.support.server import DROP, Reply
 
 SINCE = days_ago(300).replace(microsecond=0)
@@ -25,7 +26,7 @@ from pathlib import Path
 from cve_agent.base.credentials import Credentials
 from cve_agent.settings import Settings
 from cve_agent.triage.context import Context
-from cve_agent.triage.progress import directly
+from tests.support.knowledge import directly
 from cve_agent.triage.store import Store
 from cve_agent.triage.sync import sync_nvd
 
