@@ -1,8 +1,7 @@
 """Follows one package through every service that its ticket would need."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from blocks.services import Services
 from cli.doctor.check import Check, Missing
@@ -24,7 +23,7 @@ def first_lane(services: Services, package: str | None) -> Lane | None:
     if package:
         return services.streams.lane(package, None) or Lane(package, next(iter(services.streams.known), None))
     try:
-        queue = services.tickets.queue()
+        queue = sorted(services.tickets.queue(), key=lambda entry: entry.standing != "eligible")
     except AgentError:
         return None  # The tracker's own check reports it.
     lanes = (services.streams.lane(entry.package, entry.stream) for entry in queue)
@@ -35,14 +34,22 @@ def checks(services: Services, lane: Lane | None) -> Iterator[Check]:
     if lane is None:
         yield Check("package", _no_package, "Name one with --package.")
         return
-    steps = (
-        ("package", _source, "Check the packaging's layout, and packaging.lookaside_url."),
-        ("build", _build, "Check pulp.source_path, or `builds`."),
-        ("sbom", _sbom, "Check pulp.sbom_path, or the workspace's sboms/."),
-        ("upstream", _upstream, "Check forges.upstreams, forges.hosts, GITHUB_TOKEN and GITLAB_TOKEN."),
+
+    def on_it(step: Callable[[Services, str], str]) -> Callable[[], str]:
+        return lambda: step(services.for_lane(lane), lane.package)
+
+    credentials, in_workspace = services.credentials, services.workspace
+    yield Check("package", on_it(_source), "Check the packaging's layout, and packaging.lookaside_url.")
+    remedy = (
+        "Check builds.yaml, and put the source RPM in srpms/."
+        if in_workspace
+        else "Check `pulp` or `builds`."
     )
-    for name, step, remedy in steps:
-        yield Check(name, partial(lambda step: step(services.for_lane(lane), lane.package), step), remedy)
+    yield Check("build", on_it(_build), remedy)
+    yield Check("sbom", on_it(_sbom), "Put it in sboms/." if in_workspace else "Check pulp.sbom_path.")
+    is_public = not (services.settings.forges.hosts or credentials.github_token or credentials.gitlab_token)
+    remedy = "Check forges.upstreams, forges.hosts, GITHUB_TOKEN and GITLAB_TOKEN."
+    yield Check("upstream", on_it(_upstream), remedy, is_optional=is_public)
 
 
 def _no_package() -> str:
