@@ -69,9 +69,9 @@ def test_a_trickled_handshake_ends(monkeypatch, start, proxied):
         threading.Thread(target=serve, daemon=True).start()
         host = f"127.0.0.1:{listener.getsockname()[1]}"
         if proxied:
-            # A connection to the tests' Prefect server exempts loopback.
-            monkeypatch.delenv("no_proxy", raising=False)
             monkeypatch.setenv("HTTPS_PROXY", f"http://{host}")
+            # Loopback is never proxied. Only the proxy sees this name.
+            host = "service.test"
         assert times_out(lambda: Http(timeout=0.3).get(f"https://{host}"))
 
 
