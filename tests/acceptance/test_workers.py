@@ -2,9 +2,9 @@
 
 import threading
 
-import psycopg
 import pytest
 
+from tasks.limits import TICKETS
 from tests.support.distribution import PARTS
 from tests.support.history import History
 from tests.support.postgres import free_port, postgres
@@ -31,11 +31,8 @@ class Crowd:
         return self.server.answer(request)
 
 
-def a_free_ticket_was_refused(address):
-    """Nobody holds its lock, so it is the limit that keeps it waiting."""
-    refused = "name like '%ticket-lock%' and active_slots = 0 and denied_slots > 0"
-    with psycopg.connect(f"postgresql://{address}") as database:
-        return database.execute(f"select from concurrency_limit_v2 where {refused}").rowcount
+def tickets_begun(history, sweep):
+    return {run["name"] for run in history.children(sweep) if run["state_type"] == "RUNNING"}
 
 
 def test_two_workers_run_two_sweeps_at_once(address, distro, machine, answers, monkeypatch):
@@ -85,9 +82,11 @@ def test_two_workers_run_two_sweeps_at_once(address, distro, machine, answers, m
     eventually(lambda: len(history.post("/work_pools/cve-agent/workers/filter")) == 2)
     sweeps = [history.start("sweep/sweep", post_comment=True, submit_mr=True) for _ in workers]
 
-    eventually(lambda: all(map(history.children, sweeps)) and len(crowd.patches) >= LIMIT)
-    eventually(lambda: a_free_ticket_was_refused(address) or len(crowd.patches) > LIMIT)
-    assert len(crowd.patches) == LIMIT
+    # Each sweep alone has begun more tickets than the limit lets through.
+    eventually(lambda: all(len(tickets_begun(history, sweep)) > LIMIT for sweep in sweeps))
+    eventually(lambda: len(crowd.patches) >= LIMIT)
+    slots = history.get(f"/v2/concurrency_limits/{TICKETS}")
+    assert (len(crowd.patches), slots["active_slots"], slots["limit"]) == (LIMIT,) * 3
     crowd.released.set()
 
     assert [history.end_of(sweep, 600) for sweep in sweeps] == ["COMPLETED"] * 2
