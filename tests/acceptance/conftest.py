@@ -9,8 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
+from tests.support.account import descendants
 from tests.support.history import History
 from tests.support.postgres import free_port
 from tests.support.prefect_servers import thrifty_path
@@ -62,12 +64,17 @@ class Machine:
 
     def stop(self):
         for process in reversed(self.started):
+            # A worker's runs have process groups of their own.
+            children = descendants(process) if process.poll() is None else []
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(20)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
 
 
 @pytest.fixture
