@@ -61,6 +61,7 @@ def small_server(home):
 @contextmanager
 def unrecorded(server):
     """Flows still make their artifacts, links and locks, but on the small server, with no events or logs."""
+    from prefect.concurrency.services import ConcurrencySlotAcquisitionWithLeaseService as Slots
     from prefect.events.clients import NullEventsClient
     from prefect.events.worker import EventsWorker
 
@@ -77,7 +78,10 @@ def unrecorded(server):
         # The small server has no route for the greeting.
         patch.setattr(connection, "_check", lambda _url: server.wait_until_ready())
         EventsWorker.set_client_override(NullEventsClient)
+        # It keeps its first client, and so would take slots from one server that are given back to the other.
+        Slots.drain_all(timeout=10)
         try:
             yield
         finally:
+            Slots.drain_all(timeout=10)
             EventsWorker.set_client_override(None)
