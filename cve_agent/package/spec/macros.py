@@ -13,8 +13,8 @@ from cve_agent.package.spec.unknown import PLACEHOLDER, Unknowns, shown
 
 MAX_DEPTH = 64
 """rpm's own limit."""
-# A spec's allowance grows with its length, so that a short one cannot be costly. The figures of real specs,
-# from which these are taken, are in docs/specs.md.
+# A spec's allowance grows with its length, so that a short one cannot be costly. The costliest of Fedora's
+# specs uses about half of it.
 BASE_STEPS, CHARACTERS_PER_STEP = 80_000, 16
 BASE_CHARACTERS, GROWTH = 8 * 2**20, 6
 """Read and written by all expansions together."""
