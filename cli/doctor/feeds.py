@@ -12,7 +12,8 @@ from cve_agent.decisions.investigation.tools.npm import registry_document
 from cve_agent.remedies.upstream.fedora import fedora_patches
 from cve_agent.services.feeds.cve_records import fetch_cve_record
 from cve_agent.services.feeds.epss import fetch_epss
-from cve_agent.services.feeds.kev import fetch_kev
+from cve_agent.services.feeds.items import Skips
+from cve_agent.services.feeds.kev import fetch_catalogue
 from cve_agent.services.feeds.nvd import Nvd
 from cve_agent.services.feeds.osv import Osv
 from cve_agent.services.forges.transport import Transport
@@ -35,7 +36,7 @@ def checks(services: Services, package: str | None) -> Iterator[Check]:
         "nvd": lambda: Nvd(feeds, reveal(credentials.nvd_api_key)).lookup([_CVE]),
         "osv": lambda: Osv(feeds).with_aliases(_CVE),
         "cve": lambda: fetch_cve_record(feeds, _CVE),
-        "kev": lambda: fetch_kev(feeds),
+        "kev": lambda: fetch_catalogue(feeds, Skips()).entries,
         "epss": lambda: fetch_epss(feeds, [_CVE]),
     }
     for name, read in readers.items():

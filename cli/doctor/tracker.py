@@ -76,13 +76,9 @@ def _tickets(services: Services) -> str:
     if first:
         analysis = find_analysis(services.tickets.ticket(first.key).comments)
         services.tickets.changelog(first.key)
-        trust = (
-            "no analysis"
-            if not analysis
-            else "a trusted analysis"
-            if analysis.comment.trusted
-            else "an untrusted analysis"
-        )
+        trust = "no analysis"
+        if analysis:
+            trust = "a trusted analysis" if analysis.comment.trusted else "an untrusted analysis"
         found += (
             f"; {first.key} is about {first.package or 'no package that its summary shows'}, and has {trust}"
         )

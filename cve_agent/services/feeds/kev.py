@@ -90,10 +90,6 @@ def fetch_catalogue(settings: FeedSettings, skips: Skips) -> Catalogue:
     return catalogue
 
 
-def fetch_kev(settings: FeedSettings) -> list[Advisory]:
-    return fetch_catalogue(settings, Skips()).entries
-
-
 def parse_kev(entry: Mapping[str, Any]) -> Advisory:
     """One entry of `vulnerabilities`."""
     with reading("a KEV entry"):

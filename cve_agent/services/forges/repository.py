@@ -84,8 +84,8 @@ def split_url(url: str) -> tuple[str, str] | None:
 
 def _on_savannahs_cgit(address: str) -> str:
     """The same commit or repository as a gitweb address. A range stays as it is, and so is refused."""
-    target, project = Gitweb.target(address), query_of(address).get("p")
-    if not project or (not target and query_of(address).keys() & {"h", "hp"}):
+    target, query = Gitweb.target(address), query_of(address)
+    if not (project := query.get("p")) or (not target and query.keys() & {"h", "hp"}):
         return address
     return f"cgit.git.savannah.gnu.org/cgit/{project}" + (f"/commit/?id={target.ref}" if target else "")
 

@@ -1,7 +1,8 @@
 import pytest
 
 from cve_agent.base.errors import CollectionError
-from cve_agent.services.feeds.kev import fetch_kev
+from cve_agent.services.feeds.items import Skips
+from cve_agent.services.feeds.kev import fetch_catalogue
 from cve_agent.services.feeds.settings import FeedSettings
 from cve_agent.services.tickets.jira_api import JiraApi
 from cve_agent.services.tickets.settings import JiraSettings
@@ -18,7 +19,7 @@ STEADY = Trickle(ENDLESS_BODY.start, b" " * 4096, times=200)
     [
         (lambda url: JiraApi(JiraSettings(url=url, timeout=0.2), user="u", token="t").myself, STEADY),
         (lambda url: Workqueue(WorkqueueSettings(url=url, timeout=0.2), "t").whoami(), STEADY),
-        (lambda url: fetch_kev(FeedSettings(kev_url=url, timeout=0.2)), ENDLESS_BODY),
+        (lambda url: fetch_catalogue(FeedSettings(kev_url=url, timeout=0.2), Skips()), ENDLESS_BODY),
     ],
     ids=["jira", "workqueue", "feeds"],
 )

@@ -9,7 +9,8 @@ from cve_agent.services.feeds.cve_records import fetch_cve_record
 from cve_agent.services.feeds.cvss import from_metric, from_vector
 from cve_agent.services.feeds.dependencies import Dependency
 from cve_agent.services.feeds.epss import fetch_all_epss, fetch_epss
-from cve_agent.services.feeds.kev import fetch_kev
+from cve_agent.services.feeds.items import Skips
+from cve_agent.services.feeds.kev import fetch_catalogue
 from cve_agent.services.feeds.nvd import Nvd, parse_nvd
 from cve_agent.services.feeds.osv import Osv, parse_osv
 from tests.support.feeds import CRITICAL, Feeds, cve_record, kev_document, nvd_document, nvd_item, osv_record
@@ -108,14 +109,14 @@ def test_a_bad_nvd_key_is_named_but_not_shown(feeds):
 
 
 def test_kev_names_are_trimmed(feeds):
-    assert fetch_kev(feeds.settings)[0].affected[0].vendor == "Example"
+    assert fetch_catalogue(feeds.settings, Skips()).entries[0].affected[0].vendor == "Example"
 
 
 @pytest.mark.parametrize("body", ["<html>Denied</html>", {}, [], kev_document([])])
 def test_a_bad_kev_answer_is_a_failure_and_not_an_empty_catalogue(feeds, body):
     feeds.server.fail("/kev", Reply(body=body))
     with pytest.raises(CollectionError):
-        fetch_kev(feeds.settings)
+        fetch_catalogue(feeds.settings, Skips())
 
 
 def test_epss_by_id_and_in_bulk(feeds):
